@@ -1,0 +1,26 @@
+# crosstrace_library(NAME [INSTALL] SOURCES ... [PUBLIC libraries...] [PRIVATE libraries...])
+#
+# Makes the calling folder the library crosstrace::NAME. Other folders see only its include/, and only if they link it,
+# which is how the build keeps the direction of dependencies. INSTALL makes it part of the installed package, with its
+# headers except those under internal/.
+function(crosstrace_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "INSTALL" "" "SOURCES;PUBLIC;PRIVATE")
+  set(target crosstrace_${name})
+  add_library(${target} STATIC ${arg_SOURCES})
+  add_library(crosstrace::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+  target_link_libraries(${target} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+
+  set(headers ${CMAKE_CURRENT_SOURCE_DIR}/include)
+  if(EXISTS ${headers})
+    target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${headers}> PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  endif()
+  if(arg_INSTALL)
+    install(TARGETS ${target} EXPORT crosstrace INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+    if(EXISTS ${headers})
+      install(DIRECTORY ${headers}/ TYPE INCLUDE PATTERN internal EXCLUDE)
+    endif()
+  endif()
+endfunction()

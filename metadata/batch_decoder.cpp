@@ -1,0 +1,149 @@
+#include <algorithm>
+#include <climits>
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "compression.hpp"
+#include "crosstrace/internal/batch.hpp"
+#include "crosstrace/internal/flat_value.hpp"
+#include "crosstrace_report.pb.h"
+
+namespace crosstrace {
+namespace {
+
+template <typename Column, typename Bound>
+bool all_below(const Column& column, Bound bound) {
+  return std::all_of(column.begin(), column.end(), [&](std::uint64_t entry) { return entry < static_cast<std::uint64_t>(bound); });
+}
+
+bool columns_agree(const report::Batch& batch) {
+  const int events = batch.id_size();
+  const auto edges = std::accumulate(batch.edge_count().begin(), batch.edge_count().end(), std::int64_t{0});
+  return batch.task_size() == events && batch.process_size() == events && batch.shape_size() == events &&
+         batch.operation_size() == events && batch.time_step_size() == events && batch.edge_count_size() == events &&
+         batch.edge_from_size() == edges && batch.edge_kind_size() == edges && batch.edge_rule_size() == edges &&
+         batch.value_size() == batch.value_type_size();
+}
+
+bool references_resolve(const report::Batch& batch) {
+  const auto known_shape = [](const report::Shape& shape) {
+    return shape.layer() <= static_cast<std::uint32_t>(Layer::kDb) &&
+           shape.kind() <= static_cast<std::uint32_t>(EventKind::kEnd);
+  };
+  return all_below(batch.task(), batch.task_ids_size() / 2) && all_below(batch.process(), batch.processes_size()) &&
+         all_below(batch.shape(), batch.shapes_size()) && all_below(batch.edge_rule(), batch.strings_size() + 1) &&
+         all_below(batch.edge_kind(), static_cast<int>(EdgeKind::kUp) + 1) &&
+         all_below(batch.value_type(), static_cast<int>(ValueType::kTimestamp) + 1) &&
+         std::all_of(batch.shapes().begin(), batch.shapes().end(), known_shape) &&
+         std::find(batch.id().begin(), batch.id().end(), 0) == batch.id().end();
+}
+
+// After this, unpacking can index without looking.
+Result<void> check(const report::Batch& batch, const Limits& limits) {
+  const Error corrupt{"the batch is corrupt: its columns and tables do not fit together"};
+  if (batch.version() > kBatchVersion) {
+    return Error{fmt::format("the batch has version {} and this release reads up to {} (upgrade Crosstrace)",
+                             batch.version(), kBatchVersion)};
+  }
+  if (batch.version() == 0 || !columns_agree(batch) || !references_resolve(batch)) return corrupt;
+
+  std::int64_t values = 0;
+  for (const std::uint32_t shape : batch.shape()) {
+    const int keys = batch.shapes(static_cast<int>(shape)).keys_size();
+    if (std::cmp_greater(keys, limits.fields)) {
+      return Error{fmt::format("an event has {} fields, over the limit of {} (raise it with --max-fields)", keys, limits.fields),
+                   kOverLimit};
+    }
+    values += keys;
+  }
+  if (values != batch.value_size()) return corrupt;
+
+  // A string counts each time it is used: a small batch must not unpack to a huge one.
+  std::size_t unpacked = batch.id_size() * sizeof(Event) + batch.edge_from_size() * sizeof(Edge) + values * sizeof(Value);
+  for (const std::uint32_t rule : batch.edge_rule()) {
+    if (rule != 0) unpacked += batch.strings(static_cast<int>(rule - 1)).size();
+  }
+  for (int i = 0; i < batch.value_size(); ++i) {
+    if (!FlatValue{static_cast<ValueType>(batch.value_type(i))}.has_bytes()) continue;
+    if (batch.value(i) < 0 || batch.value(i) >= batch.strings_size()) return corrupt;
+    unpacked += batch.strings(static_cast<int>(batch.value(i))).size();
+  }
+  if (unpacked > limits.batch_bytes) return batch_too_big(limits.batch_bytes);
+  return {};
+}
+
+std::vector<const Process*> unpack_processes(const report::Batch& batch, EventBatch& into) {
+  std::vector<const Process*> processes;
+  for (const report::Process& process : batch.processes()) {
+    processes.push_back(into.intern(Process{process.host(), process.service(), process.name(), process.pid()}));
+    if (process.dropped() == 0) continue;
+    std::uint64_t& dropped = into.dropped[*processes.back()];
+    dropped = std::max(dropped, process.dropped());
+  }
+  return processes;
+}
+
+std::vector<const Shape*> unpack_shapes(const report::Batch& batch, EventBatch& into) {
+  std::vector<const Shape*> shapes;
+  for (const report::Shape& shape : batch.shapes()) {
+    shapes.push_back(into.intern(Shape{shape.name(),
+                                       static_cast<Layer>(shape.layer()),
+                                       static_cast<EventKind>(shape.kind()),
+                                       {shape.keys().begin(), shape.keys().end()}}));
+  }
+  return shapes;
+}
+
+void unpack(const report::Batch& batch, EventBatch& into, const Limits& limits) {
+  const std::vector<const Process*> processes = unpack_processes(batch, into);
+  const std::vector<const Shape*> shapes = unpack_shapes(batch, into);
+  std::vector<std::string_view> strings;
+  for (const std::string& text : batch.strings()) {
+    strings.push_back(text.size() <= limits.field_bytes ? into.keep(text) : into.keep(cut_and_mark(text, limits.field_bytes)));
+  }
+
+  std::span<Edge> edges = into.allocate<Edge>(batch.edge_from_size());
+  for (int i = 0; i < batch.edge_from_size(); ++i) {
+    edges[i] = {{batch.edge_from(i)}, static_cast<EdgeKind>(batch.edge_kind(i))};
+    if (batch.edge_rule(i) != 0) edges[i].rule = strings[batch.edge_rule(i) - 1];
+  }
+
+  std::span<Value> values = into.allocate<Value>(batch.value_size());
+  for (int i = 0; i < batch.value_size(); ++i) {
+    FlatValue flat{static_cast<ValueType>(batch.value_type(i)), batch.value(i)};
+    if (flat.has_bytes()) flat.bytes = strings[flat.number];
+    values[i] = unflatten(flat);
+  }
+
+  std::uint64_t time = 0;  // Unsigned, so that wild steps wrap.
+  for (int i = 0; i < batch.id_size(); ++i) {
+    time += batch.time_step(i);
+    const int task = 2 * static_cast<int>(batch.task(i));
+    const Shape* const shape = shapes[batch.shape(i)];
+    into.events.push_back({.task = {batch.task_ids(task), batch.task_ids(task + 1)},
+                           .id = {batch.id(i)},
+                           .operation = {batch.operation(i)},
+                           .time = clamp_time(static_cast<std::int64_t>(time)),
+                           .shape = shape,
+                           .process = processes[batch.process(i)],
+                           .edges = edges.first(batch.edge_count(i)),
+                           .values = values.first(shape->keys.size())});
+    edges = edges.subspan(batch.edge_count(i));
+    values = values.subspan(shape->keys.size());
+  }
+}
+
+}  // namespace
+
+Result<void> decode_batch(std::string_view compressed, EventBatch& into, const Limits& limits) {
+  const auto plain = decompress(compressed, std::min<std::size_t>(limits.batch_bytes, INT_MAX));
+  if (!plain) return plain.error();
+  report::Batch batch;
+  if (!batch.ParseFromString(*plain)) return Error{"the batch is corrupt: it is not a protobuf message"};
+  if (auto checked = check(batch, limits); !checked) return checked;
+  unpack(batch, into, limits);
+  return {};
+}
+
+}  // namespace crosstrace

@@ -1,0 +1,134 @@
+#include <algorithm>
+#include <utility>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "compression.hpp"
+#include "crosstrace/internal/batch.hpp"
+#include "crosstrace/internal/flat_value.hpp"
+#include "crosstrace_report.pb.h"
+
+namespace crosstrace {
+namespace {
+
+constexpr std::size_t kFullEvents = 8192;
+constexpr std::size_t kFullBytes = 4 << 20;
+
+}  // namespace
+
+class BatchEncoder::Builder {
+ public:
+  explicit Builder(const Limits& limits) : limits_(limits) {}
+
+  void add(const Event& event) {
+    batch_.add_task(index_of(event.task));
+    batch_.add_process(index_of(*event.process));
+    batch_.add_shape(index_of(*event.shape));
+    batch_.add_id(event.id.value);
+    batch_.add_operation(event.operation.value);
+    batch_.add_time_step((event.time - std::exchange(last_time_, event.time)).count());
+    batch_.add_edge_count(static_cast<std::uint32_t>(event.edges.size()));
+    for (const Edge& edge : event.edges) {
+      batch_.add_edge_from(edge.from.value);
+      batch_.add_edge_kind(static_cast<std::uint32_t>(edge.kind));
+      batch_.add_edge_rule(edge.rule.empty() ? 0 : 1 + index_of(edge.rule));
+    }
+    for (const Value& value : event.values) {
+      const FlatValue flat = flatten(value);
+      batch_.add_value_type(static_cast<std::uint32_t>(flat.type));
+      batch_.add_value(flat.has_bytes() ? index_of(flat.bytes) : flat.number);
+    }
+    unpacked_bytes_ += sizeof event + event.edges.size_bytes() + event.values.size_bytes();
+  }
+
+  void set_dropped(const Process& process, std::uint64_t count) {
+    batch_.mutable_processes(static_cast<int>(index_of(process)))->set_dropped(count);
+  }
+
+  std::size_t events() const { return batch_.id_size(); }
+  bool full() const { return events() >= kFullEvents || unpacked_bytes_ >= std::min(kFullBytes, limits_.batch_bytes / 2); }
+
+  std::string finish() {
+    batch_.set_version(kBatchVersion);
+    std::string compressed = compress(batch_.SerializeAsString());
+    batch_.Clear();
+    strings_.clear();
+    tasks_.clear();
+    shapes_.clear();
+    processes_.clear();
+    last_time_ = {};
+    unpacked_bytes_ = 0;
+    return compressed;
+  }
+
+ private:
+  template <typename Key>
+  using Table = absl::flat_hash_map<Key, std::uint32_t>;
+
+  std::uint32_t index_of(std::string_view text) {
+    if (text.size() <= limits_.field_bytes) return intern(text);
+    return intern(cut_and_mark(text, limits_.field_bytes));
+  }
+
+  std::uint32_t intern(std::string_view text) {
+    unpacked_bytes_ += text.size();
+    if (const auto known = strings_.find(text); known != strings_.end()) return known->second;
+    const std::string& copy = batch_.add_strings()->assign(text);
+    return strings_.emplace(copy, strings_.size()).first->second;
+  }
+
+  std::uint32_t index_of(TaskId task) {
+    const auto [entry, added] = tasks_.try_emplace({task.high, task.low}, tasks_.size());
+    if (added) {
+      batch_.add_task_ids(task.high);
+      batch_.add_task_ids(task.low);
+    }
+    return entry->second;
+  }
+
+  std::uint32_t index_of(const Process& process) {
+    const auto [entry, added] = processes_.try_emplace(&process, processes_.size());
+    if (added) {
+      report::Process& out = *batch_.add_processes();
+      out.set_host(process.host);
+      out.set_service(process.service);
+      out.set_name(process.name);
+      out.set_pid(process.pid);
+      unpacked_bytes_ += out.ByteSizeLong();
+    }
+    return entry->second;
+  }
+
+  std::uint32_t index_of(const Shape& shape) {
+    const auto [entry, added] = shapes_.try_emplace(&shape, shapes_.size());
+    if (added) {
+      report::Shape& out = *batch_.add_shapes();
+      out.set_name(shape.name);
+      out.set_layer(static_cast<std::uint32_t>(shape.layer));
+      out.set_kind(static_cast<std::uint32_t>(shape.kind));
+      for (const std::string& key : shape.keys) out.add_keys(key);
+      unpacked_bytes_ += out.ByteSizeLong();
+    }
+    return entry->second;
+  }
+
+  Limits limits_;
+  report::Batch batch_;
+  Table<std::string_view> strings_;  // The keys point into `batch_`.
+  Table<std::pair<std::uint64_t, std::uint64_t>> tasks_;
+  Table<const Shape*> shapes_;
+  Table<const Process*> processes_;
+  Timestamp last_time_;
+  std::size_t unpacked_bytes_ = 0;
+};
+
+BatchEncoder::BatchEncoder(const Limits& limits) : builder_(std::make_unique<Builder>(limits)) {}
+BatchEncoder::~BatchEncoder() = default;
+
+void BatchEncoder::add(const Event& event) { builder_->add(event); }
+void BatchEncoder::set_dropped(const Process& process, std::uint64_t count) { builder_->set_dropped(process, count); }
+std::size_t BatchEncoder::events() const { return builder_->events(); }
+bool BatchEncoder::full() const { return builder_->full(); }
+std::string BatchEncoder::finish() { return builder_->finish(); }
+
+}  // namespace crosstrace

@@ -1,0 +1,77 @@
+#include "crosstrace/internal/event.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "crosstrace/internal/flat_value.hpp"
+
+namespace crosstrace {
+namespace {
+
+constexpr std::array<std::string_view, 11> kStandardFields{
+    "task", "id", "name", "layer", "timestamp", "host", "service", "pid", "procName", "duration", kErrorKey};
+
+}  // namespace
+
+std::optional<std::size_t> Shape::position(std::string_view key) const {
+  const auto found = std::ranges::find(keys, key);
+  if (found == keys.end()) return std::nullopt;
+  return found - keys.begin();
+}
+
+Value Event::field(std::string_view key) const {
+  const auto position = shape->position(key);
+  return position ? values[*position] : Value();
+}
+
+std::span<const std::string_view> standard_field_names() { return kStandardFields; }
+
+std::optional<StandardField> find_standard_field(std::string_view name) {
+  const auto* const found = std::ranges::find(kStandardFields, name);
+  if (found == kStandardFields.end()) return std::nullopt;
+  return static_cast<StandardField>(found - kStandardFields.begin());
+}
+
+std::string own_field_key(std::string_view key) { return std::string(find_standard_field(key) ? "tag." : "").append(key); }
+
+std::string cut_and_mark(std::string_view text, std::size_t limit) {
+  constexpr std::string_view kMark = "…[cut]";
+  if (text.size() <= limit) return std::string(text);
+  std::size_t end = limit - std::min(limit, kMark.size());
+  while (end > 0 && (text[end] & 0xc0) == 0x80) --end;  // Not within a character.
+  return std::string(text.substr(0, end)).append(kMark);
+}
+
+Timestamp clamp_time(std::int64_t unix_nanoseconds) {
+  constexpr std::int64_t kLatest = (std::int64_t{1} << 62) - 1;
+  return Timestamp(Duration(std::clamp<std::int64_t>(unix_nanoseconds, 0, kLatest)));
+}
+
+std::string_view EventBatch::keep(std::string_view text) {
+  const std::span<char> copy = allocate<char>(text.size());
+  std::ranges::copy(text, copy.begin());
+  return {copy.data(), copy.size()};
+}
+
+void EventBatch::add(Event event) {
+  const std::span<Edge> edges = allocate<Edge>(event.edges.size());
+  std::ranges::transform(event.edges, edges.begin(),
+                         [this](const Edge& edge) { return Edge{edge.from, edge.kind, keep(edge.rule)}; });
+  const std::span<Value> values = allocate<Value>(event.values.size());
+  std::ranges::transform(event.values, values.begin(), [this](const Value& value) {
+    FlatValue flat = flatten(value);
+    flat.bytes = keep(flat.bytes);
+    return unflatten(flat);
+  });
+  event.edges = edges;
+  event.values = values;
+  events.push_back(event);
+}
+
+void EventBatch::clear() {
+  events.clear();
+  dropped.clear();
+  memory_->release();
+}
+
+}  // namespace crosstrace

@@ -1,0 +1,29 @@
+#include "crosstrace/ids.hpp"
+
+#include <absl/strings/ascii.h>
+#include <fmt/compile.h>
+
+namespace crosstrace {
+
+std::string to_string(EventId id) { return fmt::format(FMT_COMPILE("{:016x}"), id.value); }
+
+std::string to_string(TaskId id) { return fmt::format(FMT_COMPILE("{:016x}{:016x}"), id.high, id.low); }
+
+std::optional<TaskId> parse_task_id(std::string_view hex) {
+  if (hex.empty()) return std::nullopt;
+  TaskId id;
+  for (const char digit : hex) {
+    if (!absl::ascii_isxdigit(digit)) return std::nullopt;
+    id.high = id.high << 4 | id.low >> 60;
+    id.low = id.low << 4 | (digit <= '9' ? digit - '0' : absl::ascii_tolower(digit) - 'a' + 10);
+  }
+  return id;
+}
+
+std::optional<EventId> parse_event_id(std::string_view hex) {
+  const auto wide = parse_task_id(hex);
+  if (!wide) return std::nullopt;
+  return EventId{wide->low};
+}
+
+}  // namespace crosstrace

@@ -1,0 +1,52 @@
+// A value as every binary format holds it: a type, and either a number or bytes.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <string_view>
+
+#include "crosstrace/value.hpp"
+
+namespace crosstrace {
+
+// In the order of Value's alternatives. The numbers up to kTimestamp are part of the report format; IDs are not fields.
+enum class ValueType : std::uint8_t { kNull, kBool, kInteger, kReal, kText, kList, kDuration, kTimestamp, kTask, kEvent };
+
+inline ValueType type_of(const Value& value) { return static_cast<ValueType>(value.index()); }
+inline bool is_null(const Value& value) { return type_of(value) == ValueType::kNull; }
+
+struct FlatValue {
+  ValueType type = ValueType::kNull;
+  std::int64_t number = 0;
+  std::string_view bytes{};
+
+  bool has_bytes() const { return type == ValueType::kText || type == ValueType::kList; }
+};
+
+inline FlatValue flatten(const Value& value) {
+  switch (const ValueType type = type_of(value)) {
+    case ValueType::kBool: return {type, std::get<bool>(value) ? 1 : 0};
+    case ValueType::kInteger: return {type, std::get<std::int64_t>(value)};
+    case ValueType::kReal: return {type, std::bit_cast<std::int64_t>(std::get<double>(value))};
+    case ValueType::kText: return {type, 0, std::get<std::string_view>(value)};
+    case ValueType::kList: return {type, 0, std::get<ListView>(value).packed};
+    case ValueType::kDuration: return {type, std::get<Duration>(value).count()};
+    case ValueType::kTimestamp: return {type, std::get<Timestamp>(value).time_since_epoch().count()};
+    default: return {};
+  }
+}
+
+inline Value unflatten(const FlatValue& flat) {
+  switch (flat.type) {
+    case ValueType::kBool: return flat.number != 0;
+    case ValueType::kInteger: return flat.number;
+    case ValueType::kReal: return std::bit_cast<double>(flat.number);
+    case ValueType::kText: return flat.bytes;
+    case ValueType::kList: return ListView{flat.bytes};
+    case ValueType::kDuration: return Duration(flat.number);
+    case ValueType::kTimestamp: return Timestamp(Duration(flat.number));
+    default: return {};
+  }
+}
+
+}  // namespace crosstrace

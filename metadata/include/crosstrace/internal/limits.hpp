@@ -1,0 +1,25 @@
+// How much input is too much. docs/limits.md describes each limit and its flag.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+#include "crosstrace/value.hpp"
+
+namespace crosstrace {
+
+struct Limits {
+  std::size_t batch_bytes = 64 << 20;
+  std::size_t field_bytes = 16 << 10;
+  std::size_t fields = 256;
+  std::size_t task_events = 5'000'000;
+  std::size_t query_bytes = 64 << 10;
+  std::size_t nesting = 128;
+  std::size_t groups = 1'000'000;
+  Duration query_time = std::chrono::seconds(60);
+};
+
+// The Error::cause of every refusal that a limit brings about.
+inline constexpr const char* kOverLimit = "limit";
+
+}  // namespace crosstrace

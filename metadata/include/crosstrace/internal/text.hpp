@@ -1,0 +1,33 @@
+// The ASCII text rules that headers, names and queries share. No locale affects them.
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace crosstrace {
+
+// Without spaces and tabs at either end.
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+bool equal_ignoring_case(std::string_view a, std::string_view b);
+
+// Every piece, empty ones too.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+// The members of a comma-separated header that may be repeated: trimmed, without the empty ones.
+std::vector<std::string_view> list_members(const std::vector<std::string_view>& values);
+
+// Nothing unless all of `text` is the number.
+template <typename T>
+std::optional<T> parse_number(std::string_view text) {
+  T number{};
+  const char* const last = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), last, number);
+  if (error != std::errc() || stop != last) return std::nullopt;
+  return number;
+}
+
+}  // namespace crosstrace

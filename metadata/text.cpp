@@ -1,0 +1,40 @@
+#include "crosstrace/internal/text.hpp"
+
+#include <algorithm>
+
+#include <absl/strings/ascii.h>
+
+namespace crosstrace {
+
+std::string_view trim(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(" \t");
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(" \t") - first + 1);
+}
+
+std::string lower_case(std::string_view text) { return absl::AsciiStrToLower({text.data(), text.size()}); }
+
+bool equal_ignoring_case(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, {}, absl::ascii_tolower, absl::ascii_tolower);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  for (std::size_t end = 0; (end = text.find(separator)) != std::string_view::npos; text.remove_prefix(end + 1)) {
+    pieces.push_back(text.substr(0, end));
+  }
+  pieces.push_back(text);
+  return pieces;
+}
+
+std::vector<std::string_view> list_members(const std::vector<std::string_view>& values) {
+  std::vector<std::string_view> members;
+  for (const std::string_view value : values) {
+    for (const std::string_view piece : split(value, ',')) {
+      if (const std::string_view member = trim(piece); !member.empty()) members.push_back(member);
+    }
+  }
+  return members;
+}
+
+}  // namespace crosstrace

@@ -1,0 +1,21 @@
+#include "crosstrace/value.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "crosstrace/internal/text.hpp"
+
+namespace crosstrace {
+
+std::vector<std::string_view> ListView::items() const {
+  std::vector<std::string_view> all = split(packed, '\0');
+  if (all.back().empty()) all.pop_back();
+  return all;
+}
+
+void List::push_back(std::string_view item) {
+  std::replace_copy(item.begin(), item.end(), std::back_inserter(packed_), '\0', ' ');
+  packed_.push_back('\0');
+}
+
+}  // namespace crosstrace

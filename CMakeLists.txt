@@ -11,6 +11,7 @@ include(cmake/targets.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(metadata)
+add_subdirectory(reporter)
 
 if(CROSSTRACE_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,56 @@
+// From the threads' rings to compressed batches.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <tuple>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "crosstrace/internal/batch.hpp"
+#include "record.hpp"
+#include "sender.hpp"
+
+namespace crosstrace {
+
+// Owns the thread that reads the rings. It polls, since waking it would cost a recording thread a system call. Whoever
+// holds its mutex is the rings' one reader, so only one collector may exist at a time.
+class Collector {
+ public:
+  Collector(Sender& sender, const ReporterOptions& options);
+  ~Collector() { stop(); }
+
+  // Hands the sender all that has been recorded so far.
+  void flush();
+  void stop();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void run();
+  bool drain();
+  void encode(const std::byte* record);
+  const Shape* shape_of(const RecordHeader& header);
+  void seal();
+
+  Sender& sender_;
+  const Duration batch_age_;
+  const Process process_;
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  bool stopping_ = false;
+  BatchEncoder encoder_;
+  Clock::time_point sealed_at_ = Clock::now();
+  std::uint64_t announced_drops_ = 0;
+  absl::flat_hash_map<std::tuple<const detail::Schema*, EventKind, std::size_t>, std::unique_ptr<Shape>> shapes_;
+  std::vector<Edge> edges_;
+  std::vector<Value> values_;
+
+  std::thread thread_;
+};
+
+}  // namespace crosstrace

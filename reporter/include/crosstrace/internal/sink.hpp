@@ -1,0 +1,33 @@
+// Where batches go: a backend, or an .xtr file.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "crosstrace/result.hpp"
+
+namespace crosstrace {
+
+// The Error::cause of a delivery that no retry can mend.
+inline constexpr const char* kRejected = "rejected";
+
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  // Blocks until the batch is stored or the attempt has failed. One thread at a time calls it.
+  virtual Result<void> send(std::string_view batch) = 0;
+
+  // Makes the send under way, and all later ones, fail soon. Any thread may call it.
+  virtual void abort() {}
+};
+
+// Whether `place` names a backend rather than a file.
+bool is_url(std::string_view place);
+
+Result<std::unique_ptr<Sink>> open_sink(const std::string& to);
+Result<std::unique_ptr<Sink>> open_file_sink(const std::string& path);
+Result<std::unique_ptr<Sink>> open_http_sink(const std::string& url);
+
+}  // namespace crosstrace

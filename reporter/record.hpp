@@ -1,0 +1,50 @@
+// How an event lies in a ring: a RecordHeader, a RecordEdge for each edge, and for each value a RecordValue followed by
+// its text, if it has any. It never leaves the process.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "crosstrace/internal/event.hpp"
+#include "crosstrace/internal/flat_value.hpp"
+#include "registry.hpp"
+
+namespace crosstrace {
+
+struct RecordHeader {
+  const detail::Schema* schema;
+  TaskId task;
+  EventId id;
+  EventId operation;
+  Timestamp time;
+  std::uint32_t edges;
+  std::uint16_t values;  // A point or begin has the schema's first fields. An end has its last, and then the error.
+  EventKind kind;
+};
+
+struct RecordEdge {
+  EventId from;
+  EdgeKind kind;
+};
+
+struct RecordValue {
+  std::int64_t number;  // For text, its size.
+  ValueType type;
+};
+
+template <typename Part>
+void write_part(std::byte*& cursor, const Part& part) {
+  std::memcpy(cursor, &part, sizeof part);
+  cursor += sizeof part;
+}
+
+template <typename Part>
+Part read_part(const std::byte*& cursor) {
+  Part part{};
+  std::memcpy(&part, cursor, sizeof part);
+  cursor += sizeof part;
+  return part;
+}
+
+}  // namespace crosstrace

@@ -1,0 +1,60 @@
+// Delivery of batches, at least once and in order, from a bounded queue.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "crosstrace/internal/sink.hpp"
+#include "crosstrace/reporter.hpp"
+
+namespace crosstrace {
+
+// Owns the thread that waits on the sink, so that a slow backend holds up nothing else. Any thread may call it.
+class Sender {
+ public:
+  Sender(std::unique_ptr<Sink> sink, const ReporterOptions& options);
+  ~Sender() { stop(); }
+
+  // Drops the batch if the queue is full. What is already waiting stays: it holds the start of the outage.
+  void enqueue(std::string batch, std::uint64_t events);
+  void count_dropped(std::uint64_t events);
+
+  // Waits for the batches that are in the queue now.
+  bool flush(Duration timeout);
+  // Makes a last attempt at what is queued, drops the rest, and ends the thread.
+  void stop();
+
+  bool idle();
+  ReporterStats stats();
+
+ private:
+  struct Waiting {
+    std::string batch;
+    std::uint64_t events;
+  };
+
+  void run();
+  void finish_first(bool delivered);
+
+  const std::unique_ptr<Sink> sink_;
+  const ReporterOptions options_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Waiting> queue_;  // Only the thread removes from it, so it may read the first entry unlocked.
+  std::size_t queued_bytes_ = 0;
+  std::uint64_t finished_batches_ = 0;
+  ReporterStats stats_;
+  bool hurry_ = false;  // Cuts short the pause before a retry.
+  bool stopping_ = false;
+  bool stopped_ = false;
+
+  std::thread thread_;
+};
+
+}  // namespace crosstrace

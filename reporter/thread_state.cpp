@@ -1,0 +1,51 @@
+#include "thread_state.hpp"
+
+#include <pthread.h>
+
+#include <random>
+#include <utility>
+
+namespace crosstrace {
+
+Context* ThreadState::exchange_scoped(Context* context) { return std::exchange(scoped_, context); }
+
+void ThreadState::forget_parent() {
+  ring_ = nullptr;
+  counter_ = 0;
+}
+
+Context& ThreadState::own_context() {
+  if (own_ == nullptr) {
+    own_ = new Context;
+    clean_up_at_exit();
+  }
+  return *own_;
+}
+
+Ring& ThreadState::acquire_ring() {
+  if (const auto hook = recording_settings.before_first_event.load()) hook();
+  ring_ = RingPool::instance().acquire(recording_settings.ring_bytes);
+  clean_up_at_exit();
+  return *ring_;
+}
+
+void ThreadState::seed() {
+  std::random_device device;
+  counter_ = std::uniform_int_distribution<std::uint64_t>()(device);
+}
+
+// A pthread key's destructor runs after those of thread_local objects, which may still record.
+void ThreadState::clean_up_at_exit() {
+  static const pthread_key_t key = [] {
+    pthread_key_t created{};
+    pthread_key_create(&created, [](void* pointer) {
+      auto& state = *static_cast<ThreadState*>(pointer);
+      delete std::exchange(state.own_, nullptr);
+      if (state.ring_ != nullptr) RingPool::instance().release(std::exchange(state.ring_, nullptr));
+    });
+    return created;
+  }();
+  pthread_setspecific(key, this);
+}
+
+}  // namespace crosstrace

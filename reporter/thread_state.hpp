@@ -1,0 +1,59 @@
+// What each thread needs in order to record without meeting another.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "crosstrace/context.hpp"
+#include "crosstrace/value.hpp"
+#include "ring.hpp"
+
+namespace crosstrace {
+
+// What recording reads of the reporter's options.
+struct RecordingSettings {
+  std::atomic<Timestamp (*)()> clock = nullptr;
+  std::atomic<std::size_t> field_bytes = 0;
+  std::atomic<std::size_t> ring_bytes = 0;
+  std::atomic<void (*)()> before_first_event = nullptr;  // Runs on each thread that is about to take a ring.
+};
+
+inline constinit RecordingSettings recording_settings;
+
+// Has no destructor, so it costs no guard to reach and stays usable in other objects' destructors. What it holds is
+// taken on first use and given back when the thread ends.
+class ThreadState {
+ public:
+  Context& context() { return scoped_ != nullptr ? *scoped_ : own_context(); }
+  Context* exchange_scoped(Context* context);
+
+  Ring& ring() { return ring_ != nullptr ? *ring_ : acquire_ring(); }
+
+  // SplitMix64 from a random seed: an ID is never zero, and a thread never repeats one.
+  std::uint64_t random_id() {
+    if (counter_ == 0) seed();
+    std::uint64_t bits = counter_ += 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    return (bits ^ bits >> 31) | static_cast<std::uint64_t>(bits == 0);
+  }
+
+  // In a child of fork(), which must share neither its parent's IDs nor its ring.
+  void forget_parent();
+
+ private:
+  Context& own_context();
+  Ring& acquire_ring();
+  void seed();
+  void clean_up_at_exit();
+
+  Context* scoped_ = nullptr;
+  Context* own_ = nullptr;
+  Ring* ring_ = nullptr;
+  std::uint64_t counter_ = 0;
+};
+
+inline constinit thread_local ThreadState this_thread;
+
+}  // namespace crosstrace

@@ -1,0 +1,26 @@
+// The two ways in which a query is sent and its response awaited. Each makes exactly one attempt, from a fresh port.
+#pragma once
+
+#include "crosstrace/dns.hpp"
+#include "crosstrace/tcp.hpp"
+
+namespace crosstrace::dns {
+
+struct Route {
+  asio::any_io_executor executor;
+  Endpoint server;
+  Duration timeout;
+};
+
+using Exchange = asio::awaitable<Result<Message>> (*)(const Route& route, Transport transport, const Message& query);
+
+// The resolver's way.
+asio::awaitable<Result<Message>> exchange_with_ares(const Route& route, Transport transport, const Message& query);
+// The proxy's way, which also carries what c-ares would not: updates, and queries that nobody can read.
+asio::awaitable<Result<Message>> exchange_directly(const Route& route, Transport transport, const Message& query);
+
+// Over TCP each message follows its length.
+std::string with_length(const Message& message);
+asio::awaitable<Result<Message>> read_message(tcp::Connection& connection);
+
+}  // namespace crosstrace::dns

@@ -1,0 +1,137 @@
+#include "dns/server.hpp"
+
+#include "dns/datagram_socket.hpp"
+#include "dns/exchange.hpp"
+#include "dns/tracing.hpp"
+#include "waiting.hpp"
+
+namespace crosstrace::dns {
+namespace {
+
+constexpr auto kTcpTimeout = std::chrono::seconds(30);
+constexpr std::size_t kMaxPendingDatagrams = 10'000;  // More are dropped, and their clients ask again.
+constexpr int kDatagramsPerTurn = 32;                 // Then other work gets the thread.
+constexpr int kTriesForFreePort = 20;
+
+// Starts the query's branch in the current context. Says whether the query carried one.
+bool enter_task(Message& query) {
+  std::optional<Context> received = take_context(query);
+  const bool carried = received.has_value();
+  current_context() = carried ? *std::move(received) : new_task();
+  return carried;
+}
+
+asio::awaitable<Message> answer(const Handler& handler, const Query& query, bool return_context) {
+  PairOperation operation = begin_pair(kServer, query.message, query.transport, query.client);
+  std::optional<Message> response;
+  try {
+    response = co_await handler(query);
+  } catch (const std::exception&) {
+    operation.fail("exception");
+    response = query.message.reply(Rcode::kServFail);
+  }
+  const std::size_t limit = query.transport == Transport::kTcp ? Message::kMaxSize : query.message.udp_size();
+  if (response->bytes().size() > limit) response->truncate();
+  end_pair(operation, *response);
+  if (return_context) put_context(current_context(), *response, limit);
+  co_return *std::move(response);
+}
+
+asio::awaitable<void> serve_connection(Handler handler, TransferHandler transfer, tcp::Connection& connection) {
+  while (true) {
+    connection.set_deadline(kTcpTimeout);
+    const bool arriving = co_await connection.await_request();
+    if (!arriving) co_return;
+    Result<Message> message = co_await read_message(connection);
+    if (!message || message->is_response()) co_return;
+    connection.set_timeout(kTcpTimeout);
+
+    Query query{*std::move(message), Transport::kTcp, connection.peer()};
+    const bool carried = enter_task(query.message);
+    connection.report_accept();
+    if (const Type type = query.message.qtype(); transfer && (type == Type::kAxfr || type == Type::kIxfr)) {
+      const PairOperation operation = begin_pair(kServer, query.message, query.transport, query.client);
+      co_await transfer(query.message, connection);
+      co_return;
+    }
+    const Message response = co_await answer(handler, query, carried);
+    const std::string framed = with_length(response);
+    if (const auto written = co_await connection.write(framed); !written) co_return;
+  }
+}
+
+// Each of its coroutines holds a reference to it, so it lives as long as they do.
+class Server final : public Service, public std::enable_shared_from_this<Server> {
+ public:
+  Server(const asio::any_io_executor& executor, Handler handler)
+      : executor_(executor), handler_(std::move(handler)), udp_(executor), pending_(executor) {}
+
+  Result<void> start(Endpoint local, const TransferHandler& transfer) {
+    if (auto bound = udp_.bind(local); !bound) return bound;
+    local.port = udp_.port();
+    auto tcp = tcp::listen(executor_, local, [handler = handler_, transfer](tcp::Connection& connection) {
+      return serve_connection(handler, transfer, connection);
+    });
+    if (!tcp) return tcp.error();
+    tcp_ = *tcp;
+    spawn(executor_, receive_all(shared_from_this()), Context());
+    return {};
+  }
+
+  Endpoint local() const override { return tcp_->local(); }
+
+  asio::awaitable<void> shutdown(Duration grace) override {
+    stopping_ = true;
+    udp_.stop_waiting();
+    co_await run_both(tcp_->shutdown(grace), pending_.wait_for_none(grace));
+  }
+
+ private:
+  static asio::awaitable<void> receive_all(std::shared_ptr<Server> self) {
+    while (!self->stopping_) {
+      for (int i = 0; i < kDatagramsPerTurn; ++i) {
+        auto datagram = self->udp_.receive();
+        if (!datagram) break;
+        if (self->pending_.count() < kMaxPendingDatagrams) spawn(self->executor_, serve_datagram(self, *std::move(datagram)), Context());
+      }
+      co_await self->udp_.wait();
+    }
+  }
+
+  static asio::awaitable<void> serve_datagram(std::shared_ptr<Server> self, DatagramSocket::Datagram datagram) {
+    std::optional<Message> message = Message::parse(std::move(datagram.bytes));
+    if (!message || message->is_response()) co_return;  // Answering a response could start an endless exchange.
+    const auto& client = datagram.from.client;
+    Query query{*std::move(message), Transport::kUdp, {client.address(), client.port()}};
+    const bool carried = enter_task(query.message);
+
+    self->pending_.add();
+    const Message response = co_await answer(self->handler_, query, carried);
+    self->udp_.send(response.bytes(), datagram.from);
+    self->pending_.finish();
+  }
+
+  asio::any_io_executor executor_;
+  Handler handler_;
+  DatagramSocket udp_;
+  ServicePtr tcp_;
+  WorkCount pending_;
+  bool stopping_ = false;
+};
+
+}  // namespace
+
+Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local, Handler handler, const TransferHandler& transfer) {
+  const auto server = std::make_shared<Server>(executor, std::move(handler));
+  Result<void> started = server->start(local, transfer);
+  // The port that the system picks for UDP may be taken for TCP.
+  for (int tries = 1; !started && local.port == 0 && tries < kTriesForFreePort; ++tries) started = server->start(local, transfer);
+  if (!started) return started.error();
+  return ServicePtr(server);
+}
+
+Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local, Handler handler) {
+  return listen(executor, local, std::move(handler), nullptr);
+}
+
+}  // namespace crosstrace::dns

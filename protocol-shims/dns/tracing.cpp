@@ -1,0 +1,50 @@
+#include "dns/tracing.hpp"
+
+#include <algorithm>
+
+#include "crosstrace/edns_option.hpp"
+#include "crosstrace/internal/bytes.hpp"
+#include "crosstrace/internal/carried_baggage.hpp"
+#include "crosstrace/internal/text.hpp"
+
+namespace crosstrace::dns {
+
+std::optional<Context> take_context(Message& message) {
+  std::optional<Context> context;
+  if (const auto data = message.option(kEdnsContextCode)) context = decode_edns_context(std::as_bytes(std::span(*data)));
+  if (const auto data = message.option(kEdnsBaggageCode); data && context) {
+    context->baggage = decode_baggage_within(*data, Baggage::kDefaultLimit);
+  }
+  message.remove_option(kEdnsContextCode);
+  message.remove_option(kEdnsBaggageCode);
+  return context;
+}
+
+bool put_context(const Context& context, Message& message, std::size_t limit) {
+  if (!message.add_option(kEdnsContextCode, as_chars(encode_edns_context(context)), limit)) return false;
+  limit = std::min(limit, Message::kEdnsUdpSize);
+  const std::size_t used = message.bytes().size() + 4;  // With the next option's code and length.
+  const std::string baggage = encode_baggage_within(context.baggage, limit - std::min(limit, used));
+  if (!baggage.empty()) message.add_option(kEdnsBaggageCode, baggage, limit);
+  return true;
+}
+
+PairOperation begin_pair(decltype(kQuery)& tracepoint, const Message& query, Transport transport, const Endpoint& peer) {
+  return CROSSTRACE_BEGIN(tracepoint, query.qname(), to_string(query.qtype()), transport == Transport::kTcp ? "tcp" : "udp",
+                          address_text(peer.address), peer.port);
+}
+
+void end_pair(PairOperation& operation, const Message& response) {
+  if (!operation) return;
+  List texts;
+  std::optional<std::uint32_t> ttl;
+  for (const Answer& answer : response.answers()) {
+    if (answer.type == response.qtype() && !answer.text.empty()) texts.push_back(answer.text);
+    ttl = std::min(ttl.value_or(answer.ttl), answer.ttl);
+  }
+  const std::string rcode = to_string(response.rcode());
+  if (response.rcode() != Rcode::kNoError) operation.fail(lower_case(rcode));
+  operation.end(rcode, texts, ttl, response.is_truncated());
+}
+
+}  // namespace crosstrace::dns

@@ -1,0 +1,34 @@
+// A server that the resolver or the proxy asks.
+#pragma once
+
+#include "dns/exchange.hpp"
+#include "waiting.hpp"
+
+namespace crosstrace::dns {
+
+class Upstream {
+ public:
+  // `udp_size` goes into the OPT record that a query without EDNS gets in order to carry the context.
+  Upstream(Route route, Exchange exchange, std::size_t udp_size) : route_(std::move(route)), exchange_(exchange), udp_size_(udp_size) {}
+
+  // Sends `query` with the current context, and gives the response that it would have had without. Each attempt is a
+  // `dns.query`. If the server answers FORMERR, it is asked again without the context, and spared it for a while.
+  asio::awaitable<Result<Message>> ask(const Message& query, Transport transport);
+
+  const Route& route() const { return route_; }
+
+ private:
+  struct Outcome {
+    Result<Message> response;
+    bool sent_context = false;
+  };
+
+  asio::awaitable<Outcome> attempt(const Message& query, Transport transport, bool with_context);
+
+  Route route_;
+  Exchange exchange_;
+  std::size_t udp_size_;
+  SteadyClock::time_point spared_until_;
+};
+
+}  // namespace crosstrace::dns

@@ -1,0 +1,62 @@
+#include "http1/connection_pool.hpp"
+
+namespace crosstrace::http1 {
+namespace {
+
+constexpr std::size_t kMaxKeptPerServer = 1024;
+
+}  // namespace
+
+ConnectionPool::ConnectionPool(const asio::any_io_executor& executor, const http::Options& options)
+    : executor_(executor),
+      connect_timeout_(options.connect_timeout),
+      idle_timeout_(options.idle_timeout),
+      resolver_(executor, options.resolver) {}
+
+asio::awaitable<Result<tcp::Connection>> ConnectionPool::connect(const HostPort& server) {
+  Result<std::vector<Address>> addresses;
+  if (const auto numeric = parse_address(server.host)) {
+    addresses = std::vector(1, *numeric);
+  } else {
+    addresses = co_await resolver_.lookup(server.host);
+  }
+  if (!addresses) co_return addresses.error();
+
+  std::optional<Error> first_error;
+  for (const Address& address : *addresses) {
+    const Endpoint endpoint{address, server.port};
+    auto connection = co_await tcp::connect(executor_, endpoint, connect_timeout_);
+    if (connection) co_return connection;
+    if (!first_error) first_error = connection.error();
+  }
+  co_return *first_error;
+}
+
+std::optional<tcp::Connection> ConnectionPool::take(const HostPort& server) {
+  close_expired();
+  const auto entry = kept_.find(server);
+  while (entry != kept_.end() && !entry->second.empty()) {
+    tcp::Connection connection = std::move(entry->second.back().connection);
+    entry->second.pop_back();
+    if (connection.is_quiet()) return connection;
+  }
+  return std::nullopt;
+}
+
+void ConnectionPool::keep(const HostPort& server, tcp::Connection connection) {
+  std::deque<Kept>& kept = kept_[server];
+  if (kept.size() == kMaxKeptPerServer) kept.pop_front();
+  kept.push_back({std::move(connection), SteadyClock::now() + idle_timeout_});
+}
+
+void ConnectionPool::close_expired() {
+  const auto now = SteadyClock::now();
+  if (now < next_sweep_) return;
+  next_sweep_ = now + std::chrono::seconds(1);
+  for (auto& [server, kept] : kept_) {
+    while (!kept.empty() && kept.front().expires <= now) kept.pop_front();
+  }
+  std::erase_if(kept_, [](const auto& entry) { return entry.second.empty(); });
+}
+
+}  // namespace crosstrace::http1

@@ -1,0 +1,85 @@
+// An HTTP client and server that carry the context, and report `http.fetch`, `http.client` and `http.server`.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "crosstrace/dns.hpp"
+#include "crosstrace/http_context.hpp"
+#include "crosstrace/service.hpp"
+
+namespace crosstrace::http {
+
+// Keeps the order and the spelling of what it is given.
+class Headers final : public HeaderWriter {
+ public:
+  using Field = std::pair<std::string, std::string>;
+
+  std::vector<std::string_view> values(std::string_view name) const override;
+  // Line breaks, which would start another header, become spaces.
+  void add(std::string_view name, std::string_view value) override;
+  void remove(std::string_view name) override;
+
+  // The first value, or nothing.
+  std::string_view get(std::string_view name) const;
+  // Whether a comma-separated header has this member, in any letter case.
+  bool lists(std::string_view name, std::string_view member) const;
+  const std::vector<Field>& fields() const { return fields_; }
+
+ private:
+  std::vector<Field> fields_;
+};
+
+struct Request {
+  std::string method = "GET";
+  std::string target;  // For a client, the URL. For a server, as in the request line.
+  Headers headers{};
+  std::string body{};
+};
+
+struct Response {
+  int status = 200;
+  Headers headers{};
+  std::string body{};
+};
+
+struct Options {
+  Duration connect_timeout = std::chrono::seconds(5);  // For each address.
+  Duration timeout = std::chrono::seconds(60);         // How long a request or response may stall.
+  Duration header_timeout = std::chrono::seconds(30);  // For the whole head of a request.
+  Duration idle_timeout = std::chrono::seconds(75);    // Between requests on a connection.
+  std::size_t max_body_bytes = 64 << 20;               // For bodies that are held in memory.
+  bool record_query_strings = false;
+  Propagation propagation{};
+  dns::ResolverOptions resolver{};
+};
+
+// Keeps connections alive between requests. It must outlive its fetches.
+class Client {
+ public:
+  using BodySink = std::function<void(std::string_view)>;
+
+  explicit Client(const asio::any_io_executor& executor, Options options = {});
+  ~Client();
+
+  // Any status is a result. With a sink, the body goes there piece by piece and not into the response.
+  asio::awaitable<Result<Response>> fetch(Request request, BodySink sink = nullptr);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+// Runs within the request's `http.server`. The server answers 500 if it throws.
+using Handler = std::function<asio::awaitable<Response>(const Request&)>;
+
+Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local, Handler handler,
+                          const Options& options = {});
+
+}  // namespace crosstrace::http

@@ -1,0 +1,91 @@
+// TCP connections that report `tcp.connect`, `tcp.accept` and `tcp.transfer`, with the kernel's figures.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "crosstrace/asio.hpp"
+#include "crosstrace/service.hpp"
+#include "crosstrace/tracepoint.hpp"
+
+namespace crosstrace::tcp {
+
+// A socket with an input buffer and a timeout. One read and one write may be under way at once. A failure's cause is
+// "closed" (by the peer, in good order), "reset", "timeout", "refused", "unreachable" or "cancelled".
+class Connection {
+ public:
+  struct State;
+  explicit Connection(std::shared_ptr<State> state);
+  Connection(Connection&&) noexcept = default;
+  Connection& operator=(Connection&&) noexcept = default;
+  ~Connection();
+
+  // Waits for more input, and adds it to buffered().
+  asio::awaitable<Result<void>> fill();
+  // Valid until the next fill().
+  std::string_view buffered() const;
+  void consume(std::size_t size);
+
+  asio::awaitable<Result<void>> write(std::string_view bytes);
+
+  // Reads and writes fail once no byte has moved either way for `timeout`.
+  void set_timeout(Duration timeout);
+  // They fail `limit` from now, however steadily bytes move. set_timeout() lifts this.
+  void set_deadline(Duration limit);
+
+  void cancel();
+  void shutdown_send();
+  // Ends with a reset, so that the peer cannot take what it has read for all there is.
+  void abort();
+  // Whether an unused connection is still good: open, with nothing to read.
+  bool is_quiet() const;
+
+  const Endpoint& peer() const;
+  const Endpoint& local() const;
+
+  // For a server: waits until the next request has begun to arrive. False if none does, or the server is shutting down.
+  asio::awaitable<bool> await_request();
+  // Whether the server is shutting down, so that this request is the last.
+  bool is_draining() const;
+
+  // A server calls this once it knows the task of a request. On a connection's first request, it reports `tcp.accept`,
+  // from the accept until now, as a cause of the current context's next event.
+  void report_accept();
+
+ private:
+  friend class Transfer;
+
+  std::shared_ptr<State> state_;
+};
+
+asio::awaitable<Result<Connection>> connect(asio::any_io_executor executor, Endpoint peer, Duration timeout);
+
+// A `tcp.transfer`, on a branch pushed down from the current context, which it joins when it ends. Its counts are of
+// what the connection has carried since its last transfer. The connection must outlive it.
+class Transfer {
+ public:
+  explicit Transfer(Connection& connection);
+  Transfer(const Transfer&) = delete;
+  Transfer& operator=(const Transfer&) = delete;
+  ~Transfer() { end(); }
+
+  void end();
+
+ private:
+  Connection::State& connection_;
+  bool ended_ = false;
+  Context branch_;
+  Operation<std::string_view, std::uint16_t, std::string_view, std::uint16_t, std::optional<Duration>, std::uint64_t,
+            std::uint64_t, std::uint64_t>
+      operation_;
+};
+
+// Runs `serve` for each connection, in a coroutine with an empty context.
+Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local,
+                          std::function<asio::awaitable<void>(Connection&)> serve);
+
+}  // namespace crosstrace::tcp

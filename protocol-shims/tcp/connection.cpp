@@ -1,0 +1,213 @@
+#include <netinet/tcp.h>
+
+#include <algorithm>
+
+#include <boost/asio/as_tuple.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+#include "socket_error.hpp"
+#include "tcp/connection_state.hpp"
+
+namespace crosstrace::tcp {
+namespace {
+
+using boost::system::error_code;
+
+constexpr auto kAsTuple = asio::as_tuple(asio::use_awaitable);
+constexpr std::size_t kLargestRead = 64 << 10;
+
+#define TCP_FIELDS                                                                                     \
+  (peer, std::string_view), (peerPort, std::uint16_t), (local, std::string_view), (localPort, std::uint16_t), \
+      (rtt, std::optional<Duration>), (retransmits, std::uint64_t), (bytesSent, std::uint64_t), (bytesReceived, std::uint64_t)
+CROSSTRACE_OPERATION_IN(Layer::kTcp, kConnect, "tcp.connect", TCP_FIELDS);
+CROSSTRACE_OPERATION_IN(Layer::kTcp, kAccept, "tcp.accept", TCP_FIELDS);
+CROSSTRACE_OPERATION_IN(Layer::kTcp, kTransfer, "tcp.transfer", TCP_FIELDS);
+
+using TcpOperation = decltype(kConnect)::Running;
+
+// Brings the count of retransmissions up to date, and gives the smoothed round-trip time if there is one yet.
+std::optional<Duration> read_kernel_figures(Connection::State& connection) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  if (::getsockopt(connection.socket.native_handle(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return std::nullopt;
+  connection.total.retransmits = info.tcpi_total_retrans;
+  if (info.tcpi_rtt == 0) return std::nullopt;
+  return std::chrono::microseconds(info.tcpi_rtt);
+}
+
+// The handshake carries no bytes: they all count towards transfers.
+void end_handshake(TcpOperation& operation, Connection::State& connection) {
+  if (!operation) return;
+  const auto rtt = read_kernel_figures(connection);
+  connection.reported.retransmits = connection.total.retransmits;
+  operation.end(connection.local_text, connection.local.port, rtt, connection.total.retransmits, 0, 0);
+}
+
+}  // namespace
+
+void Connection::State::established(const asio::ip::tcp::endpoint& remote) {
+  error_code ignored;
+  socket.set_option(asio::ip::tcp::no_delay(true), ignored);
+  const auto own = socket.local_endpoint(ignored);
+  local = {own.address(), own.port()};
+  local_text = address_text(local.address);
+  peer = {remote.address(), remote.port()};
+  peer_text = address_text(peer.address);
+}
+
+void Connection::State::begin_wait() {
+  if (waits++ == 0) timed_out = false;
+  if (timeout) deadline = SteadyClock::now() + *timeout;
+  if (deadline < watchdog_wakes) watch();
+}
+
+Result<void> Connection::State::end_wait(std::string_view action, error_code code) {
+  --waits;
+  if (!code) return {};
+  if (timed_out && code == asio::error::operation_aborted) code = asio::error::timed_out;
+  Error error = socket_error(action, peer, code);
+  if (failure.empty() && error.cause != "closed" && error.cause != "cancelled") failure = error.cause;
+  return error;
+}
+
+void Connection::State::watch() {
+  watchdog_wakes = deadline;
+  watchdog.expires_at(deadline);
+  watchdog.async_wait([weak = weak_from_this()](error_code cancelled) {
+    const auto self = weak.lock();
+    if (cancelled || !self) return;
+    self->watchdog_wakes = SteadyClock::time_point::max();
+    if (self->waits == 0) return;
+    if (SteadyClock::now() < self->deadline) return self->watch();
+    self->timed_out = true;
+    self->socket.cancel(cancelled);
+  });
+}
+
+Connection::Connection(std::shared_ptr<State> state) : state_(std::move(state)) {}
+Connection::~Connection() = default;
+
+asio::awaitable<Result<void>> Connection::fill() {
+  State& self = *state_;
+  if (!self.timeout && SteadyClock::now() >= self.deadline) co_return socket_error("read from", self.peer, ETIMEDOUT);
+  self.begin_wait();
+  const auto [code, size] = co_await self.socket.async_read_some(self.input.prepare(self.read_size), kAsTuple);
+  self.input.commit(size);
+  self.total.received += size;
+  if (size == self.read_size) self.read_size = std::min(4 * size, kLargestRead);
+  co_return self.end_wait("read from", code);
+}
+
+std::string_view Connection::buffered() const {
+  return {static_cast<const char*>(state_->input.data().data()), state_->input.size()};
+}
+
+void Connection::consume(std::size_t size) { state_->input.consume(size); }
+
+asio::awaitable<Result<void>> Connection::write(std::string_view bytes) {
+  State& self = *state_;
+  while (!bytes.empty()) {
+    self.begin_wait();
+    const auto [code, size] = co_await self.socket.async_write_some(asio::buffer(bytes), kAsTuple);
+    self.total.sent += size;
+    bytes.remove_prefix(size);
+    if (auto written = self.end_wait("write to", code); !written) co_return written;
+  }
+  co_return Result<void>();
+}
+
+void Connection::set_timeout(Duration timeout) { state_->timeout = timeout; }
+
+void Connection::set_deadline(Duration limit) {
+  state_->timeout.reset();
+  state_->deadline = SteadyClock::now() + limit;
+}
+
+void Connection::cancel() {
+  error_code ignored;
+  state_->socket.cancel(ignored);
+}
+
+void Connection::shutdown_send() {
+  error_code ignored;
+  state_->socket.shutdown(asio::socket_base::shutdown_send, ignored);
+}
+
+void Connection::abort() {
+  error_code ignored;
+  state_->socket.set_option(asio::socket_base::linger(true, 0), ignored);
+  state_->socket.close(ignored);
+}
+
+bool Connection::is_quiet() const {
+  char byte = 0;
+  return buffered().empty() && ::recv(state_->socket.native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
+}
+
+const Endpoint& Connection::peer() const { return state_->peer; }
+const Endpoint& Connection::local() const { return state_->local; }
+
+asio::awaitable<bool> Connection::await_request() {
+  if (!buffered().empty()) co_return true;
+  if (is_draining()) co_return false;
+  state_->idle = true;
+  const Result<void> filled = co_await fill();
+  state_->idle = false;
+  co_return static_cast<bool>(filled);
+}
+
+bool Connection::is_draining() const { return state_->draining; }
+
+void Connection::report_accept() {
+  const std::optional<Timestamp> accepted_at = std::exchange(state_->accepted_at, std::nullopt);
+  Context& request = current_context();
+  if (!accepted_at || !request) return;
+  // The accept came before the request, so it has no edge from the request's sender.
+  Context branch{.task = request.task, .operation = request.operation, .sampled = request.sampled};
+  {
+    const ContextScope scope(branch);
+    auto operation = kAccept.begin_at(accepted_at, state_->peer_text, state_->peer.port);
+    end_handshake(operation, *state_);
+  }
+  request.join(branch);
+}
+
+asio::awaitable<Result<Connection>> connect(asio::any_io_executor executor, Endpoint peer, Duration timeout) {
+  auto operation = CROSSTRACE_BEGIN(kConnect, address_text(peer.address), peer.port);
+  const asio::ip::tcp::endpoint remote(peer.address, peer.port);
+  const auto state = std::make_shared<Connection::State>(executor);
+  state->timeout = timeout;
+  state->begin_wait();
+  const auto [code] = co_await state->socket.async_connect(remote, kAsTuple);
+  state->established(remote);
+
+  const Result<void> connected = state->end_wait("connect to", code);
+  if (!connected) operation.fail(connected.error().cause);
+  end_handshake(operation, *state);
+  if (!connected) co_return connected.error();
+  co_return Connection(state);
+}
+
+Transfer::Transfer(Connection& connection) : connection_(*connection.state_) {
+  if (!kTransfer.enabled()) return;
+  branch_ = current_context().push_down();
+  const ContextScope scope(branch_);
+  operation_ = kTransfer.begin(connection_.peer_text, connection_.peer.port, connection_.local_text, connection_.local.port);
+}
+
+void Transfer::end() {
+  if (std::exchange(ended_, true)) return;
+  const std::string failure = std::exchange(connection_.failure, {});
+  const auto rtt = operation_ ? read_kernel_figures(connection_) : std::nullopt;
+  const Connection::State::Counts& now = connection_.total;
+  const Connection::State::Counts before = std::exchange(connection_.reported, now);
+  if (!operation_) return;
+  {
+    const ContextScope scope(branch_);
+    operation_.fail(failure);
+    operation_.end(rtt, now.retransmits - before.retransmits, now.sent - before.sent, now.received - before.received);
+  }
+  current_context().join(branch_);
+}
+
+}  // namespace crosstrace::tcp

@@ -1,0 +1,59 @@
+// The inside of a tcp::Connection.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+
+#include "crosstrace/tcp.hpp"
+#include "waiting.hpp"
+
+namespace crosstrace::tcp {
+
+// Shared only so that the watchdog can tell whether the connection still exists.
+struct Connection::State : std::enable_shared_from_this<State> {
+  struct Counts {
+    std::uint64_t retransmits = 0;
+    std::uint64_t sent = 0;
+    std::uint64_t received = 0;
+  };
+
+  explicit State(const asio::any_io_executor& executor) : socket(executor), watchdog(executor) {}
+
+  // Takes note of the addresses of a socket that has just been connected.
+  void established(const asio::ip::tcp::endpoint& remote);
+
+  // Around each wait. The watchdog is moved only if it would wake too late, so most waits cost no timer operation.
+  void begin_wait();
+  Result<void> end_wait(std::string_view action, boost::system::error_code code);
+  void watch();
+
+  asio::ip::tcp::socket socket;
+  Endpoint peer;
+  Endpoint local;
+  std::string peer_text;
+  std::string local_text;
+  boost::beast::flat_buffer input;
+  std::size_t read_size = 4096;
+
+  asio::steady_timer watchdog;
+  std::optional<Duration> timeout;  // Without one, `deadline` stays where it is.
+  SteadyClock::time_point deadline = SteadyClock::time_point::max();
+  SteadyClock::time_point watchdog_wakes = SteadyClock::time_point::max();
+  int waits = 0;
+  bool timed_out = false;
+
+  std::optional<Timestamp> accepted_at;  // Until the accept has been reported.
+  Counts total;
+  Counts reported;
+  std::string failure;  // The cause of the first fault since the last transfer.
+
+  bool idle = false;      // Waiting for a request to start, so a shutdown may close it at once.
+  bool draining = false;  // Its server is shutting down.
+};
+
+}  // namespace crosstrace::tcp

@@ -1,0 +1,38 @@
+#include "waiting.hpp"
+
+#include <boost/asio/as_tuple.hpp>
+#include <boost/asio/deferred.hpp>
+#include <boost/asio/experimental/awaitable_operators.hpp>
+#include <boost/asio/experimental/parallel_group.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+namespace crosstrace {
+
+asio::awaitable<bool> wait_until_ready(PollableSocket& socket, PollableSocket::wait_type what, SteadyClock::time_point deadline) {
+  asio::steady_timer timer(socket.get_executor(), deadline);
+  auto race = asio::experimental::make_parallel_group(socket.async_wait(what, asio::deferred), timer.async_wait(asio::deferred));
+  const auto outcome = co_await race.async_wait(asio::experimental::wait_for_one(), asio::use_awaitable);
+  co_return std::get<0>(outcome).front() == 0;
+}
+
+asio::awaitable<void> sleep_for(Duration duration) {
+  asio::steady_timer timer(co_await asio::this_coro::executor, duration);
+  co_await timer.async_wait(asio::use_awaitable);
+}
+
+asio::awaitable<void> run_both(asio::awaitable<void> first, asio::awaitable<void> second) {
+  using asio::experimental::awaitable_operators::operator&&;
+  co_await (std::move(first) && std::move(second));
+}
+
+void WorkCount::finish() {
+  if (--count_ == 0) none_left_.cancel();
+}
+
+asio::awaitable<void> WorkCount::wait_for_none(Duration limit) {
+  if (count_ == 0) co_return;
+  none_left_.expires_after(limit);
+  co_await none_left_.async_wait(asio::as_tuple(asio::use_awaitable));
+}
+
+}  // namespace crosstrace

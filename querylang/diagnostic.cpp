@@ -1,0 +1,36 @@
+#include "diagnostic.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace crosstrace::query {
+namespace {
+
+constexpr std::size_t kShownEitherSide = 100;
+
+std::size_t characters(std::string_view text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+}  // namespace
+
+std::string Diagnostic::render(std::string_view query) const {
+  const std::size_t offset = place_.data() - query.data();
+  std::string_view before = query.substr(0, offset);
+  const auto line_number = std::ranges::count(before, '\n') + 1;
+  before.remove_prefix(before.rfind('\n') + 1);
+  const std::size_t column = characters(before) + 1;
+
+  before.remove_prefix(before.size() - std::min(before.size(), kShownEitherSide));
+  std::string_view after = query.substr(offset, kShownEitherSide);
+  after = after.substr(0, after.find_first_of("\r\n"));
+  std::string line = std::string(before).append(after);
+  std::ranges::replace(line, '\t', ' ');
+
+  const std::size_t width = std::max<std::size_t>(1, characters(after.substr(0, place_.size())));
+  return fmt::format("line {}, column {}: {}\n  {}\n  {}{}", line_number, column, what(), line,
+                     std::string(characters(before), ' '), std::string(width, '^'));
+}
+
+}  // namespace crosstrace::query

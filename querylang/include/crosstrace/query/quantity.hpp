@@ -1,0 +1,16 @@
+// Numbers with units, as queries and flags spell them.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "crosstrace/value.hpp"
+
+namespace crosstrace::query {
+
+// An integer (`3`, `4KiB`), a real (`0.5`, `1e6`) or a duration (`250us`, `1.5s`). Units take any letter case.
+std::optional<Value> parse_quantity(std::string_view text);
+
+bool is_unit(std::string_view word);
+
+}  // namespace crosstrace::query

@@ -1,0 +1,17 @@
+// What a mistyped name was meant to be.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace crosstrace::query {
+
+// The candidate that is the fewest edits away, letter case aside. Nothing only if there are none.
+std::optional<std::string_view> nearest(std::string_view word, const std::vector<std::string_view>& candidates);
+
+// " (did you mean X?)", or nothing if no candidate is close enough to be a slip of the fingers.
+std::string did_you_mean(std::string_view word, const std::vector<std::string_view>& candidates);
+
+}  // namespace crosstrace::query

@@ -1,0 +1,60 @@
+#include "crosstrace/query/expression.hpp"
+
+#include <algorithm>
+
+#include "crosstrace/query/operators.hpp"
+
+namespace crosstrace::query {
+namespace {
+
+bool has(const Value& list, const Value& wanted) {
+  const auto* const items = std::get_if<ListView>(&list);
+  if (items == nullptr) return compare(list, wanted) == 0;  // One value is a list of one.
+  return std::ranges::any_of(items->items(), [&](std::string_view item) { return compare(item, wanted) == 0; });
+}
+
+bool matches(const Pattern& pattern, const Value& value) {
+  if (const auto* const text = std::get_if<std::string_view>(&value)) return pattern.matches(*text);
+  return !is_null(value) && pattern.matches(to_text(value));
+}
+
+Value apply(Op op, const Value& a, const Value& b) {
+  switch (op) {
+    case Op::kEqual: return compare(a, b) == 0;
+    case Op::kNotEqual: return !is_null(a) && !is_null(b) && compare(a, b) != 0;
+    case Op::kLess: return compare(a, b) < 0;
+    case Op::kLessOrEqual: return compare(a, b) <= 0;
+    case Op::kGreater: return compare(a, b) > 0;
+    case Op::kGreaterOrEqual: return compare(a, b) >= 0;
+    case Op::kHas: return has(a, b);
+    case Op::kAdd: return calculate(Arithmetic::kAdd, a, b);
+    case Op::kSubtract: return calculate(Arithmetic::kSubtract, a, b);
+    case Op::kMultiply: return calculate(Arithmetic::kMultiply, a, b);
+    case Op::kDivide: return calculate(Arithmetic::kDivide, a, b);
+    case Op::kRemainder: return calculate(Arithmetic::kRemainder, a, b);
+    default: return {};
+  }
+}
+
+}  // namespace
+
+Value Expression::evaluate(std::span<const Value> slots) const {
+  const auto operand = [&](std::size_t index) { return operands[index].evaluate(slots); };
+  const auto is_true = [&](const Expression& each) { return each.holds(slots); };
+  switch (op) {
+    case Op::kConstant: return constant.view();
+    case Op::kSlot: return slots[slot];
+    case Op::kAnd: return std::ranges::all_of(operands, is_true);
+    case Op::kOr: return std::ranges::any_of(operands, is_true);
+    case Op::kNot: return !is_true(operands.front());
+    case Op::kIsNull: return is_null(operand(0));
+    case Op::kMatches: return matches(*pattern, operand(0));
+    case Op::kNegate: return calculate(Arithmetic::kMultiply, operand(0), std::int64_t{-1});
+    case Op::kIn:
+      return std::any_of(operands.begin() + 1, operands.end(),
+                         [&, wanted = operand(0)](const Expression& each) { return compare(wanted, each.evaluate(slots)) == 0; });
+    default: return apply(op, operand(0), operand(1));
+  }
+}
+
+}  // namespace crosstrace::query

@@ -1,0 +1,32 @@
+// Aggregates, all of which can be computed in parts and merged.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "crosstrace/value.hpp"
+
+namespace crosstrace::query {
+
+class Aggregate {
+ public:
+  virtual ~Aggregate() = default;
+
+  // Never called with null. A value of a type that the aggregate has no use for is skipped.
+  virtual void add(const Value& value) = 0;
+  // `other` is of the same kind.
+  virtual void merge(const Aggregate& other) = 0;
+  virtual Value result() const = 0;
+};
+
+struct AggregateKind {
+  std::string_view name;
+  std::unique_ptr<Aggregate> (*create)(double percent);
+  bool takes_percent = false;  // As a second argument.
+  double percent = 0;
+};
+
+std::span<const AggregateKind> aggregate_kinds();
+
+}  // namespace crosstrace::query

@@ -1,0 +1,53 @@
+// Expressions whose names have been resolved to slots in a row of values.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "crosstrace/query/pattern.hpp"
+#include "crosstrace/query/table.hpp"
+
+namespace crosstrace::query {
+
+enum class Op {
+  kConstant,
+  kSlot,
+  kAnd,  // And and Or take any number of operands.
+  kOr,
+  kNot,
+  kIsNull,
+  kEqual,
+  kNotEqual,
+  kLess,
+  kLessOrEqual,
+  kGreater,
+  kGreaterOrEqual,
+  kIn,  // Whether the first operand equals one of the others.
+  kHas,
+  kMatches,
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kRemainder,
+  kNegate,
+};
+
+struct Expression {
+  Op op = Op::kConstant;
+  std::vector<Expression> operands{};
+  OwnedValue constant{};
+  std::size_t slot = 0;
+  std::optional<Pattern> pattern{};
+
+  // Any text in the result belongs to `slots` or to this expression.
+  Value evaluate(std::span<const Value> slots) const;
+  // Only `true` holds.
+  bool holds(std::span<const Value> slots) const { return evaluate(slots) == Value(true); }
+
+  bool operator==(const Expression&) const = default;
+};
+
+}  // namespace crosstrace::query

@@ -1,0 +1,63 @@
+// From joined rows to the answer: grouping, aggregating, selecting, ordering and limiting.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "crosstrace/query/aggregate.hpp"
+#include "crosstrace/query/expression.hpp"
+#include "crosstrace/query/table.hpp"
+#include "crosstrace/result.hpp"
+
+namespace crosstrace::query {
+
+struct Output {
+  struct AggregateCall {
+    const AggregateKind* kind = nullptr;
+    Expression argument;
+    double percent = 0;
+
+    bool operator==(const AggregateCall&) const = default;
+  };
+
+  struct Ordering {
+    std::size_t value = 0;
+    bool descending = false;
+  };
+
+  std::vector<Expression> keys;
+  std::vector<AggregateCall> aggregates;
+
+  // One for each column, and then those that only the order needs. In a grouped query their slots are a group's keys
+  // followed by its aggregates.
+  std::vector<Expression> values;
+  std::vector<std::string> columns;
+  std::vector<Ordering> order;
+  std::optional<std::size_t> limit;
+
+  bool grouped() const { return !keys.empty() || !aggregates.empty(); }
+};
+
+// One thread's share of an answer. Its memory follows the size of the answer, not the number of rows that go in.
+class ResultBuilder {
+ public:
+  // `output` must outlive it. More than `max_rows` groups or rows are an error.
+  ResultBuilder(const Output& output, std::size_t max_rows);
+  ResultBuilder(ResultBuilder&&) noexcept;
+  ~ResultBuilder();
+
+  Result<void> add(std::span<const Value> slots);
+  Result<void> merge(ResultBuilder other);
+  // Rows that the order does not tell apart are sorted by their values, so the answer never depends on threads.
+  Table finish();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace crosstrace::query

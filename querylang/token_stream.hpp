@@ -1,0 +1,45 @@
+// The parser's view of the tokens. It remembers what was looked for, so that an error can say what would have fitted.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lexer.hpp"
+
+namespace crosstrace::query {
+
+// Keywords match in any letter case. What fails throws a Diagnostic.
+class TokenStream {
+ public:
+  explicit TokenStream(std::string_view query) : tokens_(tokenize(query)) {}
+
+  const Token& peek(std::size_t ahead = 0) const { return tokens_[std::min(position_ + ahead, tokens_.size() - 1)]; }
+  bool at(std::string_view spelling, std::size_t ahead = 0) const;
+  const Token& take();
+
+  // Takes a keyword or a symbol. `GroupBy` and `OrderBy` may be two words.
+  bool accept(std::string_view spelling);
+  // The same, for an operator: there are too many of them to list in an error.
+  bool accept_operator(std::string_view spelling);
+  void expect(std::string_view spelling);
+  // A word without dots that is no keyword. `role` is such as "a variable".
+  std::string_view expect_name(std::string_view role);
+
+  // Fails on the next token, which is none of the things that were looked for, nor `alternative`.
+  [[noreturn]] void fail(std::string_view alternative = {});
+  // Fails if the next token is one of the language's words that this release has no meaning for.
+  void refuse_unsupported() const;
+
+  // From the start of `first` to the end of the last token taken.
+  std::string_view text_since(std::string_view first) const;
+
+  static bool is_keyword(std::string_view word);
+
+ private:
+  std::vector<Token> tokens_;
+  std::size_t position_ = 0;
+  std::vector<std::string_view> expected_;
+};
+
+}  // namespace crosstrace::query

@@ -11,7 +11,10 @@ include(cmake/targets.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(metadata)
+add_subdirectory(querylang)
 add_subdirectory(reporter)
+add_subdirectory(protocol-shims)
+add_subdirectory(backend)
 
 if(CROSSTRACE_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,36 @@
+crosstrace_library(backend
+  SOURCES
+    analysis/describe.cpp
+    analysis/task_list.cpp
+    api/json_forms.cpp
+    api/routes.cpp
+    api/server.cpp
+    evaluate/evaluate.cpp
+    evaluate/happened_before.cpp
+    evaluate/observer.cpp
+    evaluate/warnings.cpp
+    formats/jaeger.cpp
+    formats/json.cpp
+    formats/json_documents.cpp
+    formats/json_format.cpp
+    formats/otlp.cpp
+    formats/record.cpp
+    formats/span_set.cpp
+    formats/trace_reader.cpp
+    formats/xtrace.cpp
+    formats/zipkin.cpp
+    ingest/ingest.cpp
+    store/chunk.cpp
+    store/dictionary.cpp
+    store/directory.cpp
+    store/memory_source.cpp
+    store/parallel.cpp
+    store/rocks_store.cpp
+    tree/clock_offsets.cpp
+    tree/inferred_edges.cpp
+    tree/outline.cpp
+    tree/task_tree.cpp
+    tree/tree_scan.cpp
+    tree/tuple.cpp
+  PUBLIC crosstrace::querylang Boost::json
+  PRIVATE crosstrace::asio absl::flat_hash_map absl::strings Boost::url fmt::fmt PkgConfig::rocksdb PkgConfig::xxhash)

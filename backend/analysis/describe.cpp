@@ -1,0 +1,128 @@
+#include "crosstrace/backend/describe.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include "crosstrace/internal/text.hpp"
+#include "crosstrace/query/operators.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+constexpr std::size_t kFieldsInHeadline = 3;
+
+// `{key}` stands for a field. The parts between bars are left out if a field in them is null, empty, zero or false, and
+// a field that is true shows as its key.
+struct Template {
+  std::string_view tracepoint;
+  std::string_view text;
+};
+
+constexpr std::string_view kHttp = "{method} |{authority}|{path}| → {status}";
+constexpr std::string_view kDns = "{qtype} {qname}| → {answers}| ({truncated})";
+
+constexpr auto kTemplates = std::to_array<Template>({
+    {"http.fetch", "{url}| → {status}"},
+    {"http.client", kHttp},
+    {"http.server", kHttp},
+    {"dns.lookup", "{qname}| → {answers}| ({cached})"},
+    {"dns.query", kDns},
+    {"dns.server", kDns},
+    {"tcp.connect", "to {peer}| port {peerPort}|, rtt {rtt}|, {retransmits} retransmitted"},
+    {"tcp.accept", "from {peer}| port {peerPort}"},
+    {"tcp.transfer", "{bytesSent} B out |{bytesReceived} B in|, {retransmits} retransmitted"},
+    {"annotation", "{text}"},
+    {"xtrace.report", "{Agent}: |{Label}|{Operation}| {File}"},
+});
+
+std::string fill(std::string_view part, const Tuple& tuple) {
+  std::string text;
+  for (std::size_t open = 0; (open = part.find('{')) != std::string_view::npos;) {
+    const std::size_t close = part.find('}');
+    const std::string_view key = part.substr(open + 1, close - open - 1);
+    const Value value = tuple.field(key);
+    if (const FlatValue flat = flatten(value); flat.number == 0 && flat.bytes.empty()) return {};
+    text.append(part.substr(0, open)).append(value == Value(true) ? std::string(key) : human_text(value));
+    part.remove_prefix(close + 1);
+  }
+  return text.append(part);
+}
+
+std::string duration_text(Duration duration) {
+  constexpr auto kUnits = std::to_array<std::pair<double, std::string_view>>({{3600e9, "h"}, {60e9, "min"}, {1e9, "s"}, {1e6, "ms"}, {1e3, "us"}});
+  const auto nanoseconds = static_cast<double>(duration.count());
+  for (const auto& [size, unit] : kUnits) {
+    const double count = std::abs(nanoseconds) / size;
+    if (count < (size > 1e9 ? 2 : 0.9995)) continue;
+    return fmt::format("{:.{}f}{}", nanoseconds / size, static_cast<int>(count < 99.95) + static_cast<int>(count < 9.995), unit);
+  }
+  return fmt::format("{}ns", duration.count());
+}
+
+std::string time_text(Timestamp time) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
+  return fmt::format("{:%F %T}.{:03}Z", fmt::gmtime(seconds.time_since_epoch().count()), (time - seconds) / std::chrono::milliseconds(1));
+}
+
+// An accept only prepares for the request that starts its task, and what is nested is not the whole.
+int unfitness_as_root(const TaskTree& tree, NodeIndex index) {
+  const Node& node = tree[index];
+  const bool nested = node.enclosing != kNoNode && tree[node.enclosing].event != nullptr;
+  return (nested ? 2 : 0) + (node.event != nullptr && node.event->shape->name == "tcp.accept" ? 1 : 0);
+}
+
+}  // namespace
+
+std::string human_text(const Value& value) {
+  switch (type_of(value)) {
+    case ValueType::kNull: return "-";
+    case ValueType::kReal: return fmt::format("{:.{}g}", std::get<double>(value), std::abs(std::get<double>(value)) < 1e5 ? 6 : 12);
+    case ValueType::kList: return fmt::to_string(fmt::join(std::get<ListView>(value).items(), ", "));
+    case ValueType::kDuration: return duration_text(std::get<Duration>(value));
+    case ValueType::kTimestamp: return time_text(std::get<Timestamp>(value));
+    default: return query::to_text(value);
+  }
+}
+
+std::string headline(const Tuple& tuple) {
+  std::string text;
+  const auto* const known = std::ranges::find(kTemplates, tuple.main->shape->name, &Template::tracepoint);
+  if (known != kTemplates.end()) {
+    for (const std::string_view part : split(known->text, '|')) text += fill(part, tuple);
+  }
+  if (text.empty()) {
+    auto fields = tuple.fields();
+    std::erase_if(fields, [](const auto& field) { return field.first == "span.kind"; });
+    fields.resize(std::min(fields.size(), kFieldsInHeadline));
+    for (const auto& [key, value] : fields) text += fmt::format("{}={} ", key, human_text(value));
+  }
+  return std::string(trim(text));
+}
+
+TaskSummary summarize(const TaskTree& tree) {
+  TaskSummary summary;
+  std::pair<int, Timestamp> best_root;
+  for (NodeIndex i = 0; i < tree.size(); ++i) {
+    if (const Event* const event = tree[i].event) {
+      ++summary.events;
+      summary.start = std::min(summary.start, event->time);
+      summary.end = std::max(summary.end, event->time);
+    } else {
+      ++summary.missing;
+    }
+    const auto tuple = Tuple::at(tree, i);
+    if (!tuple) continue;
+    if (!is_null(tuple->error())) ++summary.errors;
+    if (const std::pair rank(unfitness_as_root(tree, i), tuple->main->time); !summary.root || rank < best_root) {
+      summary.root = tuple;
+      best_root = rank;
+    }
+  }
+  return summary;
+}
+
+}  // namespace crosstrace::backend

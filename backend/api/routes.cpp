@@ -1,0 +1,191 @@
+#include "api/routes.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include <boost/url/parse.hpp>
+#include <fmt/core.h>
+
+#include "crosstrace/backend/ingest.hpp"
+#include "crosstrace/backend/json_forms.hpp"
+#include "crosstrace/internal/batch.hpp"
+#include "crosstrace/internal/text.hpp"
+#include "crosstrace/internal/xtr.hpp"
+#include "crosstrace/query/suggestion.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+// Those of the URL, or the members of a JSON body. Taking one removes it, so that those left over are unknown.
+class Parameters {
+ public:
+  void add(std::string name, std::string value) { values_[std::move(name)] = std::move(value); }
+
+  Result<void> add_json(std::string_view body) {
+    const auto parsed = parse_json(body);
+    if (!parsed || !parsed->is_object()) return Error{R"(expected a JSON object such as {"query": "From e In * Select COUNT"})"};
+    for (const auto& [key, value] : parsed->get_object()) {
+      if (!value.is_null()) add(key, value.is_string() ? std::string(value.get_string()) : to_json_text(value));
+    }
+    return {};
+  }
+
+  std::string text(std::string_view name) {
+    known_.push_back(name);
+    const auto entry = values_.extract(std::string(name));
+    return entry ? entry.mapped() : "";
+  }
+
+  template <typename Number>
+  Number number(std::string_view name, Number otherwise) {
+    const std::string given = text(name);
+    const auto parsed = given.empty() ? otherwise : parse_number<Number>(given);
+    if (!parsed) error_ = Error{fmt::format("{} must be a whole number, not \"{:.40}\"", name, given)};
+    return parsed.value_or(otherwise);
+  }
+
+  bool flag(std::string_view name) {
+    const std::string given = text(name);
+    if (!given.empty() && given != "true" && given != "false") error_ = Error{fmt::format("{} must be true or false", name)};
+    return given == "true";
+  }
+
+  TimeRange time_range() {
+    const auto time = [this](std::string_view name, Timestamp otherwise) { return Timestamp(Duration(number(name, otherwise.time_since_epoch().count()))); };
+    return {time("since", Timestamp::min()), time("until", Timestamp::max())};
+  }
+
+  Result<void> check() const {
+    if (values_.empty()) return error_;
+    const std::string& name = values_.begin()->first;
+    return Error{fmt::format("there is no parameter {:.40}{}", name, query::did_you_mean(name, known_))};
+  }
+
+ private:
+  std::map<std::string, std::string> values_;
+  std::vector<std::string_view> known_;
+  Result<void> error_;
+};
+
+struct Call {
+  std::string_view body;
+  std::string_view task;  // What stands for the `*` of the route's path.
+  Parameters parameters;
+  Store& store;
+  const Budget& budget;
+};
+
+ApiReply json_reply(const json::value& value) { return {.body = to_json_text(value) + '\n'}; }
+
+Result<ApiReply> table_reply(const Result<query::Table>& table) {
+  if (!table) return table.error();
+  return json_reply(to_typed_json(*table));
+}
+
+Result<ApiReply> health(Call& /*call*/) { return ApiReply{.body = "ok\n", .content_type = "text/plain"}; }
+
+Result<ApiReply> take_reports(Call& call) {
+  const auto events = ingest(call.store, call.body, call.budget.limits);
+  if (!events) return events.error();
+  return json_reply(json::object{{"events", *events}});
+}
+
+Result<ApiReply> answer_query(Call& call) {
+  if (auto added = call.body.empty() ? Result<void>() : call.parameters.add_json(call.body); !added) return added.error();
+  const std::string text = call.parameters.text("query");
+  const TimeRange time = call.parameters.time_range();
+  if (auto checked = call.parameters.check(); !checked) return checked.error();
+  const auto plan = query::compile(text, call.budget.limits);
+  if (!plan) return plan.error();
+  return table_reply(evaluate(*plan, call.store, time, call.budget));
+}
+
+Result<ApiReply> find_tasks(Call& call) {
+  Parameters& given = call.parameters;
+  const TaskFilter filter{given.time_range(), given.text("service"), given.text("tracepoint"), given.flag("errors"),
+                          Duration(given.number<Duration::rep>("minDuration", 0)), given.number("limit", TaskFilter().limit)};
+  if (auto checked = given.check(); !checked) return checked.error();
+  return table_reply(list_tasks(call.store, filter, call.budget));
+}
+
+ApiReply tree_reply(const TaskTree& tree, const Limits& /*limits*/) { return json_reply(to_json(tree)); }
+
+ApiReply xtr_reply(const TaskTree& tree, const Limits& limits) {
+  ApiReply reply{.body = xtr::header(), .content_type = "application/octet-stream"};
+  BatchEncoder encoder(limits);
+  for (const Node& node : tree.nodes()) {
+    if (node.event != nullptr) encoder.add(*node.event);
+    if (encoder.full() || &node == &tree.nodes().back()) reply.body += xtr::frame(encoder.finish());
+  }
+  return reply;
+}
+
+template <ApiReply (*Render)(const TaskTree&, const Limits&)>
+Result<ApiReply> get_task(Call& call) {
+  const auto task = parse_task_id(call.task);
+  if (!task) return Error{fmt::format("\"{:.40}\" is not a task ID: expected hex digits", call.task)};
+  ApiReply reply;
+  const Limits& limits = call.budget.limits;
+  if (auto found = with_task(call.store, *task, limits, [&](const TaskTree& tree) { reply = Render(tree, limits); }); !found) return found.error();
+  return reply;
+}
+
+struct Route {
+  std::string_view method;
+  std::string_view path;
+  Result<ApiReply> (*handle)(Call&);
+};
+
+constexpr auto kRoutes = std::to_array<Route>({
+    {"GET", "/healthz", health},
+    {"POST", "/v1/reports", take_reports},
+    {"GET", "/v1/query", answer_query},
+    {"POST", "/v1/query", answer_query},
+    {"GET", "/v1/tasks", find_tasks},
+    {"GET", "/v1/tasks/*", get_task<tree_reply>},
+    {"GET", "/v1/tasks/*/reports", get_task<xtr_reply>},
+});
+
+bool matches(std::string_view pattern, std::string_view path, std::string_view& wildcard) {
+  return std::ranges::equal(split(pattern, '/'), split(path, '/'), [&](std::string_view wanted, std::string_view given) {
+    if (wanted == "*") wildcard = given;
+    return wanted == "*" || wanted == given;
+  });
+}
+
+unsigned status_of(const Error& error, const Route& route) {
+  if (error.cause == kNotFound) return 404;
+  if (error.cause == kOverLimit) return route.handle == take_reports ? 413 : 422;
+  return error.cause == "store" || error.cause == "cancelled" ? 503 : 400;
+}
+
+}  // namespace
+
+ApiReply error_reply(unsigned status, std::string_view message) {
+  ApiReply reply = json_reply(json::object{{"error", message}});
+  reply.status = status;
+  return reply;
+}
+
+ApiReply route(const ApiRequest& request, Store& store, const Budget& budget) {
+  const auto url = boost::urls::parse_origin_form(request.target);
+  if (!url) return error_reply(400, "the URL is malformed (percent-encode its parameters)");
+  Call call{request.body, {}, {}, store, budget};
+  for (const auto& parameter : url->params()) call.parameters.add(parameter.key, parameter.value);
+
+  bool path_exists = false;
+  for (const Route& each : kRoutes) {
+    if (!matches(each.path, url->encoded_path(), call.task)) continue;
+    path_exists = true;
+    if (each.method != request.method) continue;
+    Result<ApiReply> reply = each.handle(call);
+    return reply ? *std::move(reply) : error_reply(status_of(reply.error(), each), reply.error().message);
+  }
+  if (path_exists) return error_reply(405, fmt::format("this path takes no {:.20}", request.method));
+  return error_reply(404, "there is no such path (try /v1/tasks)");
+}
+
+bool is_question(const ApiRequest& request) { return request.target.starts_with("/v1/query") || request.target.starts_with("/v1/tasks"); }
+
+}  // namespace crosstrace::backend

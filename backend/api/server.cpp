@@ -1,0 +1,171 @@
+#include <csignal>
+#include <utility>
+
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/detached.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/core/tcp_stream.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <fmt/core.h>
+
+#include "api/routes.hpp"
+#include "crosstrace/backend/api.hpp"
+#include "crosstrace/internal/text.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+namespace asio = boost::asio;
+namespace beast = boost::beast;
+namespace http = beast::http;
+using asio::use_awaitable;
+using asio::ip::tcp;
+
+constexpr auto kTimeout = std::chrono::seconds(120);  // For a request to arrive, and for a reply to leave.
+constexpr auto kLingerLimit = std::chrono::seconds(2);
+constexpr std::uint32_t kMaxHeadBytes = 256 << 10;  // Room for a whole query in the URL.
+constexpr std::size_t kReadSize = 64 << 10;
+// Writers mostly wait for the disk, and share its syncs. A question uses every core by itself.
+constexpr std::size_t kWriterThreads = 4;
+constexpr std::size_t kQuestionThreads = 4;
+
+asio::awaitable<void> send(beast::tcp_stream& stream, const ApiReply& reply, bool with_body, bool keep_alive) {
+  const std::string head = fmt::format(
+      "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nX-Content-Type-Options: nosniff\r\nConnection: {}\r\n\r\n",
+      reply.status, std::string_view(http::obsolete_reason(http::int_to_status(reply.status))), reply.content_type, reply.body.size(),
+      keep_alive ? "keep-alive" : "close");
+  const std::array<asio::const_buffer, 2> buffers{asio::buffer(head), asio::buffer(reply.body, with_body ? reply.body.size() : 0)};
+  stream.expires_after(kTimeout);
+  co_await asio::async_write(stream, buffers, use_awaitable);
+}
+
+// One thread does the I/O. Requests run on pools, one for writes and one for questions, so neither starves the other.
+class Server {
+ public:
+  Server(Store& store, const ServerOptions& options) : store_(store), options_(options), budget_{options.limits, true, &stopping_} {}
+
+  Result<void> run() {
+    const tcp::endpoint endpoint(options_.address, options_.port);
+    beast::error_code error;
+    acceptor_.open(endpoint.protocol(), error);
+    if (!error) acceptor_.set_option(tcp::acceptor::reuse_address(true), error);
+    if (!error) acceptor_.bind(endpoint, error);
+    if (!error) acceptor_.listen(tcp::acceptor::max_listen_connections, error);
+    if (error) return Error{lower_case(error.message())};
+
+    asio::signal_set signals(io_, SIGINT, SIGTERM);
+    signals.async_wait([this](beast::error_code /*error*/, int /*signal*/) { io_.stop(); });
+    asio::co_spawn(io_, accept_all(), asio::detached);
+    options_.on_listening(acceptor_.local_endpoint().port());
+    io_.run();
+
+    // A batch that is stored now goes unacknowledged, so it is sent again, which changes nothing.
+    stopping_ = true;
+    for (asio::thread_pool* const pool : {&writers_, &questions_}) {
+      pool->stop();
+      pool->join();
+    }
+    return {};
+  }
+
+ private:
+  asio::awaitable<void> accept_all() {
+    asio::steady_timer pause(io_);
+    while (true) {
+      try {
+        tcp::socket socket = co_await acceptor_.async_accept(use_awaitable);
+        socket.set_option(tcp::no_delay(true));
+        asio::co_spawn(io_, serve_connection(beast::tcp_stream(std::move(socket))), asio::detached);
+        continue;
+      } catch (const boost::system::system_error&) {
+        pause.expires_after(std::chrono::milliseconds(50));  // Out of descriptors, most likely.
+      }
+      co_await pause.async_wait(use_awaitable);
+    }
+  }
+
+  // Ends by an exception when the client leaves.
+  asio::awaitable<void> serve_connection(beast::tcp_stream stream) {
+    beast::flat_buffer buffer;
+    buffer.reserve(kReadSize);
+    std::optional<ApiReply> refusal;
+    try {
+      for (bool more = true; more;) more = co_await serve_request(stream, buffer);
+      co_return;
+    } catch (const boost::system::system_error& failure) {
+      refusal = refusal_for(failure.code());
+    }
+    if (!refusal) co_return;
+    co_await send(stream, *refusal, true, false);
+    // Closing with unread input would reset the connection before the client has read why.
+    stream.socket().shutdown(tcp::socket::shutdown_send);
+    stream.expires_after(kLingerLimit);
+    while (true) co_await stream.async_read_some(buffer.prepare(kReadSize), use_awaitable);
+  }
+
+  std::optional<ApiReply> refusal_for(beast::error_code error) const {
+    if (error == http::error::body_limit) {
+      return error_reply(413, fmt::format("the body is over the limit of {} bytes (raise it with --max-batch-size)", options_.limits.batch_bytes));
+    }
+    if (error == http::error::header_limit) return error_reply(431, fmt::format("the headers are over the limit of {} bytes", kMaxHeadBytes));
+    if (error.category() != make_error_code(http::error::end_of_stream).category() || error == http::error::end_of_stream) return std::nullopt;
+    return error_reply(400, "the HTTP request is malformed: " + error.message());
+  }
+
+  asio::awaitable<bool> serve_request(beast::tcp_stream& stream, beast::flat_buffer& buffer) {
+    http::request_parser<http::string_body> parser;
+    parser.header_limit(kMaxHeadBytes);
+    parser.body_limit(options_.limits.batch_bytes);
+    stream.expires_after(kTimeout);
+    co_await http::async_read_header(stream, buffer, parser, use_awaitable);
+    if (equal_ignoring_case(parser.get()[http::field::expect], "100-continue")) {
+      constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
+      co_await asio::async_write(stream, asio::buffer(kContinue), use_awaitable);
+    }
+    if (!parser.is_done()) co_await http::async_read(stream, buffer, parser, use_awaitable);
+
+    const auto& message = parser.get();
+    const bool head_only = message.method() == http::verb::head;
+    const ApiRequest request{head_only ? "GET" : message.method_string(), message.target(), message.body()};
+    asio::thread_pool& pool = is_question(request) ? questions_ : writers_;
+    const ApiReply reply = co_await asio::co_spawn(pool, handle(request), use_awaitable);
+    co_await send(stream, reply, !head_only, message.keep_alive());
+    co_return message.keep_alive();
+  }
+
+  asio::awaitable<ApiReply> handle(ApiRequest request) {
+    ApiReply reply;
+    try {
+      reply = route(request, store_, budget_);
+    } catch (const std::exception& failure) {
+      reply = error_reply(500, failure.what());
+    }
+    if (reply.status >= 500 || (reply.status >= 400 && request.target == "/v1/reports")) {
+      options_.warn(fmt::format("answered {} to {:.20} {:.80}: {}", reply.status, request.method, request.target, reply.body.substr(0, reply.body.size() - 1)));
+    }
+    co_return reply;
+  }
+
+  Store& store_;
+  const ServerOptions& options_;
+  std::atomic<bool> stopping_ = false;
+  Budget budget_;
+  // The pools go first when the server is destroyed: what waits in them holds sockets of `io_`.
+  asio::io_context io_;
+  tcp::acceptor acceptor_{io_};
+  asio::thread_pool writers_{kWriterThreads};
+  asio::thread_pool questions_{kQuestionThreads};
+};
+
+}  // namespace
+
+Result<void> serve(Store& store, const ServerOptions& options) { return Server(store, options).run(); }
+
+}  // namespace crosstrace::backend

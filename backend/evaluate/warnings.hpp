@@ -1,0 +1,18 @@
+// Why an answer may not be what its asker meant.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "crosstrace/backend/store.hpp"
+#include "crosstrace/query/plan.hpp"
+
+namespace crosstrace::backend {
+
+// For tracepoints and fields that the source does not have, each with the nearest that it has.
+void warn_of_unknown_names(const query::Plan& plan, const Catalog& catalog, std::vector<std::string>& warnings);
+
+// For events that their reporters had to drop.
+void warn_of_losses(const Catalog& catalog, const TimeRange& time, std::vector<std::string>& warnings);
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,44 @@
+// What a reader of one JSON trace format provides, and what it is given.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "formats/record.hpp"
+#include "formats/span_set.hpp"
+
+namespace crosstrace::backend {
+
+// The reading of one file.
+struct Import {
+  EventBatch& events;
+  SpanSet& spans;
+  const Limits& limits;
+  std::size_t records = 0;
+  std::size_t skipped = 0;
+  std::string first_skip_reason{};
+
+  void add(Span span) {
+    spans.add(std::move(span));
+    ++records;
+  }
+
+  void skip(std::string reason) {
+    if (skipped++ == 0) first_skip_reason = std::move(reason);
+  }
+
+  // A span with its IDs, or nothing if they are not valid, in which case it counts as skipped.
+  std::optional<Span> start_span(std::string_view trace, std::string_view id, std::string_view parent);
+  Annotation annotation(Timestamp time, std::string_view text);
+};
+
+// Reads `object` and says yes, if it is one of the format's.
+using JsonFormat = bool (*)(Json object, Import& import);
+
+bool read_jaeger(Json object, Import& import);
+bool read_otlp(Json object, Import& import);
+bool read_xtrace(Json object, Import& import);
+bool read_zipkin(Json object, Import& import);
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,134 @@
+// OTLP's JSON: resources, with scopes, with spans. It takes protobuf's other JSON spellings too: snake_case keys, IDs in
+// base64, and enumerations by name.
+
+#include <array>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <fmt/core.h>
+
+#include "crosstrace/internal/text.hpp"
+#include "formats/json_format.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+constexpr Duration kNanosecond(1);
+
+Json get(Json object, std::string_view camel_case) {
+  if (const Json found = object[camel_case]) return found;
+  std::string snake_case;
+  for (const char letter : camel_case) {
+    if (absl::ascii_isupper(letter)) snake_case += '_';
+    snake_case += absl::ascii_tolower(letter);
+  }
+  return object[snake_case];
+}
+
+// Both sizes of ID need padding in base64, so the two spellings cannot be mistaken.
+std::string hex_id(Json id) {
+  std::string text(id.text());
+  std::string bytes;
+  return text.ends_with('=') && absl::Base64Unescape(text, &bytes) ? absl::BytesToHexString(bytes) : text;
+}
+
+// An AnyValue as plain JSON.
+json::value unwrap(Json any) {
+  if (const auto integer = get(any, "intValue").integer()) return *integer;
+  if (const auto real = get(any, "doubleValue").number()) return static_cast<double>(*real);
+  if (const Json array = get(any, "arrayValue")) {
+    json::array items;
+    for (const Json item : array["values"].items()) items.push_back(unwrap(item));
+    return items;
+  }
+  if (const Json map = get(any, "kvlistValue")) {
+    json::object members;
+    for (const Json entry : map["values"].items()) members[entry["key"].text()] = unwrap(entry["value"]);
+    return members;
+  }
+  return any.members().empty() ? json::value() : any.members().front().value();
+}
+
+void add_attributes(Json owner, Fields& fields) {
+  for (const Json attribute : owner["attributes"].items()) fields.add_json(attribute["key"].text(), unwrap(attribute["value"]));
+}
+
+// What all the spans of one scope have.
+struct Origin {
+  Process process;
+  Fields fields;
+};
+
+Origin read_origin(Json resource, Json scope, Import& import) {
+  Origin origin{{}, Fields(import.spans.storage())};
+  add_attributes(scope, origin.fields);
+  for (const Json attribute : resource["attributes"].items()) {
+    const std::string_view key = attribute["key"].text();
+    const json::value value = unwrap(attribute["value"]);
+    if (key == "service.name") {
+      origin.process.service = Json(value).text();
+    } else if (key == "host.name") {
+      origin.process.host = Json(value).text();
+    } else if (key == "process.executable.name") {
+      origin.process.name = Json(value).text();
+    } else if (key == "process.pid") {
+      origin.process.pid = Json(value).integer().value_or(0);
+    } else {
+      origin.fields.add_json(key, value);
+    }
+  }
+  origin.fields.add_json("otel.scope.name", scope["name"]);
+  origin.fields.add_json("otel.scope.version", scope["version"]);
+  return origin;
+}
+
+std::string kind_of(Json kind) {
+  constexpr std::array<std::string_view, 5> kKinds{"internal", "server", "client", "producer", "consumer"};
+  for (std::size_t i = 0; i < kKinds.size(); ++i) {
+    if (kind.number() == i + 1 || lower_case(kind.text()).ends_with(kKinds[i])) return std::string(kKinds[i]);
+  }
+  return {};
+}
+
+void read_span(Json object, const Origin& origin, Import& import) {
+  if (object.is_cut()) return;
+  auto span = import.start_span(hex_id(get(object, "traceId")), hex_id(get(object, "spanId")), hex_id(get(object, "parentSpanId")));
+  if (!span) return;
+
+  span->name = object["name"].text();
+  span->kind = kind_of(object["kind"]);
+  span->start = get(object, "startTimeUnixNano").time(kNanosecond);
+  if (const auto end = get(object, "endTimeUnixNano").time(kNanosecond); end && span->start) span->duration = *end - *span->start;
+  span->process = origin.process;
+
+  const Json status = object["status"];
+  if (status["code"].integer() == 2 || status["code"].text() == "STATUS_CODE_ERROR") span->fields.set_error(status["message"].text());
+  add_attributes(object, span->fields);
+  if (!span->kind.empty()) span->fields.add("span.kind", span->kind);
+  List links;
+  for (const Json link : object["links"].items()) {
+    links.push_back(lower_case(fmt::format("{}:{}", hex_id(get(link, "traceId")), hex_id(get(link, "spanId")))));
+  }
+  if (!object["links"].items().empty()) span->fields.add("links", links);
+  span->fields.merge(origin.fields);
+
+  for (const Json event : object["events"].items()) {
+    const Timestamp time = get(event, "timeUnixNano").time(kNanosecond).value_or(span->start.value_or(Timestamp()));
+    add_attributes(event, span->annotations.emplace_back(import.annotation(time, event["name"].text())).fields);
+  }
+  import.add(*std::move(span));
+}
+
+}  // namespace
+
+bool read_otlp(Json object, Import& import) {
+  // The second name is that of exporters from before 2022.
+  const Json scopes = get(object, "scopeSpans") ? get(object, "scopeSpans") : get(object, "instrumentationLibrarySpans");
+  for (const Json scope : scopes.items()) {
+    const Origin origin = read_origin(object["resource"], scope["scope"] ? scope["scope"] : get(scope, "instrumentationLibrary"), import);
+    for (const Json span : scope["spans"].items()) read_span(span, origin, import);
+  }
+  return static_cast<bool>(scopes);
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,118 @@
+#include "formats/record.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include <absl/container/flat_hash_set.h>
+
+#include "crosstrace/internal/text.hpp"
+#include "crosstrace/query/operators.hpp"
+#include "formats/json_documents.hpp"
+
+namespace crosstrace::backend {
+
+Json Json::operator[](std::string_view key) const {
+  static const json::value absent;
+  const json::value* const found = value_->is_object() ? value_->get_object().if_contains(key) : nullptr;
+  return found != nullptr ? *found : absent;
+}
+
+std::span<const json::value> Json::items() const {
+  if (!value_->is_array()) return {};
+  return {value_->get_array().begin(), value_->get_array().end()};
+}
+
+std::span<const json::key_value_pair> Json::members() const {
+  if (!value_->is_object()) return {};
+  return {value_->get_object().begin(), value_->get_object().end()};
+}
+
+std::string_view Json::text() const { return value_->is_string() ? std::string_view(value_->get_string()) : std::string_view(); }
+
+std::optional<long double> Json::number() const {
+  if (value_->is_int64()) return value_->get_int64();
+  if (value_->is_uint64()) return value_->get_uint64();
+  if (value_->is_double()) return value_->get_double();
+  return query::magnitude(query::as_number(trim(text())));
+}
+
+std::optional<std::int64_t> Json::integer() const {
+  return value_->is_int64() ? value_->get_int64() : parse_number<std::int64_t>(trim(text()));
+}
+
+bool Json::is_true() const { return value_->is_bool() ? value_->get_bool() : equal_ignoring_case(text(), "true"); }
+
+bool Json::is_cut() const { return value_->is_object() && backend::is_cut(value_->get_object()); }
+
+std::optional<Duration> Json::duration(Duration unit) const {
+  const auto count = number();
+  if (!count) return std::nullopt;
+  constexpr long double kLongest = 0x1p62L - 1;
+  return std::get<Duration>(query::with_magnitude(ValueType::kDuration, std::clamp(*count * unit.count(), -kLongest, kLongest)));
+}
+
+std::optional<Timestamp> Json::time(Duration unit) const {
+  const auto since_epoch = duration(unit);
+  if (since_epoch.value_or(Duration()) == Duration()) return std::nullopt;
+  return clamp_time(since_epoch->count());
+}
+
+void Fields::put(std::string_view key, const Value& value) {
+  FlatValue flat = flatten(value);
+  if (flat.type == ValueType::kNull) return;
+  flat.bytes = storage_->keep(flat.bytes);
+  fields_.emplace_back(storage_->keep(key), unflatten(flat));
+}
+
+void Fields::add(std::string_view key, const Value& value) { put(own_field_key(key), value); }
+
+void Fields::add_json(std::string_view key, Json value) {
+  const json::value& raw = value.raw();
+  if (raw.is_array()) {
+    List list;
+    for (const json::value& item : value.items()) list.push_back(item.is_string() ? std::string(Json(item).text()) : to_json_text(item));
+    add(key, list);
+  } else if (raw.is_string()) {
+    add(key, value.text());
+  } else if (raw.is_bool()) {
+    add(key, raw.get_bool());
+  } else if (raw.is_int64()) {
+    add(key, raw.get_int64());
+  } else if (raw.is_double()) {
+    add(key, raw.get_double());
+  } else if (value) {
+    add(key, to_json_text(raw));
+  }
+}
+
+// First, so that it is never among the fields that a limit leaves out.
+void Fields::set_error(std::string_view error) {
+  fields_.emplace(fields_.begin(), kErrorKey, storage_->keep(error.empty() ? "error" : error));
+}
+
+void Fields::merge(const Fields& other) { fields_.insert(fields_.end(), other.fields_.begin(), other.fields_.end()); }
+
+void Fields::emit(Event event, std::string_view name, EventKind kind, const Limits& limits, EventBatch& into) const {
+  Shape shape{cut_and_mark(name, limits.field_bytes), Layer::kApp, kind, {}};
+  std::vector<Value> values;
+  std::deque<std::string> cut_texts;
+  absl::flat_hash_set<std::string_view> seen;
+  for (const auto& [key, value] : fields_) {
+    if (!seen.insert(key).second) continue;
+    FlatValue flat = flatten(value);
+    if (flat.bytes.size() > limits.field_bytes) flat.bytes = cut_texts.emplace_back(cut_and_mark(flat.bytes, limits.field_bytes));
+    shape.keys.push_back(cut_and_mark(key, limits.field_bytes));
+    values.push_back(unflatten(flat));
+  }
+  if (values.size() > limits.fields) {
+    shape.keys.resize(limits.fields);
+    values.resize(limits.fields);
+    shape.keys.back() = "fieldsDropped";
+    values.back() = static_cast<std::int64_t>(seen.size() - limits.fields + 1);
+  }
+  event.shape = into.intern(std::move(shape));
+  event.values = values;
+  into.add(event);
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,123 @@
+#include "formats/span_set.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+namespace crosstrace::backend {
+namespace {
+
+// The same input gives the same ID, so a file that is imported twice adds nothing.
+EventId derived_id(EventId span, std::string_view role) {
+  return {std::max<std::uint64_t>(1, XXH3_64bits_withSeed(role.data(), role.size(), span.value))};
+}
+
+bool agree(std::string_view a, std::string_view b) { return a.empty() || b.empty() || a == b; }
+
+bool same_task(const Span& a, const Span& b) { return a.task.high == b.task.high || a.task.high == 0 || b.task.high == 0; }
+
+bool same_place(const Span& a, const Span& b) { return agree(a.process.service, b.process.service) && agree(a.process.host, b.process.host); }
+
+bool is_server_side(const Span& span) { return span.shared || span.kind == "server"; }
+
+bool are_pieces_of_one(const Span& a, const Span& b) {
+  const auto side_known = [](const Span& span) { return span.shared || !span.kind.empty(); };
+  return same_task(a, b) && same_place(a, b) && (!side_known(a) || !side_known(b) || is_server_side(a) == is_server_side(b));
+}
+
+void merge(Span& span, Span piece) {
+  const auto fill = [](std::string& text, const std::string& other) { text = text.empty() ? other : text; };
+  fill(span.name, piece.name);
+  fill(span.kind, piece.kind);
+  fill(span.process.service, piece.process.service);
+  fill(span.process.host, piece.process.host);
+  span.task = std::max(span.task, piece.task);
+  span.shared |= piece.shared;
+  if (!span.parent) span.parent = piece.parent;
+  if (!span.start || (piece.start && *piece.start < *span.start)) span.start = piece.start;
+  span.duration = std::max(span.duration, piece.duration);
+  span.fields.merge(piece.fields);
+  span.other_causes.insert(span.other_causes.end(), piece.other_causes.begin(), piece.other_causes.end());
+  std::ranges::move(piece.annotations, std::back_inserter(span.annotations));
+}
+
+// Of the spans with its ID, the one that keeps that ID: the client, if there is one. They are sorted that way.
+const Span& owner_of_id(const std::vector<Span>& namesakes, const Span& span) {
+  return *std::ranges::find_if(namesakes, [&](const Span& each) { return same_task(each, span); });
+}
+
+EventId operation_id(const std::vector<Span>& namesakes, const Span& span) {
+  if (&span == &owner_of_id(namesakes, span)) return span.id;
+  return derived_id(span.id, fmt::format("{} {} {}", is_server_side(span), span.process.service, span.process.host));
+}
+
+}  // namespace
+
+void SpanSet::add(Span span) {
+  if (span.parent == span.id) span.parent = {};
+  if (span.start) {
+    Timestamp& first = first_times_.try_emplace(span.task.low_half(), *span.start).first->second;
+    first = std::min(first, *span.start);
+  }
+  Namesakes& namesakes = spans_[{span.task.low_half(), span.id}];
+  const auto known = std::ranges::find_if(namesakes, [&](const Span& each) { return are_pieces_of_one(each, span); });
+  if (known != namesakes.end()) {
+    merge(*known, std::move(span));
+  } else {
+    namesakes.push_back(std::move(span));
+  }
+}
+
+void SpanSet::emit(const Limits& limits, EventBatch& into) {
+  for (auto& [key, namesakes] : spans_) {
+    std::ranges::sort(namesakes, {}, [](const Span& span) { return std::tuple(is_server_side(span), span.shared, std::cref(span.process).get()); });
+  }
+  for (const auto& [key, namesakes] : spans_) {
+    for (const Span& span : namesakes) emit(namesakes, span, limits, into);
+  }
+  *this = {};
+}
+
+// The children of a shared ID go under its server: if it has several, under the one where the child ran.
+EventId SpanSet::parent_of(const Span& span, EventId named) const {
+  const auto found = spans_.find({span.task.low_half(), named});
+  if (found == spans_.end()) return named;
+  const Span* server = nullptr;
+  for (const Span& each : found->second) {
+    if (!same_task(each, span) || !is_server_side(each)) continue;
+    if (server == nullptr || (same_place(each, span) && !same_place(*server, span))) server = &each;
+  }
+  return server != nullptr ? operation_id(found->second, *server) : named;
+}
+
+void SpanSet::emit(const Namesakes& namesakes, const Span& span, const Limits& limits, EventBatch& into) const {
+  const EventId id = operation_id(namesakes, span);
+  const bool under_client = is_server_side(span) && !is_server_side(owner_of_id(namesakes, span));
+  const EventId parent = under_client ? span.id : parent_of(span, span.parent);
+  std::vector<Edge> edges;
+  if (parent) edges.push_back({parent});
+  for (const EventId cause : span.other_causes) edges.push_back({parent_of(span, cause)});
+
+  const auto first_time = first_times_.find(span.task.low_half());
+  const Timestamp start = span.start.value_or(first_time != first_times_.end() ? first_time->second : Timestamp());
+  const std::string_view name = span.name.empty() ? "unknown" : std::string_view(span.name);
+  Event event{.task = span.task, .id = id, .operation = parent, .time = start, .process = into.intern(span.process), .edges = edges};
+  span.fields.emit(event, name, EventKind::kBegin, limits, into);
+
+  const Edge from_begin{id};
+  event.operation = id;
+  event.edges = {&from_begin, 1};
+  for (const Annotation& annotation : span.annotations) {
+    event.id = derived_id(id, fmt::format("{} {}", annotation.time.time_since_epoch().count(), annotation.text));
+    event.time = annotation.time;
+    annotation.fields.emit(event, "annotation", EventKind::kPoint, limits, into);
+  }
+  if (!span.duration) return;
+  event.id = derived_id(id, "end");
+  event.time = clamp_time((start + *span.duration).time_since_epoch().count());
+  Fields(into).emit(event, name, EventKind::kEnd, limits, into);
+}
+
+}  // namespace crosstrace::backend

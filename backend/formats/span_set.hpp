@@ -1,0 +1,58 @@
+// Spans, from Zipkin, Jaeger or OTLP, on their way to becoming operations.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/record.hpp"
+
+namespace crosstrace::backend {
+
+struct Annotation {
+  Timestamp time;
+  std::string text;
+  Fields fields;
+};
+
+// A span, or a piece of one.
+struct Span {
+  TaskId task;
+  EventId id;
+  EventId parent;
+  std::vector<EventId> other_causes{};  // Further spans of the same trace that it follows from.
+  std::string name{};
+  std::string kind{};  // In lower case: "client", "server".
+  bool shared = false;
+  std::optional<Timestamp> start{};
+  std::optional<Duration> duration{};
+  Process process{};
+  Fields fields;
+  std::vector<Annotation> annotations{};
+};
+
+class SpanSet {
+ public:
+  // Holds the text of the spans' fields.
+  EventBatch& storage() { return storage_; }
+
+  // Merges it with any earlier piece of the same span.
+  void add(Span span);
+
+  // Adds two events for each span and one for each annotation, and forgets the spans.
+  void emit(const Limits& limits, EventBatch& into);
+
+ private:
+  // The spans that have one ID: as a rule one, or a client and the server that shares its ID.
+  using Namesakes = std::vector<Span>;
+
+  EventId parent_of(const Span& span, EventId named) const;
+  void emit(const Namesakes& namesakes, const Span& span, const Limits& limits, EventBatch& into) const;
+
+  EventBatch storage_;
+  std::map<std::pair<ShortTaskId, EventId>, Namesakes> spans_;
+  std::map<ShortTaskId, Timestamp> first_times_;
+};
+
+}  // namespace crosstrace::backend

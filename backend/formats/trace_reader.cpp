@@ -1,0 +1,128 @@
+#include "crosstrace/backend/trace_reader.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+#include "crosstrace/internal/batch.hpp"
+#include "crosstrace/internal/xtr.hpp"
+#include "formats/json_documents.hpp"
+#include "formats/json_format.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::array<JsonFormat, 4> kJsonFormats{read_zipkin, read_xtrace, read_otlp, read_jaeger};
+
+// Keys under which formats and their APIs wrap their records.
+constexpr std::array kWrappers{"data", "reports", "resourceSpans", "resource_spans", "batches", "result", "trace"};
+
+constexpr std::size_t kMaxDamageWarnings = 10;
+constexpr std::string_view kKnownFormats = "expected .xtr, or Zipkin v2, Jaeger, OTLP or X-Trace JSON in UTF-8";
+
+struct Lookalike {
+  std::string_view start;
+  std::string_view advice;
+};
+
+constexpr auto kLookalikes = std::to_array<Lookalike>({
+    {"\x1f\x8b"sv, "it is compressed with gzip (unpack it, or pipe zcat into -)"},
+    {"\xff\xfe"sv, "it is in UTF-16 (save it as UTF-8)"},
+    {"\xfe\xff"sv, "it is in UTF-16 (save it as UTF-8)"},
+});
+
+// False if there is nothing in `value` that any format knows.
+bool read_records(Json value, Import& import) {
+  if (value.raw().is_array()) {
+    std::size_t strangers = 0;
+    bool known = value.items().empty();
+    for (const Json item : value.items()) {
+      const bool read = read_records(item, import);
+      known |= read;
+      if (!read && item && !item.is_cut()) ++strangers;
+    }
+    for (; known && strangers > 0; --strangers) import.skip("it lacks the IDs of a span or a report");
+    return known;
+  }
+  if (!value.raw().is_object()) return false;
+  return std::ranges::any_of(kJsonFormats, [&](JsonFormat read) { return read(value, import); }) ||
+         std::ranges::any_of(kWrappers, [&](const char* key) { return read_records(value[key], import); });
+}
+
+}  // namespace
+
+class TraceReader::State {
+ public:
+  State(EventBatch& into, const Limits& limits, Listener listener) : into_(into), limits_(limits), listener_(std::move(listener)) {
+    if (!listener_.progress) listener_.progress = [](std::size_t /*bytes*/) {};
+  }
+
+  Result<void> read(const std::string& name, std::string_view contents) {
+    problems_.clear();
+    const Result<void> outcome = xtr::has_magic(contents) ? read_xtr(contents) : read_json(contents);
+    if (!outcome) return Error{fmt::format("cannot read {}: {}", name, outcome.error().message), outcome.error().cause};
+    for (std::size_t i = 0; i < std::min(problems_.size(), kMaxDamageWarnings); ++i) listener_.warn(fmt::format("{}: {}", name, problems_[i]));
+    if (problems_.size() > kMaxDamageWarnings) listener_.warn(fmt::format("{}: {} more problems", name, problems_.size() - kMaxDamageWarnings));
+    return {};
+  }
+
+  void finish() { spans_.emit(limits_, into_); }
+
+ private:
+  Result<void> read_xtr(std::string_view contents) {
+    if (auto known = xtr::check_header(contents); !known) return known;
+    bool read_any = false;
+    xtr::Reader reader(contents);
+    while (const auto piece = reader.next()) {
+      const Result<void> decoded = piece->batch ? decode_batch(*piece->batch, into_, limits_) : Error{"they are damaged or cut short"};
+      if (!decoded && decoded.error().cause == kOverLimit) return decoded.error();
+      if (!decoded) problems_.push_back(fmt::format("skipped {} bytes at byte {}: {}", piece->size, piece->offset, decoded.error().message));
+      read_any |= static_cast<bool>(decoded);
+      listener_.progress(piece->offset + piece->size);
+    }
+    if (!read_any && !problems_.empty()) return Error{problems_.front()};
+    return {};
+  }
+
+  Result<void> read_json(std::string_view contents) {
+    for (const auto& [start, advice] : kLookalikes) {
+      if (contents.starts_with(start)) return Error{std::string(advice)};
+    }
+    Import import{into_, spans_, limits_};
+    bool known = false;
+    std::optional<std::string> first_damage;
+    const auto document = [&](const json::value& value, std::size_t offset, bool recovered) {
+      const bool read = read_records(value, import);
+      if (!read && !recovered && !Json(value).is_cut()) problems_.push_back(fmt::format("skipped the JSON at byte {}, which is not a trace", offset));
+      known |= read && !recovered;
+    };
+    const auto damage = [&](std::size_t offset, const std::string& problem) {
+      if (!first_damage && offset > 0) first_damage = fmt::format("{} at byte {}", problem, offset);
+      problems_.push_back(fmt::format("{} at byte {}; what is whole was read", problem, offset));
+    };
+    if (auto read = read_json_documents(contents, limits_.nesting, {document, damage, listener_.progress}); !read) return read;
+
+    if (import.skipped > 0) problems_.push_back(fmt::format("skipped {} of {} records, the first because {}", import.skipped, import.skipped + import.records, import.first_skip_reason));
+    if (import.records > 0 || (known && problems_.empty())) return {};
+    if (import.skipped > 0) return Error{problems_.back()};
+    if (first_damage) return Error{fmt::format("{}, and no record is whole ({})", *first_damage, kKnownFormats)};
+    return Error{fmt::format("it is {} ({})", problems_.empty() ? "empty" : "not a trace file", kKnownFormats)};
+  }
+
+  EventBatch& into_;
+  Limits limits_;
+  Listener listener_;
+  SpanSet spans_;
+  std::vector<std::string> problems_;  // Of the current file.
+};
+
+TraceReader::TraceReader(EventBatch& into, const Limits& limits, Listener listener) : state_(std::make_unique<State>(into, limits, std::move(listener))) {}
+TraceReader::~TraceReader() = default;
+
+Result<void> TraceReader::read(const std::string& name, std::string_view contents) { return state_->read(name, contents); }
+void TraceReader::finish() { state_->finish(); }
+
+}  // namespace crosstrace::backend

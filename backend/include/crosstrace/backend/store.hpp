@@ -1,0 +1,80 @@
+// Where tasks are kept, and the few things that can be asked of such a place.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "crosstrace/internal/event.hpp"
+#include "crosstrace/result.hpp"
+
+namespace crosstrace::backend {
+
+// Both ends count.
+struct TimeRange {
+  Timestamp since = Timestamp::min();
+  Timestamp until = Timestamp::max();
+
+  bool contains(Timestamp time) const { return since <= time && time <= until; }
+  bool operator==(const TimeRange&) const = default;
+};
+
+// Which tasks a scan must visit. It visits each of them whole, and may visit others too.
+struct Scan {
+  TimeRange time{};                                // Those with an event in this range,
+  std::function<bool(const Shape&)> shape{};       // and with one of such a shape.
+  std::optional<std::set<std::string>> fields{};   // Other fields may be left null.
+  std::size_t max_events = std::numeric_limits<std::size_t>::max();  // Reading a task may stop once it has more.
+  std::size_t workers = 1;
+};
+
+// Gets all the events whose task IDs have one low half, in any order and perhaps with repeats. They last until it
+// returns; their shapes and processes last as long as the source. Calls with different `worker` numbers run at once.
+using EventsVisitor = std::function<Result<void>(std::size_t worker, std::span<const Event> events)>;
+
+// What a source knows without a scan.
+struct Catalog {
+  struct Loss {
+    Process process;
+    std::uint64_t dropped = 0;
+    Timestamp noticed = Timestamp::max();  // When the count last rose, if that is known.
+  };
+
+  std::vector<const Shape*> shapes;
+  std::vector<Loss> losses;
+};
+
+// Any thread may call any method.
+class TaskSource {
+ public:
+  virtual ~TaskSource() = default;
+
+  // Makes no call if there are no such events.
+  virtual Result<void> fetch(ShortTaskId task, const EventsVisitor& visit) const = 0;
+  // Stops at the first error, the visitor's included.
+  virtual Result<void> scan(const Scan& scan, const EventsVisitor& visit) const = 0;
+  virtual Catalog catalog() const = 0;
+};
+
+class Store : public TaskSource {
+ public:
+  // Returns once the batch would survive a crash. Appending the same batch again changes nothing but its age.
+  virtual Result<void> append(const EventBatch& batch, Timestamp arrival) = 0;
+  virtual Result<void> expire(Timestamp arrived_before) = 0;
+};
+
+// Creates the directory if it does not exist.
+Result<std::unique_ptr<Store>> open_rocks_store(const std::filesystem::path& directory);
+
+// For events that were read from files.
+std::unique_ptr<TaskSource> make_memory_source(EventBatch events);
+
+}  // namespace crosstrace::backend

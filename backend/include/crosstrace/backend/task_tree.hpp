@@ -1,0 +1,75 @@
+// The causal graph of one task.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "crosstrace/internal/event.hpp"
+
+namespace crosstrace::backend {
+
+using NodeIndex = std::uint32_t;
+inline constexpr NodeIndex kNoNode = std::numeric_limits<NodeIndex>::max();
+
+struct Node {
+  EventId id;
+  const Event* event = nullptr;   // Null in the placeholder for an event that was named but never reported.
+  NodeIndex partner = kNoNode;    // A begin's end, or an end's begin.
+  NodeIndex enclosing = kNoNode;  // The operation that a begin or a point event lies in.
+
+  bool is(EventKind kind) const { return event != nullptr && event->shape->kind == kind; }
+};
+
+// An edge whose two ends have been found.
+struct Arc {
+  NodeIndex from = kNoNode;
+  NodeIndex to = kNoNode;
+  EdgeKind kind = EdgeKind::kNext;
+  std::string_view rule{};  // Empty if metadata carried it.
+};
+
+// Acyclic, with its nodes in causal order: each comes after all that happened before it. It does not depend on the order
+// in which the events arrived, or on repeats. It points into the events, which must outlive it.
+class TaskTree {
+ public:
+  TaskTree(TaskId task, std::vector<const Event*> events);
+
+  TaskId task() const { return task_; }
+  NodeIndex size() const { return static_cast<NodeIndex>(nodes_.size()); }
+  const Node& operator[](NodeIndex index) const { return nodes_[index]; }
+  std::span<const Node> nodes() const { return nodes_; }
+
+  std::span<const Arc> arcs() const { return arcs_; }
+  std::span<const Arc> arcs_to(NodeIndex index) const {
+    return std::span(arcs_).subspan(first_arc_[index], first_arc_[index + 1] - first_arc_[index]);
+  }
+
+  // Visits the nodes that directly precede one: those with an edge to it and, for an end, its begin.
+  template <typename Visitor>
+  void for_each_cause(NodeIndex index, Visitor visit) const {
+    for (const Arc& arc : arcs_to(index)) visit(arc.from);
+    if (nodes_[index].is(EventKind::kEnd) && nodes_[index].partner < index) visit(nodes_[index].partner);
+  }
+
+  // Edges that were left out because each would have closed a cycle.
+  std::span<const Arc> broken_arcs() const { return broken_; }
+
+ private:
+  void put_in_causal_order();
+  void index_arcs();
+
+  TaskId task_;
+  std::vector<Node> nodes_;
+  std::vector<Arc> arcs_;  // By their `to`.
+  std::vector<std::uint32_t> first_arc_;
+  std::vector<Arc> broken_;
+};
+
+// A tree for each task among events that share the low half of their task ID. Events that know only that half join the
+// task that has it. If several do, they make a task of their own.
+std::vector<TaskTree> build_trees(std::span<const Event> events);
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,41 @@
+// The unit that the embedded store keeps: the events that one batch has of one task.
+//
+// Each event is its shape's and its process's numbers, its ID, a reference to its operation, its time since the event
+// before, its edges and its values. A reference to one of the chunk's recent events is a distance, not an ID.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "crosstrace/backend/store.hpp"
+
+namespace crosstrace::backend {
+
+struct NumberedEvent {
+  const Event* event = nullptr;
+  std::uint32_t shape = 0;
+  std::uint32_t process = 0;
+};
+
+void encode_chunk(std::span<const NumberedEvent> events, std::string& bytes);
+
+// Threads may share one.
+class ChunkDecoder {
+ public:
+  // Leaves null the fields that `fields`, if set, does not have.
+  ChunkDecoder(std::vector<const Shape*> shapes, std::vector<const Process*> processes,
+               const std::optional<std::set<std::string>>& fields);
+
+  // False if the chunk is corrupt.
+  bool decode(TaskId task, std::string_view chunk, EventBatch& into) const;
+
+ private:
+  std::vector<const Shape*> shapes_;
+  std::vector<const Process*> processes_;
+  std::vector<std::vector<bool>> wanted_;  // By shape, then by key.
+};
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,15 @@
+// Sharing a scan among threads.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include "crosstrace/result.hpp"
+
+namespace crosstrace::backend {
+
+// Each worker takes the next part that is free. After an error no more parts are started. The caller is worker 0.
+Result<void> for_each_part(std::size_t parts, std::size_t workers,
+                           const std::function<Result<void>(std::size_t worker, std::size_t part)>& work);
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,76 @@
+// The embedded store's keys and its small records. Numbers are big-endian, so keys sort by them.
+//
+//   s NUMBER                       a shape
+//   p NUMBER                       a process
+//   d PROCESS                      how many events it has dropped, and when that count last rose
+//   b LAST_TIME BATCH              a Manifest
+//   t TASK_LOW TASK_HIGH BATCH     a chunk
+//
+// BATCH is a hash of the batch's chunks, so a batch that is sent twice is written over itself.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "crosstrace/internal/bytes.hpp"
+#include "crosstrace/value.hpp"
+
+namespace crosstrace::backend::keys {
+
+inline constexpr char kShape = 's';
+inline constexpr char kProcess = 'p';
+inline constexpr char kDropped = 'd';
+inline constexpr char kManifest = 'b';
+inline constexpr char kChunk = 't';
+
+template <typename... Numbers>
+std::string make(char kind, Numbers... numbers) {
+  std::string key(1, kind);
+  [[maybe_unused]] ByteWriter out(key);
+  (out.fixed(numbers), ...);
+  return key;
+}
+
+// For a time that is not before 1970.
+inline std::uint64_t bits(Timestamp time) { return time.time_since_epoch().count(); }
+inline Timestamp time_from(ByteReader& in) { return Timestamp(Duration(in.fixed<std::uint64_t>())); }
+
+inline std::string chunk(TaskId task, std::uint64_t batch) { return make(kChunk, task.low, task.high, batch); }
+
+inline TaskId task_of_chunk(std::string_view key) {
+  ByteReader in(key.substr(1));
+  const auto low = in.fixed<std::uint64_t>();
+  return {in.fixed<std::uint64_t>(), low};
+}
+
+// What one batch brought. It is the index by time, and what expiry goes by.
+struct Manifest {
+  std::uint64_t batch = 0;
+  Timestamp first_time = Timestamp::max();
+  Timestamp last_time{};
+  Timestamp arrival{};
+  std::vector<TaskId> tasks{};
+
+  std::string key() const { return make(kManifest, bits(last_time), batch); }
+
+  std::string value() const {
+    std::string bytes;
+    ByteWriter out(bytes);
+    out.fixed(bits(first_time)).fixed(bits(arrival));
+    for (const TaskId task : tasks) out.fixed(task.high).fixed(task.low);
+    return bytes;
+  }
+
+  static Manifest decode(std::string_view key, std::string_view value) {
+    ByteReader in_key(key.substr(1));
+    ByteReader in(value);
+    Manifest manifest{.first_time = time_from(in), .last_time = time_from(in_key), .arrival = time_from(in)};
+    manifest.batch = in_key.fixed<std::uint64_t>();
+    while (!in.empty()) manifest.tasks.push_back({in.fixed<std::uint64_t>(), in.fixed<std::uint64_t>()});
+    return manifest;
+  }
+};
+
+}  // namespace crosstrace::backend::keys

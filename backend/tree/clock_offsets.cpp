@@ -1,0 +1,69 @@
+#include <algorithm>
+#include <deque>
+
+#include "crosstrace/backend/outline.hpp"
+#include "crosstrace/backend/tuple.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+// A message cannot arrive before it is sent. So the receiver's clock is ahead of the sender's by at most the time that
+// the message seems to have taken. For each sender and receiver, this is the least such time.
+using Bounds = std::map<std::string_view, std::map<std::string_view, Duration>>;
+
+void add_message(const Event* sent, const Event* received, Bounds& bounds) {
+  if (sent == nullptr || received == nullptr) return;
+  const std::string& from = sent->process->host;
+  const std::string& to = received->process->host;
+  if (from == to || from.empty() || to.empty()) return;
+  Duration& bound = bounds[from].try_emplace(to, Duration::max()).first->second;
+  bound = std::min(bound, received->time - sent->time);
+}
+
+// Spans have no edge for a response. But a server's span that fits within its client's has answered it.
+void add_span_responses(const TaskTree& tree, Bounds& bounds) {
+  for (NodeIndex i = 0; i < tree.size(); ++i) {
+    const auto server = tree[i].enclosing != kNoNode ? Tuple::at(tree, i) : std::nullopt;
+    if (!server || !server->duration() || server->field("span.kind") != Value("server")) continue;
+    const auto client = Tuple::at(tree, tree[i].enclosing);
+    if (client && client->field("span.kind") == Value("client") && client->duration() >= server->duration()) {
+      add_message(server->end, client->end, bounds);
+    }
+  }
+}
+
+// Takes the shortest messages each way to have been equally quick. Clocks that contradict nothing are left alone.
+ClockOffset offset_between(Duration there, Duration back) {
+  if (there >= Duration::zero() && back >= Duration::zero()) return {};
+  return {there / 2 - back / 2, std::chrono::abs(there / 2 + back / 2)};
+}
+
+}  // namespace
+
+ClockOffsets estimate_clock_offsets(const TaskTree& tree) {
+  Bounds bounds;
+  for (const Arc& arc : tree.arcs()) add_message(tree[arc.from].event, tree[arc.to].event, bounds);
+  add_span_responses(tree, bounds);
+
+  // Spreads out from the first host, across each pair of hosts that has messages both ways.
+  ClockOffsets offsets;
+  for (const Node& node : tree.nodes()) {
+    if (node.event == nullptr || !offsets.try_emplace(node.event->process->host).second) continue;
+    for (std::deque<std::string_view> queue{node.event->process->host}; !queue.empty(); queue.pop_front()) {
+      const std::string_view host = queue.front();
+      for (const auto& [other, there] : bounds[host]) {
+        const auto back = bounds[other].find(host);
+        if (back == bounds[other].end() || offsets.contains(other)) continue;
+        const ClockOffset step = offset_between(there, back->second);
+        constexpr Duration kFarthest = Duration::max() / 4;
+        offsets[other] = {std::clamp(offsets[host].offset + step.offset, -kFarthest, kFarthest),
+                          std::min(offsets[host].uncertainty + step.uncertainty, kFarthest)};
+        queue.push_back(other);
+      }
+    }
+  }
+  std::erase_if(offsets, [](const auto& entry) { return entry.second.offset == Duration::zero(); });
+  return offsets;
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,18 @@
+// Edges that no metadata carried, each from a named rule.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "crosstrace/backend/task_tree.hpp"
+
+namespace crosstrace::backend {
+
+// Adds to the carried `arcs`. The nodes are in any order.
+void infer_edges(std::span<const Node> nodes, std::vector<Arc>& arcs);
+
+// The fields that the rules read, which every scan must therefore keep.
+std::span<const std::string_view> fields_for_inference();
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,89 @@
+#include "tree/tree_scan.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include <fmt/chrono.h>
+
+#include "tree/inferred_edges.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+Error too_many_events(TaskId task, const Limits& limits) {
+  return {fmt::format("task {} is over the limit of {} events (raise it with --max-task-events)", to_string(task), limits.task_events), kOverLimit};
+}
+
+bool is_selected(std::span<const Event> events, const Scan& scan) {
+  return std::ranges::any_of(events, [&](const Event& event) { return scan.time.contains(event.time); }) &&
+         (!scan.shape || std::ranges::any_of(events, [&](const Event& event) { return scan.shape(*event.shape); }));
+}
+
+struct Worker {
+  RowMaker make_rows;
+  query::ResultBuilder result;
+  std::vector<std::string> warnings{};
+};
+
+}  // namespace
+
+Result<void> Deadline::check() const {
+  if (budget_.cancelled != nullptr && *budget_.cancelled) return Error{"the query was cancelled", "cancelled"};
+  if (!budget_.timed || std::chrono::steady_clock::now() - started_ <= budget_.limits.query_time) return {};
+  return Error{fmt::format("the query ran past the limit of {} (narrow it with --since, or raise the backend's --max-query-time)",
+                           std::chrono::duration<double>(budget_.limits.query_time)),
+               kOverLimit};
+}
+
+Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query::Output& output, const Budget& budget,
+                                const std::function<RowMaker(const Deadline&)>& make_worker) {
+  scan.workers = std::max(1U, std::thread::hardware_concurrency());
+  scan.max_events = budget.limits.task_events;
+  if (scan.fields) {
+    for (const std::string_view field : fields_for_inference()) scan.fields->emplace(field);
+  }
+  const Deadline deadline(budget);
+  std::vector<Worker> workers;
+  while (workers.size() < scan.workers) workers.push_back({make_worker(deadline), {output, budget.limits.groups}});
+
+  const Result<void> scanned = source.scan(scan, [&](std::size_t number, std::span<const Event> events) {
+    Worker& worker = workers[number];
+    Result<void> going = deadline.check();
+    if (events.size() > scan.max_events) {
+      worker.warnings.push_back(too_many_events(events.front().task, budget.limits).message + ", so it was left out");
+    } else if (is_selected(events, scan)) {
+      for (const TaskTree& tree : build_trees(events)) {
+        if (going) going = worker.make_rows(tree, worker.result);
+      }
+    }
+    return going;
+  });
+  if (!scanned) return scanned.error();
+
+  query::ResultBuilder whole(output, budget.limits.groups);
+  std::vector<std::string> warnings;
+  for (Worker& worker : workers) {
+    if (auto merged = whole.merge(std::move(worker.result)); !merged) return merged.error();
+    warnings.insert(warnings.end(), worker.warnings.begin(), worker.warnings.end());
+  }
+  query::Table table = whole.finish();
+  table.warnings = std::move(warnings);
+  return table;
+}
+
+Result<void> with_task(const TaskSource& source, TaskId task, const Limits& limits, const std::function<void(const TaskTree&)>& visit) {
+  bool found = false;
+  auto fetched = source.fetch(task.low_half(), [&](std::size_t /*worker*/, std::span<const Event> events) -> Result<void> {
+    if (events.size() > limits.task_events) return too_many_events(task, limits);
+    const std::vector<TaskTree> trees = build_trees(events);
+    auto tree = std::ranges::find(trees, task, &TaskTree::task);
+    if (trees.size() == 1 && (task.high == 0 || trees.front().task().high == 0)) tree = trees.begin();
+    found = tree != trees.end();
+    if (found) visit(*tree);
+    return {};
+  });
+  if (!fetched || found) return fetched;
+  return Error{fmt::format("there is no task {} (`crosstrace tasks` lists those that there are)", to_string(task)), kNotFound};
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,34 @@
+// A source's tasks as trees, on all cores and within a budget.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "crosstrace/backend/questions.hpp"
+#include "crosstrace/query/result_builder.hpp"
+
+namespace crosstrace::backend {
+
+// Tells a long computation when to give up. Threads may share one.
+class Deadline {
+ public:
+  explicit Deadline(const Budget& budget) : budget_(budget), started_(std::chrono::steady_clock::now()) {}
+
+  Result<void> check() const;
+
+ private:
+  const Budget& budget_;
+  std::chrono::steady_clock::time_point started_;
+};
+
+// Adds a task's rows to one thread's share of the answer.
+using RowMaker = std::function<Result<void>(const TaskTree& tree, query::ResultBuilder& result)>;
+
+// Runs a RowMaker on each thread over the tasks that `scan` selects, and merges the shares. A task that is over the
+// limit is left out, with a warning.
+Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query::Output& output, const Budget& budget,
+                                const std::function<RowMaker(const Deadline&)>& make_worker);
+
+}  // namespace crosstrace::backend

@@ -15,6 +15,8 @@ add_subdirectory(querylang)
 add_subdirectory(reporter)
 add_subdirectory(protocol-shims)
 add_subdirectory(backend)
+add_subdirectory(testbed)
+add_subdirectory(cli)
 
 if(CROSSTRACE_BUILD_TESTS)
   enable_testing()

@@ -39,7 +39,8 @@ std::optional<Context> read(const HeaderReader& headers) {
 }
 
 void write_single(const Context& context, HeaderWriter& headers) {
-  headers.set("b3", fmt::format("{}-{}-{:d}", trace_id(context.task), to_string(context.latest.event), context.sampled));
+  headers.set("b3",
+              fmt::format("{}-{}-{:d}", trace_id(context.task), to_string(context.latest.event), context.sampled));
 }
 
 void write_multi(const Context& context, HeaderWriter& headers) {

@@ -14,7 +14,8 @@ namespace {
 
 template <typename Column, typename Bound>
 bool all_below(const Column& column, Bound bound) {
-  return std::all_of(column.begin(), column.end(), [&](std::uint64_t entry) { return entry < static_cast<std::uint64_t>(bound); });
+  return std::all_of(column.begin(), column.end(),
+                     [&](std::uint64_t entry) { return entry < static_cast<std::uint64_t>(bound); });
 }
 
 bool columns_agree(const report::Batch& batch) {
@@ -52,15 +53,17 @@ Result<void> check(const report::Batch& batch, const Limits& limits) {
   for (const std::uint32_t shape : batch.shape()) {
     const int keys = batch.shapes(static_cast<int>(shape)).keys_size();
     if (std::cmp_greater(keys, limits.fields)) {
-      return Error{fmt::format("an event has {} fields, over the limit of {} (raise it with --max-fields)", keys, limits.fields),
-                   kOverLimit};
+      return Error{
+          fmt::format("an event has {} fields, over the limit of {} (raise it with --max-fields)", keys, limits.fields),
+          kOverLimit};
     }
     values += keys;
   }
   if (values != batch.value_size()) return corrupt;
 
   // A string counts each time it is used: a small batch must not unpack to a huge one.
-  std::size_t unpacked = batch.id_size() * sizeof(Event) + batch.edge_from_size() * sizeof(Edge) + values * sizeof(Value);
+  std::size_t unpacked =
+      batch.id_size() * sizeof(Event) + batch.edge_from_size() * sizeof(Edge) + values * sizeof(Value);
   for (const std::uint32_t rule : batch.edge_rule()) {
     if (rule != 0) unpacked += batch.strings(static_cast<int>(rule - 1)).size();
   }
@@ -100,7 +103,8 @@ void unpack(const report::Batch& batch, EventBatch& into, const Limits& limits) 
   const std::vector<const Shape*> shapes = unpack_shapes(batch, into);
   std::vector<std::string_view> strings;
   for (const std::string& text : batch.strings()) {
-    strings.push_back(text.size() <= limits.field_bytes ? into.keep(text) : into.keep(cut_and_mark(text, limits.field_bytes)));
+    strings.push_back(text.size() <= limits.field_bytes ? into.keep(text)
+                                                        : into.keep(cut_and_mark(text, limits.field_bytes)));
   }
 
   std::span<Edge> edges = into.allocate<Edge>(batch.edge_from_size());

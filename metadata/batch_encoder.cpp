@@ -46,7 +46,9 @@ class BatchEncoder::Builder {
   }
 
   std::size_t events() const { return batch_.id_size(); }
-  bool full() const { return events() >= kFullEvents || unpacked_bytes_ >= std::min(kFullBytes, limits_.batch_bytes / 2); }
+  bool full() const {
+    return events() >= kFullEvents || unpacked_bytes_ >= std::min(kFullBytes, limits_.batch_bytes / 2);
+  }
 
   std::string finish() {
     batch_.set_version(kBatchVersion);

@@ -30,7 +30,8 @@ Result<std::string> decompress(std::string_view compressed, std::size_t limit) {
   while (true) {
     ZSTD_outBuffer out{plain.data(), plain.size(), size};
     const std::size_t status = ZSTD_decompressStream(context.get(), &out, &in);
-    if (ZSTD_isError(status) != 0) return Error{fmt::format("not a zstd-compressed batch: {}", ZSTD_getErrorName(status))};
+    if (ZSTD_isError(status) != 0)
+      return Error{fmt::format("not a zstd-compressed batch: {}", ZSTD_getErrorName(status))};
     size = out.pos;
     if (size > limit) return batch_too_big(limit);
     if (in.pos == in.size && status == 0) break;

@@ -38,7 +38,8 @@ EdgeKind Cause::edge_to(Layer next) const {
 }
 
 Context Context::received(TaskId task, EventId parent, bool sampled) {
-  return {.task = task, .operation = parent, .latest = {.event = parent, .pushed = EdgeKind::kNext}, .sampled = sampled};
+  return {
+      .task = task, .operation = parent, .latest = {.event = parent, .pushed = EdgeKind::kNext}, .sampled = sampled};
 }
 
 Context Context::fork() const {

@@ -32,7 +32,9 @@ std::optional<StandardField> find_standard_field(std::string_view name) {
   return static_cast<StandardField>(found - kStandardFields.begin());
 }
 
-std::string own_field_key(std::string_view key) { return std::string(find_standard_field(key) ? "tag." : "").append(key); }
+std::string own_field_key(std::string_view key) {
+  return std::string(find_standard_field(key) ? "tag." : "").append(key);
+}
 
 std::string cut_and_mark(std::string_view text, std::size_t limit) {
   constexpr std::string_view kMark = "…[cut]";
@@ -55,8 +57,9 @@ std::string_view EventBatch::keep(std::string_view text) {
 
 void EventBatch::add(Event event) {
   const std::span<Edge> edges = allocate<Edge>(event.edges.size());
-  std::ranges::transform(event.edges, edges.begin(),
-                         [this](const Edge& edge) { return Edge{edge.from, edge.kind, keep(edge.rule)}; });
+  std::ranges::transform(event.edges, edges.begin(), [this](const Edge& edge) {
+    return Edge{edge.from, edge.kind, keep(edge.rule)};
+  });
   const std::span<Value> values = allocate<Value>(event.values.size());
   std::ranges::transform(event.values, values.begin(), [this](const Value& value) {
     FlatValue flat = flatten(value);

@@ -174,7 +174,8 @@ std::optional<Context> read_response_context(const HeaderReader& headers, const 
 void write_response_context(const Context& context, HeaderWriter& headers, const Propagation& propagation) {
   remove_response_context(headers);
   if (!context || !context.latest.event) return;
-  if (context.operation) headers.add("server-timing", "trace;desc=" + w3c::format_traceparent(context, context.operation));
+  if (context.operation)
+    headers.add("server-timing", "trace;desc=" + w3c::format_traceparent(context, context.operation));
 
   std::string value = w3c::format_traceparent(context, context.latest.event);
   for (const Cause& cause : std::span(context.joined).first(std::min(context.joined.size(), kMaxReturnedJoins))) {
@@ -192,7 +193,8 @@ void remove_response_context(HeaderWriter& headers) {
   for (const std::string_view value : headers.values("server-timing")) {
     for (const std::string_view metric : timing_metrics(value)) metrics.push_back(trim(metric));
   }
-  if (std::erase_if(metrics, [](std::string_view metric) { return parse_trace_metric(metric).has_value(); }) == 0) return;
+  if (std::erase_if(metrics, [](std::string_view metric) { return parse_trace_metric(metric).has_value(); }) == 0)
+    return;
   const std::string others = fmt::to_string(fmt::join(metrics, ", "));
   headers.remove("server-timing");
   if (!others.empty()) headers.add("server-timing", others);

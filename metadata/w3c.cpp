@@ -35,7 +35,9 @@ bool valid_member(std::string_view member) {
   const std::string_view value = member.substr(key.size() + 1);
 
   const auto starts_key = [](char c) { return absl::ascii_islower(c) || absl::ascii_isdigit(c); };
-  const auto in_key = [&](char c) { return starts_key(c) || std::string_view("_-*/@").find(c) != std::string_view::npos; };
+  const auto in_key = [&](char c) {
+    return starts_key(c) || std::string_view("_-*/@").find(c) != std::string_view::npos;
+  };
   const auto in_value = [](char c) { return absl::ascii_isprint(c) && c != '='; };
   return starts_key(key.front()) && std::ranges::all_of(key, in_key) && value.size() <= kMaxKeyOrValue &&
          std::ranges::all_of(value, in_value);

@@ -28,7 +28,11 @@ std::string header() {
 
 std::string frame(std::string_view batch) {
   std::string bytes;
-  ByteWriter(bytes).bytes(kFrameMark).fixed(static_cast<std::uint32_t>(batch.size())).fixed(checksum(batch)).bytes(batch);
+  ByteWriter(bytes)
+      .bytes(kFrameMark)
+      .fixed(static_cast<std::uint32_t>(batch.size()))
+      .fixed(checksum(batch))
+      .bytes(batch);
   return bytes;
 }
 
@@ -42,7 +46,8 @@ Result<void> check_header(std::string_view file) {
   if (!in.ok()) return Error{fmt::format("it is cut short at byte {}, within its header", file.size())};
   if (magic != kMagic) return Error{"its line ends were converted (copy .xtr files as binary)"};
   if (version > kVersion) {
-    return Error{fmt::format("it has format version {} and this release reads up to {} (upgrade Crosstrace)", version, kVersion)};
+    return Error{fmt::format("it has format version {} and this release reads up to {} (upgrade Crosstrace)", version,
+                             kVersion)};
   }
   return {};
 }

@@ -13,7 +13,9 @@ std::string address_text(const Address& address) {
   return mapped ? ip::make_address_v4(ip::v4_mapped, address.to_v6()).to_string() : address.to_string();
 }
 
-std::string to_string(const Endpoint& endpoint) { return to_string(HostPort{address_text(endpoint.address), endpoint.port}); }
+std::string to_string(const Endpoint& endpoint) {
+  return to_string(HostPort{address_text(endpoint.address), endpoint.port});
+}
 
 std::string to_string(const HostPort& place) {
   if (place.host.find(':') != std::string::npos) return fmt::format("[{}]:{}", place.host, place.port);
@@ -31,7 +33,8 @@ Result<HostPort> parse_host_port(std::string_view text, std::optional<std::uint1
   std::string_view host = trim(text);
   std::optional<std::uint16_t> port = default_port;
   // The colons of a bare IPv6 address are its own.
-  if (const std::size_t colon = host.rfind(':'); colon != std::string_view::npos && !host.ends_with(']') && !parse_address(host)) {
+  if (const std::size_t colon = host.rfind(':');
+      colon != std::string_view::npos && !host.ends_with(']') && !parse_address(host)) {
     port = parse_number<std::uint16_t>(host.substr(colon + 1));
     host = host.substr(0, colon);
   }

@@ -33,7 +33,8 @@ const char* cause_of(int error_number) {
 
 Error socket_error(std::string_view action, const Endpoint& place, boost::system::error_code code) {
   const bool closed = code == boost::asio::error::eof;
-  return {fmt::format("cannot {} {}: {}", action, to_string(place), closed ? "it closed the connection" : lower_case(code.message())),
+  return {fmt::format("cannot {} {}: {}", action, to_string(place),
+                      closed ? "it closed the connection" : lower_case(code.message())),
           closed ? "closed" : cause_of(code.value())};
 }
 

@@ -8,9 +8,11 @@
 
 namespace crosstrace {
 
-asio::awaitable<bool> wait_until_ready(PollableSocket& socket, PollableSocket::wait_type what, SteadyClock::time_point deadline) {
+asio::awaitable<bool> wait_until_ready(PollableSocket& socket, PollableSocket::wait_type what,
+                                       SteadyClock::time_point deadline) {
   asio::steady_timer timer(socket.get_executor(), deadline);
-  auto race = asio::experimental::make_parallel_group(socket.async_wait(what, asio::deferred), timer.async_wait(asio::deferred));
+  auto race = asio::experimental::make_parallel_group(socket.async_wait(what, asio::deferred),
+                                                      timer.async_wait(asio::deferred));
   const auto outcome = co_await race.async_wait(asio::experimental::wait_for_one(), asio::use_awaitable);
   co_return std::get<0>(outcome).front() == 0;
 }

@@ -17,7 +17,8 @@ using SteadyClock = std::chrono::steady_clock;
 using PollableSocket = asio::posix::stream_descriptor;
 
 // False if the deadline comes first.
-asio::awaitable<bool> wait_until_ready(PollableSocket& socket, PollableSocket::wait_type what, SteadyClock::time_point deadline);
+asio::awaitable<bool> wait_until_ready(PollableSocket& socket, PollableSocket::wait_type what,
+                                       SteadyClock::time_point deadline);
 
 asio::awaitable<void> sleep_for(Duration duration);
 

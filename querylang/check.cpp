@@ -20,7 +20,9 @@ constexpr std::size_t kMaxNodes = 100'000;
 
 Expression slot_at(std::size_t slot) { return {.op = Op::kSlot, .slot = slot}; }
 
-bool is_null_literal(const Expression& expression) { return expression.op == Op::kConstant && is_null(expression.constant.view()); }
+bool is_null_literal(const Expression& expression) {
+  return expression.op == Op::kConstant && is_null(expression.constant.view());
+}
 
 template <typename Item>
 std::size_t index_in(std::vector<Item>& items, Item item) {
@@ -31,13 +33,15 @@ std::size_t index_in(std::vector<Item>& items, Item item) {
 
 const AggregateKind* find_aggregate(std::string_view name) {
   const auto kinds = aggregate_kinds();
-  const auto found = std::ranges::find_if(kinds, [name](const AggregateKind& kind) { return equal_ignoring_case(kind.name, name); });
+  const auto found =
+      std::ranges::find_if(kinds, [name](const AggregateKind& kind) { return equal_ignoring_case(kind.name, name); });
   return found != kinds.end() ? &*found : nullptr;
 }
 
 Pattern pattern_of(const Node& node, const Expression& right) {
   const Value text = right.constant.view();
-  if (right.op != Op::kConstant || type_of(text) != ValueType::kText) throw Diagnostic(node.operands[1].text, "expected a pattern in quotes");
+  if (right.op != Op::kConstant || type_of(text) != ValueType::kText)
+    throw Diagnostic(node.operands[1].text, "expected a pattern in quotes");
   const auto pattern = node.kind == Node::kLike ? Pattern::like(to_text(text)) : Pattern::regex(to_text(text));
   if (!pattern) throw Diagnostic(node.operands[1].text, "this pattern is not valid: " + pattern.error().message);
   return *pattern;
@@ -45,7 +49,8 @@ Pattern pattern_of(const Node& node, const Expression& right) {
 
 // An operator over resolved operands. Comparing with the literal null tests for it.
 Expression apply(const Node& node, std::vector<Expression> operands) {
-  if (node.op == Op::kMatches) return {.op = node.op, .operands = {operands[0]}, .pattern = pattern_of(node, operands[1])};
+  if (node.op == Op::kMatches)
+    return {.op = node.op, .operands = {operands[0]}, .pattern = pattern_of(node, operands[1])};
   if ((node.op == Op::kEqual || node.op == Op::kNotEqual) && std::ranges::any_of(operands, is_null_literal)) {
     const Expression test{Op::kIsNull, {operands[is_null_literal(operands[0]) ? 1 : 0]}};
     return node.op == Op::kEqual ? test : Expression{Op::kNot, {test}};
@@ -84,18 +89,23 @@ class Checker {
 
   void add(const syntax::Join& join) {
     claim(join.variable);
-    if (join.earlier == join.later) throw Diagnostic(join.later, "nothing happened before itself: name two different variables");
+    if (join.earlier == join.later)
+      throw Diagnostic(join.later, "nothing happened before itself: name two different variables");
     if (join.later == join.variable) {
       variable_named(join.earlier);
-      throw Diagnostic(join.later, fmt::format("a join to later events is not supported yet (start From {} and Join {})", join.later, join.earlier));
+      throw Diagnostic(
+          join.later, fmt::format("a join to later events is not supported yet (start From {} and Join {})", join.later,
+                                  join.earlier));
     }
-    if (join.earlier != join.variable) throw Diagnostic(join.earlier, fmt::format("expected {}, which this Join adds", join.variable));
+    if (join.earlier != join.variable)
+      throw Diagnostic(join.earlier, fmt::format("expected {}, which this Join adds", join.variable));
     declare(join, join.pick, variable_named(join.later));
   }
 
   void add(const syntax::Where& where) {
     Expression condition = of_row(where.condition);
-    if (condition.op >= Op::kAdd || (condition.op == Op::kConstant && type_of(condition.constant.view()) != ValueType::kBool)) {
+    if (condition.op >= Op::kAdd ||
+        (condition.op == Op::kConstant && type_of(condition.constant.view()) != ValueType::kBool)) {
       throw Diagnostic(where.condition.text, "expected a condition, such as x.status == 200");
     }
     checked_.conditions.push_back(std::move(condition));
@@ -109,7 +119,8 @@ class Checker {
 
   void add_output(const syntax::Query& query) {
     const auto aggregated = [this](const auto& item) { return has_aggregate(item.value); };
-    const bool grouped = !query.group_by.empty() || std::ranges::any_of(query.columns, aggregated) || std::ranges::any_of(query.order_by, aggregated);
+    const bool grouped = !query.group_by.empty() || std::ranges::any_of(query.columns, aggregated) ||
+                         std::ranges::any_of(query.order_by, aggregated);
     const Level level = grouped ? Level::kGroup : Level::kRow;
     for (const auto& [value, alias] : query.columns) {
       output().columns.push_back(alias.value_or(std::string(value.text)));
@@ -135,7 +146,9 @@ class Checker {
     return resolve(value, level, 1);
   }
 
-  void order_by(Expression value, bool descending) { output().order.push_back({index_in(output().values, std::move(value)), descending}); }
+  void order_by(Expression value, bool descending) {
+    output().order.push_back({index_in(output().values, std::move(value)), descending});
+  }
 
   Expression of_row(const Node& node) { return resolve(node, Level::kRow, 1); }
 
@@ -152,7 +165,8 @@ class Checker {
     if (node.kind == Node::kName) return resolve(let_named(node.name), level, depth + 1);
     if (node.kind == Node::kField) {
       if (level == Level::kRow) return field_slot(variable_named(node.name), node.field);
-      throw Diagnostic(node.text, fmt::format("{} differs within a group (add it to GroupBy, or aggregate it)", node.text));
+      throw Diagnostic(node.text,
+                       fmt::format("{} differs within a group (add it to GroupBy, or aggregate it)", node.text));
     }
     std::vector<Expression> operands;
     for (const Node& operand : node.operands) operands.push_back(resolve(operand, level, depth + 1));
@@ -160,11 +174,13 @@ class Checker {
   }
 
   bool is_aggregate(const Node& node) const {
-    return node.kind == Node::kCall || (node.kind == Node::kName && !lets_.contains(node.name) && equal_ignoring_case(node.name, "COUNT"));
+    return node.kind == Node::kCall ||
+           (node.kind == Node::kName && !lets_.contains(node.name) && equal_ignoring_case(node.name, "COUNT"));
   }
 
   bool has_aggregate(const Node& node) const {
-    return is_aggregate(node) || std::ranges::any_of(node.operands, [this](const Node& each) { return has_aggregate(each); });
+    return is_aggregate(node) ||
+           std::ranges::any_of(node.operands, [this](const Node& each) { return has_aggregate(each); });
   }
 
   Expression aggregate_slot(const Node& node, Level level, std::size_t depth) {
@@ -173,16 +189,21 @@ class Checker {
       std::vector<std::string_view> names;
       for (const AggregateKind& each : aggregate_kinds()) names.push_back(each.name);
       const std::string advice = did_you_mean(node.name, names);
-      throw Diagnostic(node.name, fmt::format("there is no function {}{}", node.name,
-                                              advice.empty() ? fmt::format(" (there are {})", fmt::join(names, ", ")) : advice));
+      throw Diagnostic(node.name,
+                       fmt::format("there is no function {}{}", node.name,
+                                   advice.empty() ? fmt::format(" (there are {})", fmt::join(names, ", ")) : advice));
     }
-    if (level == Level::kRow) throw Diagnostic(node.text, "an aggregate can stand only in Select or OrderBy, and not within another");
+    if (level == Level::kRow)
+      throw Diagnostic(node.text, "an aggregate can stand only in Select or OrderBy, and not within another");
 
     Output::AggregateCall call{kind, {.constant = Value(true)}, kind->percent};
-    const bool counts_rows = kind->name == "COUNT" && (node.operands.empty() || (node.operands.size() == 1 && find_variable(node.operands[0].text)));
+    const bool counts_rows =
+        kind->name == "COUNT" &&
+        (node.operands.empty() || (node.operands.size() == 1 && find_variable(node.operands[0].text)));
     if (!counts_rows) {
       if (node.operands.size() != (kind->takes_percent ? 2 : 1)) {
-        throw Diagnostic(node.text, fmt::format("expected {}(x.field{})", kind->name, kind->takes_percent ? ", percent" : ""));
+        throw Diagnostic(node.text,
+                         fmt::format("expected {}(x.field{})", kind->name, kind->takes_percent ? ", percent" : ""));
       }
       call.argument = resolve(node.operands[0], Level::kRow, depth + 1);
     }
@@ -197,7 +218,8 @@ class Checker {
   Expression field_slot(std::size_t variable, const std::string& name) {
     auto& fields = variables()[variable].fields;
     const auto known = std::ranges::find(fields, name, &Variable::Field::name);
-    return slot_at(known != fields.end() ? known->slot : fields.emplace_back(Variable::Field{name, checked_.plan.slots++}).slot);
+    return slot_at(known != fields.end() ? known->slot
+                                         : fields.emplace_back(Variable::Field{name, checked_.plan.slots++}).slot);
   }
 
   std::optional<std::size_t> find_variable(std::string_view name) {
@@ -210,17 +232,20 @@ class Checker {
     if (const auto index = find_variable(name)) return *index;
     std::vector<std::string_view> names;
     for (const Variable& variable : variables()) names.emplace_back(variable.name);
-    throw Diagnostic(name, fmt::format("there is no variable {} (did you mean {}?)", name, nearest(name, names).value()));
+    throw Diagnostic(name,
+                     fmt::format("there is no variable {} (did you mean {}?)", name, nearest(name, names).value()));
   }
 
   const Node& let_named(std::string_view name) {
     if (const auto let = lets_.find(name); let != lets_.end()) return *let->second;
-    if (find_variable(name)) throw Diagnostic(name, fmt::format("expected one of {0}'s fields, such as {0}.name", name));
+    if (find_variable(name))
+      throw Diagnostic(name, fmt::format("expected one of {0}'s fields, such as {0}.name", name));
     std::vector<std::string_view> names = aliases_;
     names.emplace_back("COUNT");
     for (const auto& [let, value] : lets_) names.push_back(let);
     std::string advice = did_you_mean(name, names);
-    if (advice.empty()) advice = fmt::format(R"( (did you mean the field {0}.{1}, or the text "{1}"?))", variables().front().name, name);
+    if (advice.empty())
+      advice = fmt::format(R"( (did you mean the field {0}.{1}, or the text "{1}"?))", variables().front().name, name);
     throw Diagnostic(name, fmt::format("{} is not defined{}", name, advice));
   }
 

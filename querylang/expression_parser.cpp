@@ -18,8 +18,14 @@ struct Operator {
   Op op;
 };
 
-constexpr auto kComparisons = std::to_array<Operator>({{"==", Op::kEqual}, {"=", Op::kEqual}, {"!=", Op::kNotEqual}, {"<>", Op::kNotEqual},
-    {"<", Op::kLess}, {"<=", Op::kLessOrEqual}, {">", Op::kGreater}, {">=", Op::kGreaterOrEqual}});
+constexpr auto kComparisons = std::to_array<Operator>({{"==", Op::kEqual},
+                                                       {"=", Op::kEqual},
+                                                       {"!=", Op::kNotEqual},
+                                                       {"<>", Op::kNotEqual},
+                                                       {"<", Op::kLess},
+                                                       {"<=", Op::kLessOrEqual},
+                                                       {">", Op::kGreater},
+                                                       {">=", Op::kGreaterOrEqual}});
 constexpr auto kTests = std::to_array<Operator>({{"Has", Op::kHas}, {"Matches", Op::kMatches}});
 constexpr auto kSums = std::to_array<Operator>({{"+", Op::kAdd}, {"-", Op::kSubtract}});
 constexpr auto kProducts = std::to_array<Operator>({{"*", Op::kMultiply}, {"/", Op::kDivide}, {"%", Op::kRemainder}});
@@ -29,7 +35,9 @@ class ExpressionParser {
  public:
   ExpressionParser(TokenStream& tokens, std::size_t max_nesting) : tokens_(tokens), max_nesting_(max_nesting) {}
 
-  Node disjunction() { return nested([this] { return chain("Or", Op::kOr, &ExpressionParser::conjunction); }); }
+  Node disjunction() {
+    return nested([this] { return chain("Or", Op::kOr, &ExpressionParser::conjunction); });
+  }
 
  private:
   using Level = Node (ExpressionParser::*)();
@@ -47,7 +55,8 @@ class ExpressionParser {
     const std::string_view start = left.text;
     if (const auto op = accept_any(kComparisons)) return combine(*op, start, std::move(left), sum());
     if (!tokens_.accept_operator("Not")) return test(std::move(left));
-    if (!tokens_.at("In") && !tokens_.at("Like") && !tokens_.at("Matches") && !tokens_.at("Has")) tokens_.fail("In, Like, Matches or Has");
+    if (!tokens_.at("In") && !tokens_.at("Like") && !tokens_.at("Matches") && !tokens_.at("Has"))
+      tokens_.fail("In, Like, Matches or Has");
     return combine(Op::kNot, start, test(std::move(left)));
   }
 
@@ -76,7 +85,8 @@ class ExpressionParser {
 
   Node primary() {
     const Token& token = tokens_.peek();
-    if (token.kind == Token::kNumber || token.kind == Token::kString) return {.text = tokens_.take().text, .literal = token.value};
+    if (token.kind == Token::kNumber || token.kind == Token::kString)
+      return {.text = tokens_.take().text, .literal = token.value};
     if (tokens_.accept_operator("null")) return {.text = token.text};
     if (tokens_.accept_operator("true")) return {.text = token.text, .literal = Value(true)};
     if (tokens_.accept_operator("false")) return {.text = token.text, .literal = Value(false)};
@@ -86,7 +96,8 @@ class ExpressionParser {
       inner.text = tokens_.text_since(token.text);
       return inner;
     }
-    if (token.kind != Token::kWord || TokenStream::is_keyword(token.text)) tokens_.fail("a value or a field, such as x.duration");
+    if (token.kind != Token::kWord || TokenStream::is_keyword(token.text))
+      tokens_.fail("a value or a field, such as x.duration");
     return tokens_.at("(", 1) ? call() : reference();
   }
 
@@ -103,9 +114,11 @@ class ExpressionParser {
   Node reference() {
     const std::string_view word = tokens_.take().text;
     const std::size_t dot = word.find('.');
-    if (word.ends_with('.') || dot == 0) throw Diagnostic(word, "expected a variable, a dot and a field, such as x.duration");
+    if (word.ends_with('.') || dot == 0)
+      throw Diagnostic(word, "expected a variable, a dot and a field, such as x.duration");
     if (dot != std::string_view::npos) {
-      return {.kind = Node::kField, .text = word, .name = word.substr(0, dot), .field = std::string(word.substr(dot + 1))};
+      return {
+          .kind = Node::kField, .text = word, .name = word.substr(0, dot), .field = std::string(word.substr(dot + 1))};
     }
     if (!tokens_.accept_operator("[")) return {.kind = Node::kName, .text = word, .name = word};
     if (tokens_.peek().kind != Token::kString) tokens_.fail("a field's name in quotes");
@@ -175,10 +188,13 @@ class ExpressionParser {
 
 }  // namespace
 
-Node parse_expression(TokenStream& tokens, std::size_t max_nesting) { return ExpressionParser(tokens, max_nesting).disjunction(); }
+Node parse_expression(TokenStream& tokens, std::size_t max_nesting) {
+  return ExpressionParser(tokens, max_nesting).disjunction();
+}
 
 void fail_nesting(std::string_view place, std::size_t max_nesting) {
-  throw Diagnostic(place, fmt::format("this is nested deeper than the limit of {} (raise it with --max-nesting)", max_nesting));
+  throw Diagnostic(
+      place, fmt::format("this is nested deeper than the limit of {} (raise it with --max-nesting)", max_nesting));
 }
 
 }  // namespace crosstrace::query

@@ -84,8 +84,10 @@ class Parser {
       if (tokens_.at(".begin") || tokens_.at(".end")) name += tokens_.take().text;
       return {std::move(name)};
     }
-    if (token.kind != Token::kWord || TokenStream::is_keyword(token.text)) tokens_.fail("a tracepoint, such as http.server, dns.* or *");
-    if (tokens_.at("(", 1)) throw Diagnostic(token.text, "expected a tracepoint (First and MostRecent go right after a Join's In)");
+    if (token.kind != Token::kWord || TokenStream::is_keyword(token.text))
+      tokens_.fail("a tracepoint, such as http.server, dns.* or *");
+    if (tokens_.at("(", 1))
+      throw Diagnostic(token.text, "expected a tracepoint (First and MostRecent go right after a Join's In)");
     tokens_.take();
     if (token.text.ends_with('.')) tokens_.expect("*");
     return {std::string(token.text), token.text.ends_with('.')};
@@ -97,7 +99,8 @@ class Parser {
     syntax::Column column{expression()};
     if (!tokens_.accept("As")) return column;
     const bool quoted = tokens_.peek().kind == Token::kString;
-    column.alias = quoted ? to_text(tokens_.take().value.view()) : std::string(tokens_.expect_name("a name for the column"));
+    column.alias =
+        quoted ? to_text(tokens_.take().value.view()) : std::string(tokens_.expect_name("a name for the column"));
     return column;
   }
 

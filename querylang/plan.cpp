@@ -38,7 +38,9 @@ void place(Expression condition, Plan& plan) {
 
 Result<Plan> compile(std::string_view text, const Limits& limits) {
   if (text.size() > limits.query_bytes) {
-    return Error{fmt::format("the query is over the limit of {} bytes (raise it with --max-query-size)", limits.query_bytes), kOverLimit};
+    return Error{
+        fmt::format("the query is over the limit of {} bytes (raise it with --max-query-size)", limits.query_bytes),
+        kOverLimit};
   }
   try {
     Checked checked = check(parse(text, limits.nesting), limits.nesting);

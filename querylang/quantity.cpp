@@ -16,16 +16,27 @@ struct Unit {
 };
 
 constexpr auto kUnits = std::to_array<Unit>({
-    {"ns", ValueType::kDuration, 1},     {"us", ValueType::kDuration, 1e3},    {"µs", ValueType::kDuration, 1e3},
-    {"ms", ValueType::kDuration, 1e6},   {"s", ValueType::kDuration, 1e9},     {"m", ValueType::kDuration, 60e9},
-    {"min", ValueType::kDuration, 60e9}, {"h", ValueType::kDuration, 3600e9},  {"d", ValueType::kDuration, 86400e9},
-    {"B", ValueType::kInteger, 1},       {"kB", ValueType::kInteger, 1e3},     {"KiB", ValueType::kInteger, 0x1p10},
-    {"MB", ValueType::kInteger, 1e6},    {"MiB", ValueType::kInteger, 0x1p20}, {"GB", ValueType::kInteger, 1e9},
+    {"ns", ValueType::kDuration, 1},
+    {"us", ValueType::kDuration, 1e3},
+    {"µs", ValueType::kDuration, 1e3},
+    {"ms", ValueType::kDuration, 1e6},
+    {"s", ValueType::kDuration, 1e9},
+    {"m", ValueType::kDuration, 60e9},
+    {"min", ValueType::kDuration, 60e9},
+    {"h", ValueType::kDuration, 3600e9},
+    {"d", ValueType::kDuration, 86400e9},
+    {"B", ValueType::kInteger, 1},
+    {"kB", ValueType::kInteger, 1e3},
+    {"KiB", ValueType::kInteger, 0x1p10},
+    {"MB", ValueType::kInteger, 1e6},
+    {"MiB", ValueType::kInteger, 0x1p20},
+    {"GB", ValueType::kInteger, 1e9},
     {"GiB", ValueType::kInteger, 0x1p30},
 });
 
 const Unit* find_unit(std::string_view name) {
-  const auto* const unit = std::ranges::find_if(kUnits, [name](const Unit& each) { return equal_ignoring_case(each.name, name); });
+  const auto* const unit =
+      std::ranges::find_if(kUnits, [name](const Unit& each) { return equal_ignoring_case(each.name, name); });
   return unit != kUnits.end() ? unit : nullptr;
 }
 

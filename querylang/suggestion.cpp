@@ -22,7 +22,8 @@ std::size_t edit_distance(std::string_view first, std::string_view second) {
       at(i, j) = std::max(i, j);
       if (i == 0 || j == 0) continue;
       at(i, j) = std::min({at(i - 1, j) + 1, at(i, j - 1) + 1, at(i - 1, j - 1) + (a[i - 1] == b[j - 1] ? 0 : 1)});
-      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) at(i, j) = std::min(at(i, j), at(i - 2, j - 2) + 1);
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+        at(i, j) = std::min(at(i, j), at(i - 2, j - 2) + 1);
     }
   }
   return table.back();
@@ -33,7 +34,8 @@ std::size_t edit_distance(std::string_view first, std::string_view second) {
 std::optional<std::string_view> nearest(std::string_view word, const std::vector<std::string_view>& candidates) {
   if (candidates.empty()) return std::nullopt;
   std::vector<std::size_t> distances(candidates.size());
-  std::ranges::transform(candidates, distances.begin(), [word](std::string_view each) { return edit_distance(word, each); });
+  std::ranges::transform(candidates, distances.begin(),
+                         [word](std::string_view each) { return edit_distance(word, each); });
   return candidates[std::ranges::min_element(distances) - distances.begin()];
 }
 

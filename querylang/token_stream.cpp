@@ -13,12 +13,13 @@ namespace crosstrace::query {
 namespace {
 
 constexpr auto kKeywords = std::to_array<std::string_view>(
-    {"From", "In", "Join", "On", "Where", "Let", "GroupBy", "Select", "As", "OrderBy", "Desc", "Limit", "And", "Or", "Not", "Like",
-     "Matches", "Has", "null", "true", "false", "Left", "Having", "Require", "Contains"});
+    {"From",    "In",   "Join",  "On",   "Where",  "Let",     "GroupBy", "Select",  "As",
+     "OrderBy", "Desc", "Limit", "And",  "Or",     "Not",     "Like",    "Matches", "Has",
+     "null",    "true", "false", "Left", "Having", "Require", "Contains"});
 
-constexpr auto kUnsupported = std::to_array<std::string_view>(
-    {"Left", "Having", "Require", "Assert", "Contains", "~>", "Exists", "FirstN", "MostRecentN", "InSubnet", "Bucket", "COUNT_DISTINCT",
-     "HISTOGRAM", "EXAMPLE"});
+constexpr auto kUnsupported =
+    std::to_array<std::string_view>({"Left", "Having", "Require", "Assert", "Contains", "~>", "Exists", "FirstN",
+                                     "MostRecentN", "InSubnet", "Bucket", "COUNT_DISTINCT", "HISTOGRAM", "EXAMPLE"});
 
 template <std::size_t N>
 bool among(const std::array<std::string_view, N>& words, std::string_view word) {
@@ -27,7 +28,8 @@ bool among(const std::array<std::string_view, N>& words, std::string_view word) 
 
 std::string either_of(const std::vector<std::string_view>& choices) {
   std::vector<std::string> spelled;
-  for (const std::string_view choice : choices) spelled.push_back(choice.size() == 1 ? fmt::format("'{}'", choice) : std::string(choice));
+  for (const std::string_view choice : choices)
+    spelled.push_back(choice.size() == 1 ? fmt::format("'{}'", choice) : std::string(choice));
   const std::string last = spelled.back();
   spelled.pop_back();
   return spelled.empty() ? last : fmt::format("{} or {}", fmt::join(spelled, ", "), last);
@@ -37,7 +39,9 @@ std::string either_of(const std::vector<std::string_view>& choices) {
 
 bool TokenStream::is_keyword(std::string_view word) { return among(kKeywords, word); }
 
-bool TokenStream::at(std::string_view spelling, std::size_t ahead) const { return equal_ignoring_case(peek(ahead).text, spelling); }
+bool TokenStream::at(std::string_view spelling, std::size_t ahead) const {
+  return equal_ignoring_case(peek(ahead).text, spelling);
+}
 
 const Token& TokenStream::take() {
   const Token& token = peek();
@@ -64,7 +68,8 @@ void TokenStream::expect(std::string_view spelling) {
 }
 
 std::string_view TokenStream::expect_name(std::string_view role) {
-  if (peek().kind != Token::kWord || is_keyword(peek().text) || peek().text.find('.') != std::string_view::npos) fail(role);
+  if (peek().kind != Token::kWord || is_keyword(peek().text) || peek().text.find('.') != std::string_view::npos)
+    fail(role);
   return take().text;
 }
 
@@ -76,7 +81,8 @@ void TokenStream::fail(std::string_view alternative) {
     advice = did_you_mean(token.text, expected_);
     if (advice.empty()) advice = did_you_mean(token.text, {"And", "Or", "Like", "Matches"});
   }
-  if (at("-") && position_ > 0 && tokens_[position_ - 1].kind == Token::kWord) advice = " (a name with a hyphen must be in quotes)";
+  if (at("-") && position_ > 0 && tokens_[position_ - 1].kind == Token::kWord)
+    advice = " (a name with a hyphen must be in quotes)";
   if (at("Is")) advice = " (write == null or != null)";
 
   if (!alternative.empty()) expected_.push_back(alternative);
@@ -85,7 +91,8 @@ void TokenStream::fail(std::string_view alternative) {
 }
 
 void TokenStream::refuse_unsupported() const {
-  if (among(kUnsupported, peek().text)) throw Diagnostic(peek().text, fmt::format("{} is not supported yet", peek().text));
+  if (among(kUnsupported, peek().text))
+    throw Diagnostic(peek().text, fmt::format("{} is not supported yet", peek().text));
 }
 
 std::string_view TokenStream::text_since(std::string_view first) const {

@@ -53,7 +53,9 @@ ReporterOptions with_defaults(ReporterOptions options) {
   if (options.service.empty()) options.service = program_invocation_short_name;
   if (options.host.empty()) options.host = boost::asio::ip::host_name();
   if (!options.warn) {
-    options.warn = [](std::string_view message) { std::fputs(fmt::format("crosstrace: {}\n", message).c_str(), stderr); };
+    options.warn = [](std::string_view message) {
+      std::fputs(fmt::format("crosstrace: {}\n", message).c_str(), stderr);
+    };
   }
   return options;
 }

@@ -58,8 +58,9 @@ EventId record(Context& context, const Occurrence& event) {
   Ring& ring = this_thread.ring();
   if (std::byte* cursor = ring.reserve(size)) {
     write_part(cursor, header);
-    context.for_each_cause(
-        [&](const Cause& cause) { write_part(cursor, RecordEdge{cause.event, cause.edge_to(event.schema.layer)}); });
+    context.for_each_cause([&](const Cause& cause) {
+      write_part(cursor, RecordEdge{cause.event, cause.edge_to(event.schema.layer)});
+    });
     for (const Value& value : event.values) write_value(cursor, flatten_within(value, limit));
     if (is_end) write_value(cursor, flatten_within(event.error, limit));
     ring.commit();
@@ -99,7 +100,8 @@ RunningOperation::RunningOperation(const Tracepoint& tracepoint, std::span<const
   if (!context.sampled) return;
 
   const EventId enclosing = context.operation;
-  context.operation = record(context, {*tracepoint.schema_, EventKind::kBegin, enclosing, time ? *time : now(), values});
+  context.operation =
+      record(context, {*tracepoint.schema_, EventKind::kBegin, enclosing, time ? *time : now(), values});
   state_ = {tracepoint.schema_, context.task, context.operation, enclosing, starts_task, std::uncaught_exceptions()};
 }
 

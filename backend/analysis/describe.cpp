@@ -53,19 +53,22 @@ std::string fill(std::string_view part, const Tuple& tuple) {
 }
 
 std::string duration_text(Duration duration) {
-  constexpr auto kUnits = std::to_array<std::pair<double, std::string_view>>({{3600e9, "h"}, {60e9, "min"}, {1e9, "s"}, {1e6, "ms"}, {1e3, "us"}});
+  constexpr auto kUnits = std::to_array<std::pair<double, std::string_view>>(
+      {{3600e9, "h"}, {60e9, "min"}, {1e9, "s"}, {1e6, "ms"}, {1e3, "us"}});
   const auto nanoseconds = static_cast<double>(duration.count());
   for (const auto& [size, unit] : kUnits) {
     const double count = std::abs(nanoseconds) / size;
     if (count < (size > 1e9 ? 2 : 0.9995)) continue;
-    return fmt::format("{:.{}f}{}", nanoseconds / size, static_cast<int>(count < 99.95) + static_cast<int>(count < 9.995), unit);
+    return fmt::format("{:.{}f}{}", nanoseconds / size,
+                       static_cast<int>(count < 99.95) + static_cast<int>(count < 9.995), unit);
   }
   return fmt::format("{}ns", duration.count());
 }
 
 std::string time_text(Timestamp time) {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
-  return fmt::format("{:%F %T}.{:03}Z", fmt::gmtime(seconds.time_since_epoch().count()), (time - seconds) / std::chrono::milliseconds(1));
+  return fmt::format("{:%F %T}.{:03}Z", fmt::gmtime(seconds.time_since_epoch().count()),
+                     (time - seconds) / std::chrono::milliseconds(1));
 }
 
 // An accept only prepares for the request that starts its task, and what is nested is not the whole.
@@ -80,7 +83,8 @@ int unfitness_as_root(const TaskTree& tree, NodeIndex index) {
 std::string human_text(const Value& value) {
   switch (type_of(value)) {
     case ValueType::kNull: return "-";
-    case ValueType::kReal: return fmt::format("{:.{}g}", std::get<double>(value), std::abs(std::get<double>(value)) < 1e5 ? 6 : 12);
+    case ValueType::kReal:
+      return fmt::format("{:.{}g}", std::get<double>(value), std::abs(std::get<double>(value)) < 1e5 ? 6 : 12);
     case ValueType::kList: return fmt::to_string(fmt::join(std::get<ListView>(value).items(), ", "));
     case ValueType::kDuration: return duration_text(std::get<Duration>(value));
     case ValueType::kTimestamp: return time_text(std::get<Timestamp>(value));

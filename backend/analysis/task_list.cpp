@@ -14,34 +14,49 @@ constexpr std::size_t kStartColumn = 1;
 
 template <typename Test>
 bool any_event(const TaskTree& tree, Test test) {
-  return std::ranges::any_of(tree.nodes(), [&](const Node& node) { return node.event != nullptr && test(*node.event); });
+  return std::ranges::any_of(tree.nodes(),
+                             [&](const Node& node) { return node.event != nullptr && test(*node.event); });
 }
 
 Result<void> add_if_matching(const TaskFilter& filter, const TaskTree& tree, query::ResultBuilder& result) {
   const TaskSummary summary = summarize(tree);
   const Duration duration = summary.end - summary.start;
   const bool matches = summary.root && duration >= filter.min_duration && (!filter.errors || summary.errors > 0) &&
-      any_event(tree, [&](const Event& event) { return filter.time.contains(event.time); }) &&
-      any_event(tree, [&](const Event& event) { return filter.service.empty() || event.process->service == filter.service; }) &&
-      any_event(tree, [&](const Event& event) { return filter.tracepoint.empty() || event.shape->name == filter.tracepoint; });
+                       any_event(tree, [&](const Event& event) { return filter.time.contains(event.time); }) &&
+                       any_event(tree,
+                                 [&](const Event& event) {
+                                   return filter.service.empty() || event.process->service == filter.service;
+                                 }) &&
+                       any_event(tree, [&](const Event& event) {
+                         return filter.tracepoint.empty() || event.shape->name == filter.tracepoint;
+                       });
   if (!matches) return {};
 
   const auto count = [](std::size_t number) { return static_cast<std::int64_t>(number); };
   const std::string detail = headline(*summary.root);
-  const std::array<Value, kColumns.size()> row{
-      tree.task(), summary.start, duration, count(summary.events), count(summary.errors), count(summary.missing),
-      summary.root->standard(StandardField::kService), summary.root->standard(StandardField::kName), detail};
+  const std::array<Value, kColumns.size()> row{tree.task(),
+                                               summary.start,
+                                               duration,
+                                               count(summary.events),
+                                               count(summary.errors),
+                                               count(summary.missing),
+                                               summary.root->standard(StandardField::kService),
+                                               summary.root->standard(StandardField::kName),
+                                               detail};
   return result.add(row);
 }
 
 }  // namespace
 
 Result<query::Table> list_tasks(const TaskSource& source, const TaskFilter& filter, const Budget& budget) {
-  query::Output output{.columns = {kColumns.begin(), kColumns.end()}, .order = {{kStartColumn, true}}, .limit = filter.limit};
-  for (std::size_t slot = 0; slot < kColumns.size(); ++slot) output.values.push_back({.op = query::Op::kSlot, .slot = slot});
+  query::Output output{
+      .columns = {kColumns.begin(), kColumns.end()}, .order = {{kStartColumn, true}}, .limit = filter.limit};
+  for (std::size_t slot = 0; slot < kColumns.size(); ++slot)
+    output.values.push_back({.op = query::Op::kSlot, .slot = slot});
 
-  auto table = scan_trees(source, {.time = filter.time}, output, budget,
-                          [&](const Deadline& /*deadline*/) -> RowMaker { return std::bind_front(add_if_matching, filter); });
+  auto table = scan_trees(source, {.time = filter.time}, output, budget, [&](const Deadline& /*deadline*/) -> RowMaker {
+    return std::bind_front(add_if_matching, filter);
+  });
   if (table) warn_of_losses(source.catalog(), filter.time, table->warnings);
   return table;
 }

@@ -11,7 +11,8 @@ namespace crosstrace::backend {
 namespace {
 
 // In the order of ValueType. A column with values of several types, or with none, is "any".
-constexpr std::array<std::string_view, 10> kTypeNames{"any", "boolean", "integer", "real", "text", "list", "duration", "timestamp", "task", "event"};
+constexpr std::array<std::string_view, 10> kTypeNames{"any",  "boolean",  "integer",   "real", "text",
+                                                      "list", "duration", "timestamp", "task", "event"};
 
 ValueType type_of_column(const query::Table& table, std::size_t column) {
   ValueType shared = ValueType::kNull;
@@ -39,7 +40,9 @@ query::OwnedValue cell_from_json(Json cell, std::string_view type) {
   return Value(list);
 }
 
-json::value id_of(const TaskTree& tree, NodeIndex index) { return index == kNoNode ? json::value() : to_json(tree[index].id); }
+json::value id_of(const TaskTree& tree, NodeIndex index) {
+  return index == kNoNode ? json::value() : to_json(tree[index].id);
+}
 
 json::object event_json(const TaskTree& tree, const Node& node) {
   if (node.event == nullptr) return {{"id", to_json(node.id)}, {"kind", "missing"}};
@@ -100,7 +103,8 @@ json::object to_json(const query::Table& table) {
 
 json::object to_typed_json(const query::Table& table) {
   json::array types;
-  for (std::size_t i = 0; i < table.columns.size(); ++i) types.emplace_back(kTypeNames[static_cast<std::size_t>(type_of_column(table, i))]);
+  for (std::size_t i = 0; i < table.columns.size(); ++i)
+    types.emplace_back(kTypeNames[static_cast<std::size_t>(type_of_column(table, i))]);
   json::object object = to_json(table);
   object["types"] = std::move(types);
   object["warnings"] = json::array(table.warnings.begin(), table.warnings.end());
@@ -129,10 +133,13 @@ json::object to_json(const TaskTree& tree) {
   for (const Node& node : tree.nodes()) events.push_back(event_json(tree, node));
   json::array offsets;
   for (const auto& [host, clock] : estimate_clock_offsets(tree)) {
-    offsets.push_back(json::object{{"host", host}, {"offset", clock.offset.count()}, {"uncertainty", clock.uncertainty.count()}});
+    offsets.push_back(
+        json::object{{"host", host}, {"offset", clock.offset.count()}, {"uncertainty", clock.uncertainty.count()}});
   }
 
-  json::object task{{"task", to_json(tree.task())}, {"start", to_json(summary.start)}, {"duration", to_json(summary.end - summary.start)}};
+  json::object task{{"task", to_json(tree.task())},
+                    {"start", to_json(summary.start)},
+                    {"duration", to_json(summary.end - summary.start)}};
   task["events"] = std::move(events);
   task["edges"] = edges_json(tree, tree.arcs());
   task["brokenEdges"] = edges_json(tree, tree.broken_arcs());

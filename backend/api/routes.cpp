@@ -24,7 +24,8 @@ class Parameters {
 
   Result<void> add_json(std::string_view body) {
     const auto parsed = parse_json(body);
-    if (!parsed || !parsed->is_object()) return Error{R"(expected a JSON object such as {"query": "From e In * Select COUNT"})"};
+    if (!parsed || !parsed->is_object())
+      return Error{R"(expected a JSON object such as {"query": "From e In * Select COUNT"})"};
     for (const auto& [key, value] : parsed->get_object()) {
       if (!value.is_null()) add(key, value.is_string() ? std::string(value.get_string()) : to_json_text(value));
     }
@@ -47,12 +48,15 @@ class Parameters {
 
   bool flag(std::string_view name) {
     const std::string given = text(name);
-    if (!given.empty() && given != "true" && given != "false") error_ = Error{fmt::format("{} must be true or false", name)};
+    if (!given.empty() && given != "true" && given != "false")
+      error_ = Error{fmt::format("{} must be true or false", name)};
     return given == "true";
   }
 
   TimeRange time_range() {
-    const auto time = [this](std::string_view name, Timestamp otherwise) { return Timestamp(Duration(number(name, otherwise.time_since_epoch().count()))); };
+    const auto time = [this](std::string_view name, Timestamp otherwise) {
+      return Timestamp(Duration(number(name, otherwise.time_since_epoch().count())));
+    };
     return {time("since", Timestamp::min()), time("until", Timestamp::max())};
   }
 
@@ -92,7 +96,8 @@ Result<ApiReply> take_reports(Call& call) {
 }
 
 Result<ApiReply> answer_query(Call& call) {
-  if (auto added = call.body.empty() ? Result<void>() : call.parameters.add_json(call.body); !added) return added.error();
+  if (auto added = call.body.empty() ? Result<void>() : call.parameters.add_json(call.body); !added)
+    return added.error();
   const std::string text = call.parameters.text("query");
   const TimeRange time = call.parameters.time_range();
   if (auto checked = call.parameters.check(); !checked) return checked.error();
@@ -103,8 +108,12 @@ Result<ApiReply> answer_query(Call& call) {
 
 Result<ApiReply> find_tasks(Call& call) {
   Parameters& given = call.parameters;
-  const TaskFilter filter{given.time_range(), given.text("service"), given.text("tracepoint"), given.flag("errors"),
-                          Duration(given.number<Duration::rep>("minDuration", 0)), given.number("limit", TaskFilter().limit)};
+  const TaskFilter filter{given.time_range(),
+                          given.text("service"),
+                          given.text("tracepoint"),
+                          given.flag("errors"),
+                          Duration(given.number<Duration::rep>("minDuration", 0)),
+                          given.number("limit", TaskFilter().limit)};
   if (auto checked = given.check(); !checked) return checked.error();
   return table_reply(list_tasks(call.store, filter, call.budget));
 }
@@ -127,7 +136,9 @@ Result<ApiReply> get_task(Call& call) {
   if (!task) return Error{fmt::format("\"{:.40}\" is not a task ID: expected hex digits", call.task)};
   ApiReply reply;
   const Limits& limits = call.budget.limits;
-  if (auto found = with_task(call.store, *task, limits, [&](const TaskTree& tree) { reply = Render(tree, limits); }); !found) return found.error();
+  if (auto found = with_task(call.store, *task, limits, [&](const TaskTree& tree) { reply = Render(tree, limits); });
+      !found)
+    return found.error();
   return reply;
 }
 
@@ -148,10 +159,11 @@ constexpr auto kRoutes = std::to_array<Route>({
 });
 
 bool matches(std::string_view pattern, std::string_view path, std::string_view& wildcard) {
-  return std::ranges::equal(split(pattern, '/'), split(path, '/'), [&](std::string_view wanted, std::string_view given) {
-    if (wanted == "*") wildcard = given;
-    return wanted == "*" || wanted == given;
-  });
+  return std::ranges::equal(split(pattern, '/'), split(path, '/'),
+                            [&](std::string_view wanted, std::string_view given) {
+                              if (wanted == "*") wildcard = given;
+                              return wanted == "*" || wanted == given;
+                            });
 }
 
 unsigned status_of(const Error& error, const Route& route) {
@@ -186,6 +198,8 @@ ApiReply route(const ApiRequest& request, Store& store, const Budget& budget) {
   return error_reply(404, "there is no such path (try /v1/tasks)");
 }
 
-bool is_question(const ApiRequest& request) { return request.target.starts_with("/v1/query") || request.target.starts_with("/v1/tasks"); }
+bool is_question(const ApiRequest& request) {
+  return request.target.starts_with("/v1/query") || request.target.starts_with("/v1/tasks");
+}
 
 }  // namespace crosstrace::backend

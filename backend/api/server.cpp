@@ -38,10 +38,12 @@ constexpr std::size_t kQuestionThreads = 4;
 
 asio::awaitable<void> send(beast::tcp_stream& stream, const ApiReply& reply, bool with_body, bool keep_alive) {
   const std::string head = fmt::format(
-      "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nX-Content-Type-Options: nosniff\r\nConnection: {}\r\n\r\n",
-      reply.status, std::string_view(http::obsolete_reason(http::int_to_status(reply.status))), reply.content_type, reply.body.size(),
-      keep_alive ? "keep-alive" : "close");
-  const std::array<asio::const_buffer, 2> buffers{asio::buffer(head), asio::buffer(reply.body, with_body ? reply.body.size() : 0)};
+      "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nX-Content-Type-Options: nosniff\r\nConnection: "
+      "{}\r\n\r\n",
+      reply.status, std::string_view(http::obsolete_reason(http::int_to_status(reply.status))), reply.content_type,
+      reply.body.size(), keep_alive ? "keep-alive" : "close");
+  const std::array<asio::const_buffer, 2> buffers{asio::buffer(head),
+                                                  asio::buffer(reply.body, with_body ? reply.body.size() : 0)};
   stream.expires_after(kTimeout);
   co_await asio::async_write(stream, buffers, use_awaitable);
 }
@@ -49,7 +51,8 @@ asio::awaitable<void> send(beast::tcp_stream& stream, const ApiReply& reply, boo
 // One thread does the I/O. Requests run on pools, one for writes and one for questions, so neither starves the other.
 class Server {
  public:
-  Server(Store& store, const ServerOptions& options) : store_(store), options_(options), budget_{options.limits, true, &stopping_} {}
+  Server(Store& store, const ServerOptions& options)
+      : store_(store), options_(options), budget_{options.limits, true, &stopping_} {}
 
   Result<void> run() {
     const tcp::endpoint endpoint(options_.address, options_.port);
@@ -112,10 +115,14 @@ class Server {
 
   std::optional<ApiReply> refusal_for(beast::error_code error) const {
     if (error == http::error::body_limit) {
-      return error_reply(413, fmt::format("the body is over the limit of {} bytes (raise it with --max-batch-size)", options_.limits.batch_bytes));
+      return error_reply(413, fmt::format("the body is over the limit of {} bytes (raise it with --max-batch-size)",
+                                          options_.limits.batch_bytes));
     }
-    if (error == http::error::header_limit) return error_reply(431, fmt::format("the headers are over the limit of {} bytes", kMaxHeadBytes));
-    if (error.category() != make_error_code(http::error::end_of_stream).category() || error == http::error::end_of_stream) return std::nullopt;
+    if (error == http::error::header_limit)
+      return error_reply(431, fmt::format("the headers are over the limit of {} bytes", kMaxHeadBytes));
+    if (error.category() != make_error_code(http::error::end_of_stream).category() ||
+        error == http::error::end_of_stream)
+      return std::nullopt;
     return error_reply(400, "the HTTP request is malformed: " + error.message());
   }
 
@@ -148,7 +155,8 @@ class Server {
       reply = error_reply(500, failure.what());
     }
     if (reply.status >= 500 || (reply.status >= 400 && request.target == "/v1/reports")) {
-      options_.warn(fmt::format("answered {} to {:.20} {:.80}: {}", reply.status, request.method, request.target, reply.body.substr(0, reply.body.size() - 1)));
+      options_.warn(fmt::format("answered {} to {:.20} {:.80}: {}", reply.status, request.method, request.target,
+                                reply.body.substr(0, reply.body.size() - 1)));
     }
     co_return reply;
   }

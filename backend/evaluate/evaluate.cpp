@@ -13,9 +13,11 @@ constexpr std::uint64_t kRowsBetweenDeadlineChecks = 1 << 14;
 // Turns one task after another into joined rows, on one thread.
 class Joiner {
  public:
-  Joiner(const query::Plan& plan, const TimeRange& time, const Deadline& deadline) : deadline_(deadline), slots_(plan.slots) {
+  Joiner(const query::Plan& plan, const TimeRange& time, const Deadline& deadline)
+      : deadline_(deadline), slots_(plan.slots) {
     for (const query::Variable& variable : plan.variables) {
-      stages_.push_back({variable, {variable, stages_.empty() ? time : TimeRange()}, Predecessors::create(variable.pick)});
+      stages_.push_back(
+          {variable, {variable, stages_.empty() ? time : TimeRange()}, Predecessors::create(variable.pick)});
     }
   }
 
@@ -47,7 +49,8 @@ class Joiner {
     Stage& stage = stages_[depth];
     stage.observer.load(tuple, slots_);
     stage.bound = stage.observer.positions()[tuple].node;
-    if (!std::ranges::all_of(stage.variable.row_filters, [this](const auto& filter) { return filter.holds(slots_); })) return {};
+    if (!std::ranges::all_of(stage.variable.row_filters, [this](const auto& filter) { return filter.holds(slots_); }))
+      return {};
     if (depth + 1 == stages_.size()) return result.add(slots_);
 
     const Stage& next = stages_[depth + 1];
@@ -65,7 +68,8 @@ class Joiner {
 
 }  // namespace
 
-Result<query::Table> evaluate(const query::Plan& plan, const TaskSource& source, const TimeRange& time, const Budget& budget) {
+Result<query::Table> evaluate(const query::Plan& plan, const TaskSource& source, const TimeRange& time,
+                              const Budget& budget) {
   Scan scan{.time = time, .shape = [&](const Shape& shape) { return selects(plan.variables.front(), shape); }};
   scan.fields.emplace();
   for (const query::Variable& variable : plan.variables) {

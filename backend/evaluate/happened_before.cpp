@@ -22,7 +22,8 @@ class Picked final : public Predecessors {
     for (NodeIndex node = 0; node < tree.size(); ++node) {
       TupleIndex& best = reaching_[node];
       tree.for_each_cause(node, [&](NodeIndex cause) {
-        if (const TupleIndex offer = leaving_[cause]; offer != kNone && (best == kNone || is_better(offer, best))) best = offer;
+        if (const TupleIndex offer = leaving_[cause]; offer != kNone && (best == kNone || is_better(offer, best)))
+          best = offer;
       });
       leaving_[node] = best;
       if (next == tuples.size() || tuples[next].node != node) continue;
@@ -32,7 +33,9 @@ class Picked final : public Predecessors {
     }
   }
 
-  std::span<const TupleIndex> before(NodeIndex node) override { return {&reaching_[node], reaching_[node] == kNone ? 0U : 1U}; }
+  std::span<const TupleIndex> before(NodeIndex node) override {
+    return {&reaching_[node], reaching_[node] == kNone ? 0U : 1U};
+  }
 
  private:
   bool is_better(TupleIndex a, TupleIndex b) const {

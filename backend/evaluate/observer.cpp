@@ -22,10 +22,12 @@ void Observer::observe(const TaskTree& tree, std::span<Value> slots) {
     const std::optional<Tuple> tuple = tuple_at(tree, index);
     if (!tuple || !time_.contains(tuple->main->time)) continue;
 
-    for (std::size_t i = 0; i < standard_.size(); ++i) slots[variable_.fields[i].slot] = standard_[i] ? tuple->standard(*standard_[i]) : Value();
+    for (std::size_t i = 0; i < standard_.size(); ++i)
+      slots[variable_.fields[i].slot] = standard_[i] ? tuple->standard(*standard_[i]) : Value();
     read_fields(tuple->begin, slots);
     read_fields(tuple->end, slots);
-    if (!std::ranges::all_of(variable_.tuple_filters, [&](const auto& filter) { return filter.holds(slots); })) continue;
+    if (!std::ranges::all_of(variable_.tuple_filters, [&](const auto& filter) { return filter.holds(slots); }))
+      continue;
 
     positions_.push_back({index, tuple->main->time, tuple->id});
     for (const auto& field : variable_.fields) values_.push_back(slots[field.slot]);
@@ -69,7 +71,8 @@ void Observer::read_fields(const Event* event, std::span<Value> slots) {
   if (event == nullptr || standard_.empty()) return;
   const auto& positions = facts_of(*event->shape).positions;
   for (std::size_t i = 0; i < positions.size(); ++i) {
-    if (positions[i] && !is_null(event->values[*positions[i]])) slots[variable_.fields[i].slot] = event->values[*positions[i]];
+    if (positions[i] && !is_null(event->values[*positions[i]]))
+      slots[variable_.fields[i].slot] = event->values[*positions[i]];
   }
 }
 

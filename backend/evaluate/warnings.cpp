@@ -23,7 +23,8 @@ void check_sources(const query::Variable& variable, const Catalog& catalog, std:
     if (std::ranges::any_of(catalog.shapes, [&](const Shape* shape) { return selects(alone, *shape); })) continue;
     std::set<std::string_view> names;
     for (const Shape* const shape : catalog.shapes) names.insert(shape->name);
-    warnings.push_back(fmt::format("the source has no tracepoint {}{} ({})", source.name, source.is_prefix ? "*" : "", nearest_of(source.name, names)));
+    warnings.push_back(fmt::format("the source has no tracepoint {}{} ({})", source.name, source.is_prefix ? "*" : "",
+                                   nearest_of(source.name, names)));
   }
 }
 
@@ -36,7 +37,8 @@ void check_fields(const query::Variable& variable, const Catalog& catalog, std::
   }
   for (const auto& field : variable.fields) {
     if (names.empty() || names.contains(field.name)) continue;
-    warnings.push_back(fmt::format("{} never has a field {} ({})", variable.name, field.name, nearest_of(field.name, names)));
+    warnings.push_back(
+        fmt::format("{} never has a field {} ({})", variable.name, field.name, nearest_of(field.name, names)));
   }
 }
 

@@ -73,7 +73,8 @@ Annotation read_log(Json log, Timestamp otherwise, Import& import) {
   if (text.empty()) {
     for (const Json field : log["fields"].items()) {
       const Json value = field["value"];
-      text += fmt::format("{}={} ", field["key"].text(), value.raw().is_string() ? std::string(value.text()) : to_json_text(value.raw()));
+      text += fmt::format("{}={} ", field["key"].text(),
+                          value.raw().is_string() ? std::string(value.text()) : to_json_text(value.raw()));
     }
   }
   Annotation annotation = import.annotation(log["timestamp"].time(kMicrosecond).value_or(otherwise), trim(text));
@@ -95,7 +96,8 @@ void read_span(Json object, Json trace, Import& import) {
   add_tags(object["tags"], span->fields);
   read_references(object, *span);
   read_process(object["process"] ? object["process"] : trace["processes"][object["processID"].text()], *span);
-  for (const Json log : object["logs"].items()) span->annotations.push_back(read_log(log, span->start.value_or(Timestamp()), import));
+  for (const Json log : object["logs"].items())
+    span->annotations.push_back(read_log(log, span->start.value_or(Timestamp()), import));
   import.add(*std::move(span));
 }
 

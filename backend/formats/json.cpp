@@ -35,7 +35,9 @@ void write(const json::value& value, std::string& out) {
     case json::kind::bool_: out += fmt::to_string(value.get_bool()); break;
     case json::kind::int64: out += fmt::to_string(value.get_int64()); break;
     case json::kind::uint64: out += fmt::to_string(value.get_uint64()); break;
-    case json::kind::double_: out += std::isfinite(value.get_double()) ? fmt::to_string(value.get_double()) : "null"; break;
+    case json::kind::double_:
+      out += std::isfinite(value.get_double()) ? fmt::to_string(value.get_double()) : "null";
+      break;
     case json::kind::string: write_string(value.get_string(), out); break;
     case json::kind::array:
       out += '[';

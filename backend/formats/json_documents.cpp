@@ -26,12 +26,11 @@ constexpr std::size_t kProgressStep = 4 << 20;
 // Builds a document from the parser's calls, as Boost's own does, but can also close one that was left open.
 class Builder {
  public:
-  // NOLINTBEGIN(readability-identifier-naming): Boost.JSON looks for these names.
+  // Boost.JSON looks for these names.
   static constexpr std::size_t max_object_size = json::object::max_size();
   static constexpr std::size_t max_array_size = json::array::max_size();
   static constexpr std::size_t max_key_size = json::string::max_size();
   static constexpr std::size_t max_string_size = json::string::max_size();
-  // NOLINTEND(readability-identifier-naming)
 
   bool on_document_begin(error_code& /*error*/) {
     stack_.reset(json::make_shared_resource<json::monotonic_resource>());
@@ -135,7 +134,8 @@ struct Parsed {
   error_code error;
 };
 
-Parsed parse_one(std::string_view text, std::size_t start, std::size_t max_nesting, const std::function<void(std::size_t)>& progress = nullptr) {
+Parsed parse_one(std::string_view text, std::size_t start, std::size_t max_nesting,
+                 const std::function<void(std::size_t)>& progress = nullptr) {
   json::parse_options options;
   options.max_depth = max_nesting;
   options.allow_trailing_commas = true;
@@ -152,7 +152,9 @@ Parsed parse_one(std::string_view text, std::size_t start, std::size_t max_nesti
   return {parser.handler().finish(!error), end, error};
 }
 
-std::size_t line_end(std::string_view text, std::size_t offset) { return std::min(text.find_first_of("\r\n", offset), text.size()); }
+std::size_t line_end(std::string_view text, std::size_t offset) {
+  return std::min(text.find_first_of("\r\n", offset), text.size());
+}
 
 // Files that were joined may have a byte-order mark before any document.
 std::size_t skip_space(std::string_view text, std::size_t offset) {
@@ -179,13 +181,18 @@ Result<void> read_json_documents(std::string_view text, std::size_t max_nesting,
   for (std::size_t offset = skip_space(text, 0); offset < text.size();) {
     Parsed parsed = parse_one(text, offset, max_nesting, listener.progress);
     if (parsed.error == json::error::too_deep) {
-      return Error{fmt::format("at byte {} it is nested deeper than the limit of {} (raise it with --max-nesting)", parsed.end, max_nesting), kOverLimit};
+      return Error{fmt::format("at byte {} it is nested deeper than the limit of {} (raise it with --max-nesting)",
+                               parsed.end, max_nesting),
+                   kOverLimit};
     }
     const bool first_damage = parsed.error && !recovering;
     const bool one_bad_line = first_damage && next_line_is_document(text, offset, max_nesting);
-    const Parsed& read = one_bad_line ? parse_one(text.substr(0, line_end(text, offset)), offset, max_nesting) : std::move(parsed);
+    const Parsed& read =
+        one_bad_line ? parse_one(text.substr(0, line_end(text, offset)), offset, max_nesting) : std::move(parsed);
 
-    if (first_damage) listener.damage(read.end, read.error == json::error::incomplete ? "the JSON is cut short" : "the JSON is not valid");
+    if (first_damage)
+      listener.damage(read.end,
+                      read.error == json::error::incomplete ? "the JSON is cut short" : "the JSON is not valid");
     if (!read.document.is_null()) listener.document(read.document, offset, recovering);
     listener.progress(read.end);
 
@@ -203,7 +210,8 @@ bool is_cut(const json::object& object) { return object.contains(kCutKey); }
 
 Result<json::value> parse_json(std::string_view text) {
   Parsed parsed = parse_one(text, skip_space(text, 0), Limits().nesting);
-  if (parsed.error || skip_space(text, parsed.end) != text.size()) return Error{fmt::format("the JSON is not valid at byte {}", parsed.end)};
+  if (parsed.error || skip_space(text, parsed.end) != text.size())
+    return Error{fmt::format("the JSON is not valid at byte {}", parsed.end)};
   return std::move(parsed.document);
 }
 

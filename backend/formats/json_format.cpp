@@ -7,7 +7,9 @@
 namespace crosstrace::backend {
 
 std::optional<Span> Import::start_span(std::string_view trace, std::string_view id, std::string_view parent) {
-  Span span{.task = parse_task_id(trim(trace)).value_or(TaskId()), .id = parse_event_id(trim(id)).value_or(EventId()), .fields = Fields(spans.storage())};
+  Span span{.task = parse_task_id(trim(trace)).value_or(TaskId()),
+            .id = parse_event_id(trim(id)).value_or(EventId()),
+            .fields = Fields(spans.storage())};
   const auto parent_id = trim(parent).empty() ? EventId() : parse_event_id(trim(parent));
   if (!span.task) {
     skip(fmt::format("the trace ID \"{:.40}\" is not hex, or is zero", trace));

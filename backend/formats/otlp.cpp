@@ -1,5 +1,5 @@
-// OTLP's JSON: resources, with scopes, with spans. It takes protobuf's other JSON spellings too: snake_case keys, IDs in
-// base64, and enumerations by name.
+// OTLP's JSON: resources, with scopes, with spans. It takes protobuf's other JSON spellings too: snake_case keys, IDs
+// in base64, and enumerations by name.
 
 #include <array>
 
@@ -50,7 +50,8 @@ json::value unwrap(Json any) {
 }
 
 void add_attributes(Json owner, Fields& fields) {
-  for (const Json attribute : owner["attributes"].items()) fields.add_json(attribute["key"].text(), unwrap(attribute["value"]));
+  for (const Json attribute : owner["attributes"].items())
+    fields.add_json(attribute["key"].text(), unwrap(attribute["value"]));
 }
 
 // What all the spans of one scope have.
@@ -92,17 +93,20 @@ std::string kind_of(Json kind) {
 
 void read_span(Json object, const Origin& origin, Import& import) {
   if (object.is_cut()) return;
-  auto span = import.start_span(hex_id(get(object, "traceId")), hex_id(get(object, "spanId")), hex_id(get(object, "parentSpanId")));
+  auto span = import.start_span(hex_id(get(object, "traceId")), hex_id(get(object, "spanId")),
+                                hex_id(get(object, "parentSpanId")));
   if (!span) return;
 
   span->name = object["name"].text();
   span->kind = kind_of(object["kind"]);
   span->start = get(object, "startTimeUnixNano").time(kNanosecond);
-  if (const auto end = get(object, "endTimeUnixNano").time(kNanosecond); end && span->start) span->duration = *end - *span->start;
+  if (const auto end = get(object, "endTimeUnixNano").time(kNanosecond); end && span->start)
+    span->duration = *end - *span->start;
   span->process = origin.process;
 
   const Json status = object["status"];
-  if (status["code"].integer() == 2 || status["code"].text() == "STATUS_CODE_ERROR") span->fields.set_error(status["message"].text());
+  if (status["code"].integer() == 2 || status["code"].text() == "STATUS_CODE_ERROR")
+    span->fields.set_error(status["message"].text());
   add_attributes(object, span->fields);
   if (!span->kind.empty()) span->fields.add("span.kind", span->kind);
   List links;
@@ -123,9 +127,11 @@ void read_span(Json object, const Origin& origin, Import& import) {
 
 bool read_otlp(Json object, Import& import) {
   // The second name is that of exporters from before 2022.
-  const Json scopes = get(object, "scopeSpans") ? get(object, "scopeSpans") : get(object, "instrumentationLibrarySpans");
+  const Json scopes =
+      get(object, "scopeSpans") ? get(object, "scopeSpans") : get(object, "instrumentationLibrarySpans");
   for (const Json scope : scopes.items()) {
-    const Origin origin = read_origin(object["resource"], scope["scope"] ? scope["scope"] : get(scope, "instrumentationLibrary"), import);
+    const Origin origin =
+        read_origin(object["resource"], scope["scope"] ? scope["scope"] : get(scope, "instrumentationLibrary"), import);
     for (const Json span : scope["spans"].items()) read_span(span, origin, import);
   }
   return static_cast<bool>(scopes);

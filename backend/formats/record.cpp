@@ -27,7 +27,9 @@ std::span<const json::key_value_pair> Json::members() const {
   return {value_->get_object().begin(), value_->get_object().end()};
 }
 
-std::string_view Json::text() const { return value_->is_string() ? std::string_view(value_->get_string()) : std::string_view(); }
+std::string_view Json::text() const {
+  return value_->is_string() ? std::string_view(value_->get_string()) : std::string_view();
+}
 
 std::optional<long double> Json::number() const {
   if (value_->is_int64()) return value_->get_int64();
@@ -48,7 +50,8 @@ std::optional<Duration> Json::duration(Duration unit) const {
   const auto count = number();
   if (!count) return std::nullopt;
   constexpr long double kLongest = 0x1p62L - 1;
-  return std::get<Duration>(query::with_magnitude(ValueType::kDuration, std::clamp(*count * unit.count(), -kLongest, kLongest)));
+  return std::get<Duration>(
+      query::with_magnitude(ValueType::kDuration, std::clamp(*count * unit.count(), -kLongest, kLongest)));
 }
 
 std::optional<Timestamp> Json::time(Duration unit) const {
@@ -70,7 +73,8 @@ void Fields::add_json(std::string_view key, Json value) {
   const json::value& raw = value.raw();
   if (raw.is_array()) {
     List list;
-    for (const json::value& item : value.items()) list.push_back(item.is_string() ? std::string(Json(item).text()) : to_json_text(item));
+    for (const json::value& item : value.items())
+      list.push_back(item.is_string() ? std::string(Json(item).text()) : to_json_text(item));
     add(key, list);
   } else if (raw.is_string()) {
     add(key, value.text());
@@ -100,7 +104,8 @@ void Fields::emit(Event event, std::string_view name, EventKind kind, const Limi
   for (const auto& [key, value] : fields_) {
     if (!seen.insert(key).second) continue;
     FlatValue flat = flatten(value);
-    if (flat.bytes.size() > limits.field_bytes) flat.bytes = cut_texts.emplace_back(cut_and_mark(flat.bytes, limits.field_bytes));
+    if (flat.bytes.size() > limits.field_bytes)
+      flat.bytes = cut_texts.emplace_back(cut_and_mark(flat.bytes, limits.field_bytes));
     shape.keys.push_back(cut_and_mark(key, limits.field_bytes));
     values.push_back(unflatten(flat));
   }

@@ -16,15 +16,20 @@ EventId derived_id(EventId span, std::string_view role) {
 
 bool agree(std::string_view a, std::string_view b) { return a.empty() || b.empty() || a == b; }
 
-bool same_task(const Span& a, const Span& b) { return a.task.high == b.task.high || a.task.high == 0 || b.task.high == 0; }
+bool same_task(const Span& a, const Span& b) {
+  return a.task.high == b.task.high || a.task.high == 0 || b.task.high == 0;
+}
 
-bool same_place(const Span& a, const Span& b) { return agree(a.process.service, b.process.service) && agree(a.process.host, b.process.host); }
+bool same_place(const Span& a, const Span& b) {
+  return agree(a.process.service, b.process.service) && agree(a.process.host, b.process.host);
+}
 
 bool is_server_side(const Span& span) { return span.shared || span.kind == "server"; }
 
 bool are_pieces_of_one(const Span& a, const Span& b) {
   const auto side_known = [](const Span& span) { return span.shared || !span.kind.empty(); };
-  return same_task(a, b) && same_place(a, b) && (!side_known(a) || !side_known(b) || is_server_side(a) == is_server_side(b));
+  return same_task(a, b) && same_place(a, b) &&
+         (!side_known(a) || !side_known(b) || is_server_side(a) == is_server_side(b));
 }
 
 void merge(Span& span, Span piece) {
@@ -72,7 +77,9 @@ void SpanSet::add(Span span) {
 
 void SpanSet::emit(const Limits& limits, EventBatch& into) {
   for (auto& [key, namesakes] : spans_) {
-    std::ranges::sort(namesakes, {}, [](const Span& span) { return std::tuple(is_server_side(span), span.shared, std::cref(span.process).get()); });
+    std::ranges::sort(namesakes, {}, [](const Span& span) {
+      return std::tuple(is_server_side(span), span.shared, std::cref(span.process).get());
+    });
   }
   for (const auto& [key, namesakes] : spans_) {
     for (const Span& span : namesakes) emit(namesakes, span, limits, into);
@@ -103,7 +110,12 @@ void SpanSet::emit(const Namesakes& namesakes, const Span& span, const Limits& l
   const auto first_time = first_times_.find(span.task.low_half());
   const Timestamp start = span.start.value_or(first_time != first_times_.end() ? first_time->second : Timestamp());
   const std::string_view name = span.name.empty() ? "unknown" : std::string_view(span.name);
-  Event event{.task = span.task, .id = id, .operation = parent, .time = start, .process = into.intern(span.process), .edges = edges};
+  Event event{.task = span.task,
+              .id = id,
+              .operation = parent,
+              .time = start,
+              .process = into.intern(span.process),
+              .edges = edges};
   span.fields.emit(event, name, EventKind::kBegin, limits, into);
 
   const Edge from_begin{id};

@@ -56,7 +56,8 @@ bool read_records(Json value, Import& import) {
 
 class TraceReader::State {
  public:
-  State(EventBatch& into, const Limits& limits, Listener listener) : into_(into), limits_(limits), listener_(std::move(listener)) {
+  State(EventBatch& into, const Limits& limits, Listener listener)
+      : into_(into), limits_(limits), listener_(std::move(listener)) {
     if (!listener_.progress) listener_.progress = [](std::size_t /*bytes*/) {};
   }
 
@@ -64,8 +65,10 @@ class TraceReader::State {
     problems_.clear();
     const Result<void> outcome = xtr::has_magic(contents) ? read_xtr(contents) : read_json(contents);
     if (!outcome) return Error{fmt::format("cannot read {}: {}", name, outcome.error().message), outcome.error().cause};
-    for (std::size_t i = 0; i < std::min(problems_.size(), kMaxDamageWarnings); ++i) listener_.warn(fmt::format("{}: {}", name, problems_[i]));
-    if (problems_.size() > kMaxDamageWarnings) listener_.warn(fmt::format("{}: {} more problems", name, problems_.size() - kMaxDamageWarnings));
+    for (std::size_t i = 0; i < std::min(problems_.size(), kMaxDamageWarnings); ++i)
+      listener_.warn(fmt::format("{}: {}", name, problems_[i]));
+    if (problems_.size() > kMaxDamageWarnings)
+      listener_.warn(fmt::format("{}: {} more problems", name, problems_.size() - kMaxDamageWarnings));
     return {};
   }
 
@@ -77,9 +80,12 @@ class TraceReader::State {
     bool read_any = false;
     xtr::Reader reader(contents);
     while (const auto piece = reader.next()) {
-      const Result<void> decoded = piece->batch ? decode_batch(*piece->batch, into_, limits_) : Error{"they are damaged or cut short"};
+      const Result<void> decoded =
+          piece->batch ? decode_batch(*piece->batch, into_, limits_) : Error{"they are damaged or cut short"};
       if (!decoded && decoded.error().cause == kOverLimit) return decoded.error();
-      if (!decoded) problems_.push_back(fmt::format("skipped {} bytes at byte {}: {}", piece->size, piece->offset, decoded.error().message));
+      if (!decoded)
+        problems_.push_back(
+            fmt::format("skipped {} bytes at byte {}: {}", piece->size, piece->offset, decoded.error().message));
       read_any |= static_cast<bool>(decoded);
       listener_.progress(piece->offset + piece->size);
     }
@@ -96,16 +102,20 @@ class TraceReader::State {
     std::optional<std::string> first_damage;
     const auto document = [&](const json::value& value, std::size_t offset, bool recovered) {
       const bool read = read_records(value, import);
-      if (!read && !recovered && !Json(value).is_cut()) problems_.push_back(fmt::format("skipped the JSON at byte {}, which is not a trace", offset));
+      if (!read && !recovered && !Json(value).is_cut())
+        problems_.push_back(fmt::format("skipped the JSON at byte {}, which is not a trace", offset));
       known |= read && !recovered;
     };
     const auto damage = [&](std::size_t offset, const std::string& problem) {
       if (!first_damage && offset > 0) first_damage = fmt::format("{} at byte {}", problem, offset);
       problems_.push_back(fmt::format("{} at byte {}; what is whole was read", problem, offset));
     };
-    if (auto read = read_json_documents(contents, limits_.nesting, {document, damage, listener_.progress}); !read) return read;
+    if (auto read = read_json_documents(contents, limits_.nesting, {document, damage, listener_.progress}); !read)
+      return read;
 
-    if (import.skipped > 0) problems_.push_back(fmt::format("skipped {} of {} records, the first because {}", import.skipped, import.skipped + import.records, import.first_skip_reason));
+    if (import.skipped > 0)
+      problems_.push_back(fmt::format("skipped {} of {} records, the first because {}", import.skipped,
+                                      import.skipped + import.records, import.first_skip_reason));
     if (import.records > 0 || (known && problems_.empty())) return {};
     if (import.skipped > 0) return Error{problems_.back()};
     if (first_damage) return Error{fmt::format("{}, and no record is whole ({})", *first_damage, kKnownFormats)};
@@ -119,10 +129,13 @@ class TraceReader::State {
   std::vector<std::string> problems_;  // Of the current file.
 };
 
-TraceReader::TraceReader(EventBatch& into, const Limits& limits, Listener listener) : state_(std::make_unique<State>(into, limits, std::move(listener))) {}
+TraceReader::TraceReader(EventBatch& into, const Limits& limits, Listener listener)
+    : state_(std::make_unique<State>(into, limits, std::move(listener))) {}
 TraceReader::~TraceReader() = default;
 
-Result<void> TraceReader::read(const std::string& name, std::string_view contents) { return state_->read(name, contents); }
+Result<void> TraceReader::read(const std::string& name, std::string_view contents) {
+  return state_->read(name, contents);
+}
 void TraceReader::finish() { state_->finish(); }
 
 }  // namespace crosstrace::backend

@@ -49,7 +49,8 @@ bool read_xtrace(Json object, Import& import) {
   EventBatch scratch;
   Fields fields(scratch);
   for (const auto& member : object.members()) {
-    if (member.key() != "X-Trace" && member.key() != "Edge" && member.key() != "Host") fields.add_json(member.key(), unlisted(member.value()));
+    if (member.key() != "X-Trace" && member.key() != "Edge" && member.key() != "Host")
+      fields.add_json(member.key(), unlisted(member.value()));
   }
   const std::string_view java_process = unlisted(object["ProcessID"]).text();  // "PID@HOST".
   const Process process{.host = std::string(unlisted(object["Host"]).text()),

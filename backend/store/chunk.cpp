@@ -80,7 +80,8 @@ void encode_chunk(std::span<const NumberedEvent> events, std::string& bytes) {
     out.signed_varint((event.time - std::exchange(last_time, event.time)).count()).varint(event.edges.size());
     for (const Edge& edge : event.edges) {
       write_reference(out, edge.from, events.first(i));
-      out.fixed(static_cast<std::uint8_t>(static_cast<std::uint8_t>(edge.kind) | (edge.rule.empty() ? 0 : kRuleFollows)));
+      out.fixed(
+          static_cast<std::uint8_t>(static_cast<std::uint8_t>(edge.kind) | (edge.rule.empty() ? 0 : kRuleFollows)));
       if (!edge.rule.empty()) out.counted(edge.rule);
     }
     for (const Value& value : event.values) write_value(out, flatten(value));
@@ -103,7 +104,8 @@ bool ChunkDecoder::decode(TaskId task, std::string_view chunk, EventBatch& into)
     const std::uint64_t shape = in.varint();
     const std::uint64_t process = in.varint();
     if (shape >= shapes_.size() || process >= processes_.size()) return false;
-    Event event{.task = task, .id = {in.fixed<std::uint64_t>()}, .shape = shapes_[shape], .process = processes_[process]};
+    Event event{
+        .task = task, .id = {in.fixed<std::uint64_t>()}, .shape = shapes_[shape], .process = processes_[process]};
     event.operation = read_reference(in, into.events);
     time += in.signed_varint();
     event.time = clamp_time(static_cast<std::int64_t>(time));

@@ -11,7 +11,8 @@ Result<void> claim_directory(const std::filesystem::path& directory, int version
   const std::filesystem::path mark = directory / "CROSSTRACE_FORMAT";
   if (int found = 0; std::ifstream(mark) >> found) {
     if (found <= version) return {};
-    return Error{fmt::format("it has format version {} and this release reads up to {} (upgrade Crosstrace)", found, version)};
+    return Error{
+        fmt::format("it has format version {} and this release reads up to {} (upgrade Crosstrace)", found, version)};
   }
 
   std::error_code error;
@@ -24,7 +25,8 @@ Result<void> claim_directory(const std::filesystem::path& directory, int version
     }
   }
   if (error) return Error{error.message()};
-  const rocksdb::Status written = rocksdb::WriteStringToFile(rocksdb::Env::Default(), fmt::format("{}\n", version), mark, /*should_sync=*/true);
+  const rocksdb::Status written =
+      rocksdb::WriteStringToFile(rocksdb::Env::Default(), fmt::format("{}\n", version), mark, /*should_sync=*/true);
   if (!written.ok()) return Error{written.ToString()};
   return {};
 }

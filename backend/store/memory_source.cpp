@@ -13,7 +13,8 @@ class MemorySource final : public TaskSource {
   explicit MemorySource(EventBatch batch) : batch_(std::move(batch)) {
     std::ranges::sort(batch_.events, {}, key_of);
     for (auto first = batch_.events.cbegin(); first != batch_.events.cend();) {
-      const auto last = std::find_if(first, batch_.events.cend(), [&](const Event& event) { return key_of(event) != key_of(*first); });
+      const auto last = std::find_if(first, batch_.events.cend(),
+                                     [&](const Event& event) { return key_of(event) != key_of(*first); });
       tasks_.emplace_back(first, last);
       first = last;
     }
@@ -26,7 +27,8 @@ class MemorySource final : public TaskSource {
   }
 
   Result<void> scan(const Scan& scan, const EventsVisitor& visit) const override {
-    return for_each_part(tasks_.size(), scan.workers, [&](std::size_t worker, std::size_t task) { return visit(worker, tasks_[task]); });
+    return for_each_part(tasks_.size(), scan.workers,
+                         [&](std::size_t worker, std::size_t task) { return visit(worker, tasks_[task]); });
   }
 
   Catalog catalog() const override {
@@ -43,6 +45,8 @@ class MemorySource final : public TaskSource {
 
 }  // namespace
 
-std::unique_ptr<TaskSource> make_memory_source(EventBatch events) { return std::make_unique<MemorySource>(std::move(events)); }
+std::unique_ptr<TaskSource> make_memory_source(EventBatch events) {
+  return std::make_unique<MemorySource>(std::move(events));
+}
 
 }  // namespace crosstrace::backend

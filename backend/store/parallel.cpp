@@ -21,7 +21,8 @@ Result<void> for_each_part(std::size_t parts, std::size_t workers,
   };
 
   std::vector<std::future<Result<void>>> others;
-  for (std::size_t worker = 1; worker < std::min(workers, parts); ++worker) others.push_back(std::async(std::launch::async, run, worker));
+  for (std::size_t worker = 1; worker < std::min(workers, parts); ++worker)
+    others.push_back(std::async(std::launch::async, run, worker));
   Result<void> outcome = run(0);
   for (auto& other : others) {
     if (auto done = other.get(); outcome && !done) outcome = done;

@@ -48,8 +48,10 @@ class TaskCursor {
     iterator_->Seek(keys::make(keys::kChunk, first.value));
     for (auto task = current(); task && task->low_half() <= last;) {
       events_.clear();
-      for (const ShortTaskId group = task->low_half(); task && task->low_half() == group; iterator_->Next(), task = current()) {
-        if (events_.events.size() <= max_events_ && !decoder_.decode(*task, iterator_->value().ToStringView(), events_)) {
+      for (const ShortTaskId group = task->low_half(); task && task->low_half() == group;
+           iterator_->Next(), task = current()) {
+        if (events_.events.size() <= max_events_ &&
+            !decoder_.decode(*task, iterator_->value().ToStringView(), events_)) {
           return corrupt("task " + to_string(*task));
         }
       }
@@ -79,19 +81,21 @@ class RocksStore final : public Store {
   Result<void> load() {
     if (auto loaded = load(keys::kShape, shapes_); !loaded) return loaded;
     if (auto loaded = load(keys::kProcess, processes_); !loaded) return loaded;
-    return for_each_record(keys::make(keys::kDropped), {}, [this](std::string_view key, std::string_view value) -> Result<void> {
-      const auto process = ByteReader(key.substr(1)).fixed<std::uint32_t>();
-      if (process >= processes_.next_number()) return corrupt("a count of dropped events");
-      ByteReader in(value);
-      losses_[process] = {*processes_.entries()[process], in.fixed<std::uint64_t>(), keys::time_from(in)};
-      return {};
-    });
+    return for_each_record(
+        keys::make(keys::kDropped), {}, [this](std::string_view key, std::string_view value) -> Result<void> {
+          const auto process = ByteReader(key.substr(1)).fixed<std::uint32_t>();
+          if (process >= processes_.next_number()) return corrupt("a count of dropped events");
+          ByteReader in(value);
+          losses_[process] = {*processes_.entries()[process], in.fixed<std::uint64_t>(), keys::time_from(in)};
+          return {};
+        });
   }
 
   Result<void> append(const EventBatch& batch, Timestamp arrival) override {
     auto events = register_batch(batch, arrival);
     if (!events) return events.error();
-    std::ranges::stable_sort(*events, {}, [](const NumberedEvent& each) { return std::pair(each.event->task.low, each.event->task.high); });
+    std::ranges::stable_sort(
+        *events, {}, [](const NumberedEvent& each) { return std::pair(each.event->task.low, each.event->task.high); });
 
     keys::Manifest manifest{.arrival = arrival};
     std::string chunks;
@@ -105,11 +109,13 @@ class RocksStore final : public Store {
       encode_chunk({first, last}, chunks);
       ends.push_back(chunks.size());
     }
-    manifest.batch = XXH3_64bits_withSeed(chunks.data(), chunks.size(), XXH3_64bits(manifest.tasks.data(), std::span(manifest.tasks).size_bytes()));
+    manifest.batch = XXH3_64bits_withSeed(chunks.data(), chunks.size(),
+                                          XXH3_64bits(manifest.tasks.data(), std::span(manifest.tasks).size_bytes()));
 
     rocksdb::WriteBatch writes(chunks.size() + 64 * ends.size());
     for (std::size_t i = 0, start = 0; i < ends.size(); start = ends[i++]) {
-      writes.Put(keys::chunk(manifest.tasks[i], manifest.batch), std::string_view(chunks).substr(start, ends[i] - start));
+      writes.Put(keys::chunk(manifest.tasks[i], manifest.batch),
+                 std::string_view(chunks).substr(start, ends[i] - start));
     }
     writes.Put(manifest.key(), manifest.value());
     rocksdb::WriteOptions durably;
@@ -118,14 +124,16 @@ class RocksStore final : public Store {
   }
 
   Result<void> expire(Timestamp arrived_before) override {
-    auto expired = for_each_record(keys::make(keys::kManifest), {}, [&](std::string_view key, std::string_view value) -> Result<void> {
-      const auto manifest = keys::Manifest::decode(key, value);
-      if (manifest.arrival >= arrived_before) return {};
-      rocksdb::WriteBatch deletions;
-      for (const TaskId task : manifest.tasks) deletions.Delete(keys::chunk(task, manifest.batch));
-      deletions.Delete(key);
-      return checked(db_->Write({}, &deletions));
-    });
+    auto expired = for_each_record(keys::make(keys::kManifest), {},
+                                   [&](std::string_view key, std::string_view value) -> Result<void> {
+                                     const auto manifest = keys::Manifest::decode(key, value);
+                                     if (manifest.arrival >= arrived_before) return {};
+                                     rocksdb::WriteBatch deletions;
+                                     for (const TaskId task : manifest.tasks)
+                                       deletions.Delete(keys::chunk(task, manifest.batch));
+                                     deletions.Delete(key);
+                                     return checked(db_->Write({}, &deletions));
+                                   });
     const std::lock_guard lock(mutex_);
     std::erase_if(losses_, [&](const auto& entry) {
       return entry.second.noticed < arrived_before && db_->Delete({}, keys::make(keys::kDropped, entry.first)).ok();
@@ -140,7 +148,8 @@ class RocksStore final : public Store {
 
   Result<void> scan(const Scan& scan, const EventsVisitor& visit) const override {
     const View view(*this, scan);
-    if (scan.shape && std::ranges::none_of(catalog().shapes, [&](const Shape* shape) { return scan.shape(*shape); })) return {};
+    if (scan.shape && std::ranges::none_of(catalog().shapes, [&](const Shape* shape) { return scan.shape(*shape); }))
+      return {};
     return scan.time == TimeRange() ? scan_all(view, visit) : scan_by_time(view, visit);
   }
 
@@ -183,8 +192,8 @@ class RocksStore final : public Store {
   Result<void> scan_by_time(const View& view, const EventsVisitor& visit) const {
     const TimeRange& time = view.scan.time;
     std::vector<ShortTaskId> tasks;
-    auto listed = for_each_record(keys::make(keys::kManifest, keys::bits(std::max(time.since, Timestamp()))), view.options,
-                                  [&](std::string_view key, std::string_view value) {
+    auto listed = for_each_record(keys::make(keys::kManifest, keys::bits(std::max(time.since, Timestamp()))),
+                                  view.options, [&](std::string_view key, std::string_view value) {
                                     const auto manifest = keys::Manifest::decode(key, value);
                                     if (manifest.first_time > time.until) return Result<void>();
                                     for (const TaskId task : manifest.tasks) tasks.push_back(task.low_half());
@@ -194,14 +203,16 @@ class RocksStore final : public Store {
     std::sort(tasks.begin(), tasks.end());
     tasks.erase(std::unique(tasks.begin(), tasks.end()), tasks.end());
 
-    return for_each_part((tasks.size() + kTasksPerPart - 1) / kTasksPerPart, view.scan.workers, [&](std::size_t worker, std::size_t part) {
-      TaskCursor cursor = view.cursor();
-      Result<void> visited;
-      for (std::size_t i = part * kTasksPerPart; visited && i < std::min(tasks.size(), (part + 1) * kTasksPerPart); ++i) {
-        visited = cursor.visit_range(tasks[i], tasks[i], worker, visit);
-      }
-      return visited;
-    });
+    return for_each_part((tasks.size() + kTasksPerPart - 1) / kTasksPerPart, view.scan.workers,
+                         [&](std::size_t worker, std::size_t part) {
+                           TaskCursor cursor = view.cursor();
+                           Result<void> visited;
+                           for (std::size_t i = part * kTasksPerPart;
+                                visited && i < std::min(tasks.size(), (part + 1) * kTasksPerPart); ++i) {
+                             visited = cursor.visit_range(tasks[i], tasks[i], worker, visit);
+                           }
+                           return visited;
+                         });
   }
 
   // From `start` to the last key of its kind.
@@ -209,7 +220,8 @@ class RocksStore final : public Store {
   Result<void> for_each_record(const std::string& start, const rocksdb::ReadOptions& options, Visitor visit) const {
     const std::unique_ptr<rocksdb::Iterator> iterator(db_->NewIterator(options));
     for (iterator->Seek(start); iterator->Valid() && iterator->key()[0] == start[0]; iterator->Next()) {
-      if (auto visited = visit(iterator->key().ToStringView(), iterator->value().ToStringView()); !visited) return visited;
+      if (auto visited = visit(iterator->key().ToStringView(), iterator->value().ToStringView()); !visited)
+        return visited;
     }
     return checked(iterator->status());
   }
@@ -218,7 +230,8 @@ class RocksStore final : public Store {
   Result<void> load(char kind, Dictionary<Entry>& dictionary) {
     return for_each_record(keys::make(kind), {}, [&](std::string_view key, std::string_view value) -> Result<void> {
       Entry entry;
-      if (key != keys::make(kind, dictionary.next_number()) || !decode_entry(value, entry)) return corrupt("a dictionary");
+      if (key != keys::make(kind, dictionary.next_number()) || !decode_entry(value, entry))
+        return corrupt("a dictionary");
       dictionary.add(std::move(entry));
       return {};
     });
@@ -278,7 +291,9 @@ class RocksStore final : public Store {
 }  // namespace
 
 Result<std::unique_ptr<Store>> open_rocks_store(const std::filesystem::path& directory) {
-  const auto failure = [&](std::string_view why) { return Error{fmt::format("cannot open the store in {}: {}", directory.string(), why)}; };
+  const auto failure = [&](std::string_view why) {
+    return Error{fmt::format("cannot open the store in {}: {}", directory.string(), why)};
+  };
   if (auto claimed = claim_directory(directory, kFormatVersion); !claimed) return failure(claimed.error().message);
 
   rocksdb::DB* db = nullptr;

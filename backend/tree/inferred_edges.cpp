@@ -16,7 +16,8 @@ void bridge_lost_reports(std::span<const Node> nodes, std::vector<Arc>& arcs) {
   for (std::size_t i = 0, carried = arcs.size(); i < carried; ++i) {
     const Arc arc = arcs[i];
     const NodeIndex enclosing = nodes[arc.to].enclosing;
-    if (nodes[arc.from].event != nullptr || enclosing == kNoNode || enclosing == arc.from || arc.to == bridged) continue;
+    if (nodes[arc.from].event != nullptr || enclosing == kNoNode || enclosing == arc.from || arc.to == bridged)
+      continue;
     arcs.push_back({enclosing, arc.to, EdgeKind::kNext, "enclosure"});
     bridged = arc.to;
   }
@@ -45,7 +46,8 @@ void match_connections(std::span<const Node> nodes, std::vector<Arc>& arcs) {
   };
   std::multimap<std::string, NodeIndex> accepts;
   for (NodeIndex i = 0; i < nodes.size(); ++i) {
-    if (begins(nodes[i], "tcp.accept") && nodes[i].event->edges.empty()) accepts.emplace(connection_of(nodes, nodes[i], kFromServer), i);
+    if (begins(nodes[i], "tcp.accept") && nodes[i].event->edges.empty())
+      accepts.emplace(connection_of(nodes, nodes[i], kFromServer), i);
   }
   if (accepts.empty()) return;
   std::multimap<std::string, NodeIndex> connects;

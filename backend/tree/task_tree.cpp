@@ -127,7 +127,9 @@ void TaskTree::index_arcs() {
   // Of two edges between the same events, a carried one stays rather than an inferred one.
   const auto order = [](const Arc& arc) { return std::tie(arc.to, arc.from, arc.rule, arc.kind); };
   if (!std::ranges::is_sorted(arcs_, {}, order)) std::ranges::sort(arcs_, {}, order);
-  arcs_.erase(std::unique(arcs_.begin(), arcs_.end(), [](const Arc& a, const Arc& b) { return a.from == b.from && a.to == b.to; }), arcs_.end());
+  arcs_.erase(std::unique(arcs_.begin(), arcs_.end(),
+                          [](const Arc& a, const Arc& b) { return a.from == b.from && a.to == b.to; }),
+              arcs_.end());
 
   first_arc_.assign(size() + 1, 0);
   for (const Arc& arc : arcs_) ++first_arc_[arc.to + 1];

@@ -11,7 +11,9 @@ namespace crosstrace::backend {
 namespace {
 
 Error too_many_events(TaskId task, const Limits& limits) {
-  return {fmt::format("task {} is over the limit of {} events (raise it with --max-task-events)", to_string(task), limits.task_events), kOverLimit};
+  return {fmt::format("task {} is over the limit of {} events (raise it with --max-task-events)", to_string(task),
+                      limits.task_events),
+          kOverLimit};
 }
 
 bool is_selected(std::span<const Event> events, const Scan& scan) {
@@ -30,9 +32,11 @@ struct Worker {
 Result<void> Deadline::check() const {
   if (budget_.cancelled != nullptr && *budget_.cancelled) return Error{"the query was cancelled", "cancelled"};
   if (!budget_.timed || std::chrono::steady_clock::now() - started_ <= budget_.limits.query_time) return {};
-  return Error{fmt::format("the query ran past the limit of {} (narrow it with --since, or raise the backend's --max-query-time)",
-                           std::chrono::duration<double>(budget_.limits.query_time)),
-               kOverLimit};
+  return Error{
+      fmt::format(
+          "the query ran past the limit of {} (narrow it with --since, or raise the backend's --max-query-time)",
+          std::chrono::duration<double>(budget_.limits.query_time)),
+      kOverLimit};
 }
 
 Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query::Output& output, const Budget& budget,
@@ -71,19 +75,22 @@ Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query
   return table;
 }
 
-Result<void> with_task(const TaskSource& source, TaskId task, const Limits& limits, const std::function<void(const TaskTree&)>& visit) {
+Result<void> with_task(const TaskSource& source, TaskId task, const Limits& limits,
+                       const std::function<void(const TaskTree&)>& visit) {
   bool found = false;
-  auto fetched = source.fetch(task.low_half(), [&](std::size_t /*worker*/, std::span<const Event> events) -> Result<void> {
-    if (events.size() > limits.task_events) return too_many_events(task, limits);
-    const std::vector<TaskTree> trees = build_trees(events);
-    auto tree = std::ranges::find(trees, task, &TaskTree::task);
-    if (trees.size() == 1 && (task.high == 0 || trees.front().task().high == 0)) tree = trees.begin();
-    found = tree != trees.end();
-    if (found) visit(*tree);
-    return {};
-  });
+  auto fetched =
+      source.fetch(task.low_half(), [&](std::size_t /*worker*/, std::span<const Event> events) -> Result<void> {
+        if (events.size() > limits.task_events) return too_many_events(task, limits);
+        const std::vector<TaskTree> trees = build_trees(events);
+        auto tree = std::ranges::find(trees, task, &TaskTree::task);
+        if (trees.size() == 1 && (task.high == 0 || trees.front().task().high == 0)) tree = trees.begin();
+        found = tree != trees.end();
+        if (found) visit(*tree);
+        return {};
+      });
   if (!fetched || found) return fetched;
-  return Error{fmt::format("there is no task {} (`crosstrace tasks` lists those that there are)", to_string(task)), kNotFound};
+  return Error{fmt::format("there is no task {} (`crosstrace tasks` lists those that there are)", to_string(task)),
+               kNotFound};
 }
 
 }  // namespace crosstrace::backend

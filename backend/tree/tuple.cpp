@@ -7,7 +7,9 @@ namespace {
 
 Value text_or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
 
-const Event* partner_of(const TaskTree& tree, const Node& node) { return node.partner != kNoNode ? tree[node.partner].event : nullptr; }
+const Event* partner_of(const TaskTree& tree, const Node& node) {
+  return node.partner != kNoNode ? tree[node.partner].event : nullptr;
+}
 
 }  // namespace
 
@@ -17,7 +19,8 @@ std::optional<Tuple> Tuple::at(const TaskTree& tree, NodeIndex index) {
   if (node.is(EventKind::kEnd)) return node.partner == kNoNode ? end_at(tree, index) : std::nullopt;
   const Event* const end = partner_of(tree, node);
   if (node.event == nullptr && end == nullptr) return std::nullopt;
-  return Tuple{tree.task(), node.id, node.event != nullptr ? node.event : end, node.event, end, node.is(EventKind::kBegin) && end == nullptr};
+  return Tuple{tree.task(), node.id, node.event != nullptr ? node.event : end,
+               node.event,  end,     node.is(EventKind::kBegin) && end == nullptr};
 }
 
 std::optional<Tuple> Tuple::begin_at(const TaskTree& tree, NodeIndex index) {

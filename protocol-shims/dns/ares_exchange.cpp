@@ -25,8 +25,10 @@ class Attempt {
     while (!outcome_) {
       ares_socket_t descriptor = ARES_SOCKET_BAD;
       const bool writing = ARES_GETSOCK_WRITABLE(ares_getsock(channel_.get(), &descriptor, 1), 0) != 0;
-      const bool ready = co_await wait_until_ready(socket_, writing ? PollableSocket::wait_write : PollableSocket::wait_read, deadline);
-      if (ready) ares_process_fd(channel_.get(), writing ? ARES_SOCKET_BAD : descriptor, writing ? descriptor : ARES_SOCKET_BAD);
+      const bool ready = co_await wait_until_ready(
+          socket_, writing ? PollableSocket::wait_write : PollableSocket::wait_read, deadline);
+      if (ready)
+        ares_process_fd(channel_.get(), writing ? ARES_SOCKET_BAD : descriptor, writing ? descriptor : ARES_SOCKET_BAD);
       if (SteadyClock::now() >= deadline) settle(socket_error("ask", route_.server, ETIMEDOUT));
     }
     co_return *outcome_;
@@ -42,19 +44,22 @@ class Attempt {
   void start() {
     static constexpr ares_socket_functions kSocketFunctions{on_open, on_close, on_connect, on_receive, on_send};
     ares_options options{};
-    options.flags = ARES_FLAG_IGNTC | ARES_FLAG_NOCHECKRESP | (transport_ == Transport::kTcp ? ARES_FLAG_USEVC : ARES_FLAG_EDNS);
+    options.flags =
+        ARES_FLAG_IGNTC | ARES_FLAG_NOCHECKRESP | (transport_ == Transport::kTcp ? ARES_FLAG_USEVC : ARES_FLAG_EDNS);
     options.tries = 1;
     options.timeout = 2 * static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(route_.timeout).count());
     options.ednspsz = Message::kEdnsUdpSize;
     ares_channel channel = nullptr;
-    int status = ares_init_options(&channel, &options, ARES_OPT_FLAGS | ARES_OPT_TRIES | ARES_OPT_TIMEOUTMS | ARES_OPT_EDNSPSZ);
+    int status =
+        ares_init_options(&channel, &options, ARES_OPT_FLAGS | ARES_OPT_TRIES | ARES_OPT_TIMEOUTMS | ARES_OPT_EDNSPSZ);
     channel_.reset(channel);
     if (status == ARES_SUCCESS) status = ares_set_servers_ports_csv(channel, to_string(route_.server).c_str());
     if (status != ARES_SUCCESS) return on_done(this, status, 0, nullptr, 0);
 
     ares_set_socket_functions(channel, &kSocketFunctions, this);
     const std::string& bytes = query_.bytes();
-    ares_send(channel, reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()), on_done, this);
+    ares_send(channel, reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()), on_done,
+              this);
   }
 
   static void on_done(void* attempt, int status, int /*timeouts*/, unsigned char* bytes, int size) {

@@ -33,8 +33,8 @@ Result<void> DatagramSocket::bind(const Endpoint& local) {
 
   const int on = 1;
   const bool v4 = local.address.is_v4();
-  if (local.address.is_unspecified() &&
-      ::setsockopt(socket_.native_handle(), v4 ? IPPROTO_IP : int{IPPROTO_IPV6}, v4 ? IP_PKTINFO : IPV6_RECVPKTINFO, &on, sizeof on) != 0) {
+  if (local.address.is_unspecified() && ::setsockopt(socket_.native_handle(), v4 ? IPPROTO_IP : int{IPPROTO_IPV6},
+                                                     v4 ? IP_PKTINFO : IPV6_RECVPKTINFO, &on, sizeof on) != 0) {
     return socket_error("listen on", local, errno);
   }
   return {};

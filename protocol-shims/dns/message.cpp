@@ -96,7 +96,8 @@ std::string name_at(const std::string& message, std::size_t offset) {
   const auto* const start = reinterpret_cast<const unsigned char*>(message.data());
   char* text = nullptr;
   long size = 0;
-  if (ares_expand_name(start + offset, start, static_cast<int>(message.size()), &text, &size) != ARES_SUCCESS) return {};
+  if (ares_expand_name(start + offset, start, static_cast<int>(message.size()), &text, &size) != ARES_SUCCESS)
+    return {};
   const AresString<char> owner(text, ares_free_string);
   return *text == '\0' ? "." : lower_case(text);
 }
@@ -110,7 +111,8 @@ std::string address_in(std::string_view data) {
 }
 
 template <std::size_t N>
-std::string name_of(std::uint16_t number, const std::array<std::pair<int, std::string_view>, N>& names, std::string_view prefix) {
+std::string name_of(std::uint16_t number, const std::array<std::pair<int, std::string_view>, N>& names,
+                    std::string_view prefix) {
   const auto* const found = std::ranges::find(names, number, &std::pair<int, std::string_view>::first);
   return found != names.end() ? std::string(found->second) : fmt::format("{}{}", prefix, number);
 }
@@ -119,17 +121,28 @@ std::string name_of(std::uint16_t number, const std::array<std::pair<int, std::s
 
 std::string to_string(Type type) {
   static constexpr auto kNames = std::to_array<std::pair<int, std::string_view>>(
-      {{1, "A"}, {2, "NS"}, {5, "CNAME"}, {6, "SOA"}, {12, "PTR"}, {13, "HINFO"}, {15, "MX"}, {16, "TXT"}, {28, "AAAA"},
-       {29, "LOC"}, {33, "SRV"}, {35, "NAPTR"}, {39, "DNAME"}, {43, "DS"}, {44, "SSHFP"}, {46, "RRSIG"}, {47, "NSEC"},
-       {48, "DNSKEY"}, {50, "NSEC3"}, {51, "NSEC3PARAM"}, {52, "TLSA"}, {59, "CDS"}, {60, "CDNSKEY"}, {64, "SVCB"},
-       {65, "HTTPS"}, {251, "IXFR"}, {252, "AXFR"}, {255, "ANY"}, {257, "CAA"}});
+      {{1, "A"},      {2, "NS"},          {5, "CNAME"},  {6, "SOA"},    {12, "PTR"},     {13, "HINFO"},
+       {15, "MX"},    {16, "TXT"},        {28, "AAAA"},  {29, "LOC"},   {33, "SRV"},     {35, "NAPTR"},
+       {39, "DNAME"}, {43, "DS"},         {44, "SSHFP"}, {46, "RRSIG"}, {47, "NSEC"},    {48, "DNSKEY"},
+       {50, "NSEC3"}, {51, "NSEC3PARAM"}, {52, "TLSA"},  {59, "CDS"},   {60, "CDNSKEY"}, {64, "SVCB"},
+       {65, "HTTPS"}, {251, "IXFR"},      {252, "AXFR"}, {255, "ANY"},  {257, "CAA"}});
   return name_of(static_cast<std::uint16_t>(type), kNames, "TYPE");
 }
 
 std::string to_string(Rcode rcode) {
-  static constexpr auto kNames = std::to_array<std::pair<int, std::string_view>>(
-      {{0, "NOERROR"}, {1, "FORMERR"}, {2, "SERVFAIL"}, {3, "NXDOMAIN"}, {4, "NOTIMP"}, {5, "REFUSED"}, {6, "YXDOMAIN"},
-       {7, "YXRRSET"}, {8, "NXRRSET"}, {9, "NOTAUTH"}, {10, "NOTZONE"}, {16, "BADVERS"}, {23, "BADCOOKIE"}});
+  static constexpr auto kNames = std::to_array<std::pair<int, std::string_view>>({{0, "NOERROR"},
+                                                                                  {1, "FORMERR"},
+                                                                                  {2, "SERVFAIL"},
+                                                                                  {3, "NXDOMAIN"},
+                                                                                  {4, "NOTIMP"},
+                                                                                  {5, "REFUSED"},
+                                                                                  {6, "YXDOMAIN"},
+                                                                                  {7, "YXRRSET"},
+                                                                                  {8, "NXRRSET"},
+                                                                                  {9, "NOTAUTH"},
+                                                                                  {10, "NOTZONE"},
+                                                                                  {16, "BADVERS"},
+                                                                                  {23, "BADCOOKIE"}});
   return name_of(static_cast<std::uint16_t>(rcode), kNames, "RCODE");
 }
 
@@ -177,7 +190,8 @@ std::optional<Message> Message::query(const std::string& name, Type type) {
   unsigned char* bytes = nullptr;
   int size = 0;
   if (::getrandom(&id, sizeof id, 0) != sizeof id ||
-      ares_create_query(name.c_str(), kInternetClass, static_cast<int>(type), id, 1, &bytes, &size, 0) != ARES_SUCCESS) {
+      ares_create_query(name.c_str(), kInternetClass, static_cast<int>(type), id, 1, &bytes, &size, 0) !=
+          ARES_SUCCESS) {
     return std::nullopt;
   }
   const AresString<unsigned char> owner(bytes, ares_free_string);

@@ -10,7 +10,8 @@
 namespace crosstrace::dns {
 namespace {
 
-CROSSTRACE_OPERATION_IN(Layer::kDns, kLookup, "dns.lookup", (qname, std::string_view), (answers, ListView), (cached, bool));
+CROSSTRACE_OPERATION_IN(Layer::kDns, kLookup, "dns.lookup", (qname, std::string_view), (answers, ListView),
+                        (cached, bool));
 
 constexpr std::size_t kMaxCachedNames = 10'000;
 constexpr std::uint32_t kMaxTtl = 86'400;
@@ -44,7 +45,8 @@ Error why_no_address(const Result<Message>& response) {
 
 class Resolver::State {
  public:
-  State(asio::any_io_executor executor, ResolverOptions options) : executor_(std::move(executor)), options_(std::move(options)) {}
+  State(asio::any_io_executor executor, ResolverOptions options)
+      : executor_(std::move(executor)), options_(std::move(options)) {}
 
   asio::awaitable<Result<std::vector<Address>>> lookup(std::string name) {
     configure();
@@ -150,6 +152,8 @@ Resolver::Resolver(asio::any_io_executor executor, ResolverOptions options)
     : state_(std::make_unique<State>(std::move(executor), std::move(options))) {}
 Resolver::~Resolver() = default;
 
-asio::awaitable<Result<std::vector<Address>>> Resolver::lookup(std::string name) { return state_->lookup(std::move(name)); }
+asio::awaitable<Result<std::vector<Address>>> Resolver::lookup(std::string name) {
+  return state_->lookup(std::move(name));
+}
 
 }  // namespace crosstrace::dns

@@ -92,7 +92,8 @@ class Server final : public Service, public std::enable_shared_from_this<Server>
       for (int i = 0; i < kDatagramsPerTurn; ++i) {
         auto datagram = self->udp_.receive();
         if (!datagram) break;
-        if (self->pending_.count() < kMaxPendingDatagrams) spawn(self->executor_, serve_datagram(self, *std::move(datagram)), Context());
+        if (self->pending_.count() < kMaxPendingDatagrams)
+          spawn(self->executor_, serve_datagram(self, *std::move(datagram)), Context());
       }
       co_await self->udp_.wait();
     }
@@ -121,11 +122,13 @@ class Server final : public Service, public std::enable_shared_from_this<Server>
 
 }  // namespace
 
-Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local, Handler handler, const TransferHandler& transfer) {
+Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local, Handler handler,
+                          const TransferHandler& transfer) {
   const auto server = std::make_shared<Server>(executor, std::move(handler));
   Result<void> started = server->start(local, transfer);
   // The port that the system picks for UDP may be taken for TCP.
-  for (int tries = 1; !started && local.port == 0 && tries < kTriesForFreePort; ++tries) started = server->start(local, transfer);
+  for (int tries = 1; !started && local.port == 0 && tries < kTriesForFreePort; ++tries)
+    started = server->start(local, transfer);
   if (!started) return started.error();
   return ServicePtr(server);
 }

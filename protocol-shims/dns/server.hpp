@@ -9,6 +9,7 @@ namespace crosstrace::dns {
 // Takes over a connection that asks for a zone transfer, whose response is many messages.
 using TransferHandler = std::function<asio::awaitable<void>(const Message& query, tcp::Connection& client)>;
 
-Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local, Handler handler, const TransferHandler& transfer);
+Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local, Handler handler,
+                          const TransferHandler& transfer);
 
 }  // namespace crosstrace::dns

@@ -39,7 +39,8 @@ std::vector<Endpoint> SystemSettings::servers() const {
 std::vector<std::string> SystemSettings::search(const std::string& name) const {
   ares_options options{};
   int mask = 0;
-  if (name.ends_with('.') || !channel_ || ares_save_options(channel_.get(), &options, &mask) != ARES_SUCCESS) return {name};
+  if (name.ends_with('.') || !channel_ || ares_save_options(channel_.get(), &options, &mask) != ARES_SUCCESS)
+    return {name};
   std::vector<std::string> names;
   for (const char* const domain : std::span(options.domains, options.ndomains)) names.push_back(name + '.' + domain);
   names.insert(std::ranges::count(name, '.') >= options.ndots ? names.begin() : names.end(), name);

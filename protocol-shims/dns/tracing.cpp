@@ -11,7 +11,8 @@ namespace crosstrace::dns {
 
 std::optional<Context> take_context(Message& message) {
   std::optional<Context> context;
-  if (const auto data = message.option(kEdnsContextCode)) context = decode_edns_context(std::as_bytes(std::span(*data)));
+  if (const auto data = message.option(kEdnsContextCode))
+    context = decode_edns_context(std::as_bytes(std::span(*data)));
   if (const auto data = message.option(kEdnsBaggageCode); data && context) {
     context->baggage = decode_baggage_within(*data, Baggage::kDefaultLimit);
   }
@@ -29,9 +30,10 @@ bool put_context(const Context& context, Message& message, std::size_t limit) {
   return true;
 }
 
-PairOperation begin_pair(decltype(kQuery)& tracepoint, const Message& query, Transport transport, const Endpoint& peer) {
-  return CROSSTRACE_BEGIN(tracepoint, query.qname(), to_string(query.qtype()), transport == Transport::kTcp ? "tcp" : "udp",
-                          address_text(peer.address), peer.port);
+PairOperation begin_pair(decltype(kQuery)& tracepoint, const Message& query, Transport transport,
+                         const Endpoint& peer) {
+  return CROSSTRACE_BEGIN(tracepoint, query.qname(), to_string(query.qtype()),
+                          transport == Transport::kTcp ? "tcp" : "udp", address_text(peer.address), peer.port);
 }
 
 void end_pair(PairOperation& operation, const Message& response) {

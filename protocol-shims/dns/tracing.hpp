@@ -14,8 +14,8 @@ std::optional<Context> take_context(Message& message);
 // False if the message cannot take it within `limit` bytes. Baggage goes along if there is room.
 bool put_context(const Context& context, Message& message, std::size_t limit);
 
-#define CROSSTRACE_DNS_FIELDS                                                                                        \
-  (qname, std::string_view), (qtype, std::string_view), (transport, std::string_view), (peer, std::string_view),     \
+#define CROSSTRACE_DNS_FIELDS                                                                                         \
+  (qname, std::string_view), (qtype, std::string_view), (transport, std::string_view), (peer, std::string_view),      \
       (peerPort, std::uint16_t), (rcode, std::string_view), (answers, ListView), (ttl, std::optional<std::uint32_t>), \
       (truncated, bool)
 CROSSTRACE_OPERATION_IN(Layer::kDns, kQuery, "dns.query", CROSSTRACE_DNS_FIELDS);

@@ -9,7 +9,8 @@ namespace crosstrace::dns {
 class Upstream {
  public:
   // `udp_size` goes into the OPT record that a query without EDNS gets in order to carry the context.
-  Upstream(Route route, Exchange exchange, std::size_t udp_size) : route_(std::move(route)), exchange_(exchange), udp_size_(udp_size) {}
+  Upstream(Route route, Exchange exchange, std::size_t udp_size)
+      : route_(std::move(route)), exchange_(exchange), udp_size_(udp_size) {}
 
   // Sends `query` with the current context, and gives the response that it would have had without. Each attempt is a
   // `dns.query`. If the server answers FORMERR, it is asked again without the context, and spared it for a while.

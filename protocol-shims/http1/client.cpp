@@ -15,7 +15,8 @@ namespace {
 using http1::ClientExchange;
 using http1::Framing;
 
-CROSSTRACE_OPERATION_IN(Layer::kHttp, kFetch, "http.fetch", (url, std::string_view), (status, std::optional<int>), (attempts, int));
+CROSSTRACE_OPERATION_IN(Layer::kHttp, kFetch, "http.fetch", (url, std::string_view), (status, std::optional<int>),
+                        (attempts, int));
 
 constexpr std::uint16_t kHttpPort = 80;
 
@@ -31,7 +32,8 @@ struct Prepared {
 Result<Prepared> prepare(Request request, const Options& options) {
   const auto url = boost::urls::parse_uri(request.target);
   if (!url || url->encoded_host().empty() || (!url->port().empty() && url->port_number() == 0)) {
-    return Error{"the URL is malformed: expected one such as http://example.test:8080/path, with spaces written as %20", "usage"};
+    return Error{"the URL is malformed: expected one such as http://example.test:8080/path, with spaces written as %20",
+                 "usage"};
   }
   if (url->scheme_id() != boost::urls::scheme::http) {
     return Error{fmt::format("{}:// is not supported: use an http:// URL", std::string_view(url->scheme())), "usage"};
@@ -61,8 +63,8 @@ Result<Prepared> prepare(Request request, const Options& options) {
   return prepared;
 }
 
-asio::awaitable<Result<Response>> converse(ClientExchange& exchange, std::string_view body, const Client::BodySink& sink,
-                                           std::size_t max_body_bytes) {
+asio::awaitable<Result<Response>> converse(ClientExchange& exchange, std::string_view body,
+                                           const Client::BodySink& sink, std::size_t max_body_bytes) {
   exchange.request().put_body(body);
   exchange.request().put_end();
   // A server may answer, and close, before it has read the whole request. So its answer counts before a failed write.
@@ -88,7 +90,8 @@ asio::awaitable<Result<Response>> converse(ClientExchange& exchange, std::string
 
 class Client::State {
  public:
-  State(const asio::any_io_executor& executor, Options options) : options_(std::move(options)), pool_(executor, options_) {}
+  State(const asio::any_io_executor& executor, Options options)
+      : options_(std::move(options)), pool_(executor, options_) {}
 
   asio::awaitable<Result<Response>> fetch(Request request, BodySink sink) {
     const Result<Prepared> prepared = prepare(std::move(request), options_);
@@ -142,7 +145,8 @@ class Client::State {
   http1::ConnectionPool pool_;
 };
 
-Client::Client(const asio::any_io_executor& executor, Options options) : state_(std::make_unique<State>(executor, std::move(options))) {}
+Client::Client(const asio::any_io_executor& executor, Options options)
+    : state_(std::make_unique<State>(executor, std::move(options))) {}
 Client::~Client() = default;
 
 asio::awaitable<Result<Response>> Client::fetch(Request request, BodySink sink) {

@@ -29,7 +29,8 @@ asio::awaitable<Result<void>> ClientExchange::read_head() {
   if (!read || (head.status / 100 == 1 && head.status != 101)) co_return read;
 
   status_ = head.status;
-  if (const auto branch = read_response_context(head.headers, sent_, options_.propagation)) current_context().join(*branch);
+  if (const auto branch = read_response_context(head.headers, sent_, options_.propagation))
+    current_context().join(*branch);
   co_return read;
 }
 

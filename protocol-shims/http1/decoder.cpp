@@ -47,7 +47,8 @@ class BeastDecoder final : public Decoder, beast::http::basic_parser<IsRequest> 
   Result<void> finish_head() {
     // Beast passes over a coding that it does not know. To guess at such a message's end invites request smuggling.
     const auto codings = message.head.headers.values("transfer-encoding");
-    if (!codings.empty() && (codings.size() > 1 || !equal_ignoring_case(codings.front(), "chunked") || message.head.version < 11)) {
+    if (!codings.empty() &&
+        (codings.size() > 1 || !equal_ignoring_case(codings.front(), "chunked") || message.head.version < 11)) {
       return Error{"the only transfer coding that is understood is HTTP/1.1's chunked", "unsupported"};
     }
     message.head_complete = true;
@@ -62,7 +63,8 @@ class BeastDecoder final : public Decoder, beast::http::basic_parser<IsRequest> 
     return {};
   }
 
-  void on_request_impl(beast::http::verb /*verb*/, string_view method, string_view target, int version, error_code& /*code*/) override {
+  void on_request_impl(beast::http::verb /*verb*/, string_view method, string_view target, int version,
+                       error_code& /*code*/) override {
     message.head = {.method = method, .target = target, .version = version};
   }
 
@@ -99,7 +101,8 @@ std::unique_ptr<Decoder> Decoder::create(Kind kind) {
 }
 
 Result<void> Decoder::feed_end() {
-  if (message.framing.kind != Framing::kUntilClose) return Error{"the connection closed before the message ended", "closed"};
+  if (message.framing.kind != Framing::kUntilClose)
+    return Error{"the connection closed before the message ended", "closed"};
   message.complete = true;
   return {};
 }

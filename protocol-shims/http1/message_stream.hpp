@@ -8,7 +8,8 @@ namespace crosstrace::http1 {
 
 class MessageReader {
  public:
-  MessageReader(tcp::Connection& connection, Decoder::Kind kind) : connection_(&connection), decoder_(Decoder::create(kind)) {}
+  MessageReader(tcp::Connection& connection, Decoder::Kind kind)
+      : connection_(&connection), decoder_(Decoder::create(kind)) {}
 
   asio::awaitable<Result<void>> read_head();
 

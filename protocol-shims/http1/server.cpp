@@ -15,7 +15,8 @@ struct Settings {
 
 Result<void> check_host(const Head& request) {
   const std::size_t hosts = request.headers.values("host").size();
-  if (hosts > 1 || (hosts == 0 && request.version >= 11)) return Error{"a request needs exactly one Host header", "malformed"};
+  if (hosts > 1 || (hosts == 0 && request.version >= 11))
+    return Error{"a request needs exactly one Host header", "malformed"};
   return {};
 }
 
@@ -23,7 +24,8 @@ Result<void> check_host(const Head& request) {
 asio::awaitable<void> close_gently(tcp::Connection& connection) {
   connection.shutdown_send();
   connection.set_deadline(kLingerLimit);
-  for (Result<void> filled; filled; filled = co_await connection.fill()) connection.consume(connection.buffered().size());
+  for (Result<void> filled; filled; filled = co_await connection.fill())
+    connection.consume(connection.buffered().size());
 }
 
 asio::awaitable<void> serve_connection(std::shared_ptr<const Settings> settings, tcp::Connection& connection) {
@@ -63,7 +65,8 @@ asio::awaitable<void> serve_connection(std::shared_ptr<const Settings> settings,
 Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local, ExchangeHandler handler,
                           const http::Options& options) {
   const auto settings = std::make_shared<const Settings>(Settings{std::move(handler), options});
-  return tcp::listen(executor, local, [settings](tcp::Connection& connection) { return serve_connection(settings, connection); });
+  return tcp::listen(executor, local,
+                     [settings](tcp::Connection& connection) { return serve_connection(settings, connection); });
 }
 
 }  // namespace http1
@@ -75,7 +78,9 @@ namespace {
 asio::awaitable<std::optional<Request>> read_whole(http1::ServerExchange& exchange, std::size_t limit) {
   http1::MessageReader& reader = exchange.request();
   Request request{reader.head().method, reader.head().target, reader.head().headers};
-  const auto too_big = [&] { return std::max<std::uint64_t>(reader.message().framing.length, request.body.size()) > limit; };
+  const auto too_big = [&] {
+    return std::max<std::uint64_t>(reader.message().framing.length, request.body.size()) > limit;
+  };
 
   Result<void> read = reader.take_body(request.body);
   if (read && !reader.complete() && !too_big() && request.headers.lists("expect", "100-continue")) {
@@ -109,7 +114,8 @@ asio::awaitable<void> handle(const Handler& handler, std::size_t max_body_bytes,
 
 }  // namespace
 
-Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local, Handler handler, const Options& options) {
+Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local, Handler handler,
+                          const Options& options) {
   const auto whole = [handler = std::move(handler), limit = options.max_body_bytes](http1::ServerExchange& exchange) {
     return handle(handler, limit, exchange);
   };

@@ -29,8 +29,10 @@ void ServerExchange::start_response(Head& head, Framing framing) {
 
   // What is left of a request that has not been read to its end cannot be told from the next one.
   keep_alive_ = head.status != 101 && reader_.complete() && reader_.message().keep_alive &&
-                framing.kind != Framing::kUntilClose && !connection_.is_draining() && !head.headers.lists("connection", "close");
-  if (head.status != 101 && (!keep_alive_ || old_client)) head.headers.set("Connection", keep_alive_ ? "keep-alive" : "close");
+                framing.kind != Framing::kUntilClose && !connection_.is_draining() &&
+                !head.headers.lists("connection", "close");
+  if (head.status != 101 && (!keep_alive_ || old_client))
+    head.headers.set("Connection", keep_alive_ ? "keep-alive" : "close");
 
   if (carried_context_) {
     write_response_context(current_context(), head.headers, options_.propagation);
@@ -47,7 +49,8 @@ asio::awaitable<void> ServerExchange::send(http::Response response) {
   Head head{.status = response.status,
             .reason = beast::obsolete_reason(beast::int_to_status(response.status)),
             .headers = std::move(response.headers)};
-  if (reader_.head().method == "HEAD" && !response.body.empty()) head.headers.set("Content-Length", std::to_string(response.body.size()));
+  if (reader_.head().method == "HEAD" && !response.body.empty())
+    head.headers.set("Content-Length", std::to_string(response.body.size()));
   start_response(head, {Framing::kLength, response.body.size()});
   writer_.put_body(response.body);
   writer_.put_end();

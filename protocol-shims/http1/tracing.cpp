@@ -6,13 +6,15 @@ namespace crosstrace::http1 {
 
 ExchangeOperation begin_exchange(decltype(kClient)& tracepoint, const Head& request, const Endpoint& peer,
                                  const http::Options& options) {
-  return CROSSTRACE_BEGIN(tracepoint, request.method, request.headers.get("host"), recorded_path(request.target, options),
-                          request.version == 10 ? "1.0" : "1.1", address_text(peer.address), peer.port);
+  return CROSSTRACE_BEGIN(tracepoint, request.method, request.headers.get("host"),
+                          recorded_path(request.target, options), request.version == 10 ? "1.0" : "1.1",
+                          address_text(peer.address), peer.port);
 }
 
 std::string recorded_path(std::string_view target, const http::Options& options) {
   // A target that is a whole URL may have a password before its path.
-  if (const std::size_t scheme_end = target.find("://"); !target.starts_with('/') && scheme_end != std::string_view::npos) {
+  if (const std::size_t scheme_end = target.find("://");
+      !target.starts_with('/') && scheme_end != std::string_view::npos) {
     target.remove_prefix(std::min(target.find_first_of("/?", scheme_end + 3), target.size()));
   }
   const std::size_t query = target.find('?');

@@ -10,10 +10,10 @@
 
 namespace crosstrace::http1 {
 
-#define CROSSTRACE_HTTP_FIELDS                                                                                       \
+#define CROSSTRACE_HTTP_FIELDS                                                                                      \
   (method, std::string_view), (authority, std::string_view), (path, std::string_view), (version, std::string_view), \
-      (peer, std::string_view), (peerPort, std::uint16_t), (status, std::optional<int>), (requestBytes, std::uint64_t), \
-      (responseBytes, std::uint64_t)
+      (peer, std::string_view), (peerPort, std::uint16_t), (status, std::optional<int>),                            \
+      (requestBytes, std::uint64_t), (responseBytes, std::uint64_t)
 CROSSTRACE_OPERATION_IN(Layer::kHttp, kClient, "http.client", CROSSTRACE_HTTP_FIELDS);
 CROSSTRACE_OPERATION_IN(Layer::kHttp, kServer, "http.server", CROSSTRACE_HTTP_FIELDS);
 

@@ -19,7 +19,8 @@ using http1::ServerExchange;
 
 // Leaves only what is meant for the far end (RFC 9110, 7.6.1), and the offer or acceptance of an upgrade.
 void remove_hop_by_hop(http::Headers& headers, bool keep_upgrade) {
-  constexpr std::array kAlways{"connection", "keep-alive", "proxy-connection", "proxy-authenticate", "proxy-authorization", "te", "transfer-encoding", "upgrade"};
+  constexpr std::array kAlways{"connection",          "keep-alive", "proxy-connection",  "proxy-authenticate",
+                               "proxy-authorization", "te",         "transfer-encoding", "upgrade"};
   const std::string upgrade = fmt::to_string(fmt::join(headers.values("upgrade"), ", "));
   const std::vector<std::string_view> listed = list_members(headers.values("connection"));
   for (const std::string& name : std::vector<std::string>(listed.begin(), listed.end())) {
@@ -34,8 +35,8 @@ void remove_hop_by_hop(http::Headers& headers, bool keep_upgrade) {
 
 // An upgrade to HTTP/2 is declined: the requests that followed it could not be traced.
 bool offers_upgrade(const Head& request) {
-  return request.version >= 11 && request.headers.lists("connection", "upgrade") && !request.headers.get("upgrade").empty() &&
-         !request.headers.lists("upgrade", "h2c");
+  return request.version >= 11 && request.headers.lists("connection", "upgrade") &&
+         !request.headers.get("upgrade").empty() && !request.headers.lists("upgrade", "h2c");
 }
 
 Head forwarded_head(const Head& request, const Endpoint& client, const HostPort& upstream) {
@@ -55,7 +56,8 @@ Head forwarded_head(const Head& request, const Endpoint& client, const HostPort&
 
 // The client is told what went wrong, but not the addresses behind the proxy: those are in the trace.
 asio::awaitable<void> refuse_for_upstream(ServerExchange& client, const Error& error) {
-  return client.refuse(error.cause == "timeout" ? 504 : 502, {fmt::format("the upstream server failed: {}", error.cause), error.cause});
+  return client.refuse(error.cause == "timeout" ? 504 : 502,
+                       {fmt::format("the upstream server failed: {}", error.cause), error.cause});
 }
 
 // One try at passing a request to an upstream and its response back. Both bodies stream, at the same time if need be,
@@ -148,7 +150,8 @@ class Forwarding {
     http1::MessageReader& from = upstream_.response();
     http1::MessageWriter& to = client_.response();
     const bool upgrading = from.head().status == 101;
-    if (upgrading && !offers_upgrade(client_.request().head())) co_return Error{"an upgrade that nobody asked for", "malformed"};
+    if (upgrading && !offers_upgrade(client_.request().head()))
+      co_return Error{"an upgrade that nobody asked for", "malformed"};
     remove_hop_by_hop(from.head().headers, upgrading);
 
     std::string piece;
@@ -177,7 +180,10 @@ class Forwarding {
 class HttpProxy {
  public:
   HttpProxy(const asio::any_io_executor& executor, std::vector<HostPort> upstreams, http::Options options)
-      : upstreams_(std::move(upstreams)), options_(std::move(options)), pool_(executor, options_), rotation_(upstreams_.size()) {}
+      : upstreams_(std::move(upstreams)),
+        options_(std::move(options)),
+        pool_(executor, options_),
+        rotation_(upstreams_.size()) {}
 
   asio::awaitable<void> forward(ServerExchange& client) {
     if (client.request().head().method == "CONNECT") {
@@ -185,7 +191,8 @@ class HttpProxy {
       co_return co_await client.refuse(501, error);
     }
     std::string body;
-    if (const auto taken = client.request().take_body(body); !taken) co_return co_await client.refuse_request(taken.error());
+    if (const auto taken = client.request().take_body(body); !taken)
+      co_return co_await client.refuse_request(taken.error());
 
     Error last_error;
     for (const std::size_t index : rotation_.from_next()) {
@@ -207,9 +214,10 @@ class HttpProxy {
 
  private:
   // False if a kept connection turned out to be closed, and the request can safely be sent again.
-  asio::awaitable<bool> try_on(tcp::Connection connection, bool was_kept, const HostPort& server, ServerExchange& client,
-                               std::string_view body) {
-    const bool repeatable = was_kept && client.request().complete() && http1::is_idempotent(client.request().head().method);
+  asio::awaitable<bool> try_on(tcp::Connection connection, bool was_kept, const HostPort& server,
+                               ServerExchange& client, std::string_view body) {
+    const bool repeatable =
+        was_kept && client.request().complete() && http1::is_idempotent(client.request().head().method);
     Forwarding forwarding(client, connection, server, options_);
     co_await forwarding.run(body);
     if (repeatable && forwarding.may_be_stale()) co_return false;
@@ -229,7 +237,8 @@ class HttpProxy {
 Result<ServicePtr> listen_http(const asio::any_io_executor& executor, const Endpoint& local,
                                const std::vector<HostPort>& upstreams, const http::Options& options) {
   const auto proxy = std::make_shared<HttpProxy>(executor, upstreams, options);
-  return http1::listen(executor, local, [proxy](ServerExchange& client) { return proxy->forward(client); }, options);
+  return http1::listen(
+      executor, local, [proxy](ServerExchange& client) { return proxy->forward(client); }, options);
 }
 
 }  // namespace crosstrace::proxy

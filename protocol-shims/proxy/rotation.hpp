@@ -25,7 +25,8 @@ class Rotation {
     std::vector<std::size_t> order(resting_until_.size());
     for (std::size_t i = 0; i < order.size(); ++i) order[i] = i;
     const auto now = Clock::now();
-    const auto resting = std::stable_partition(order.begin(), order.end(), [&](std::size_t i) { return resting_until_[i] <= now; });
+    const auto resting =
+        std::stable_partition(order.begin(), order.end(), [&](std::size_t i) { return resting_until_[i] <= now; });
     if (const auto healthy = resting - order.begin(); healthy > 1) {
       std::rotate(order.begin(), order.begin() + static_cast<std::ptrdiff_t>(start % healthy), resting);
     }

@@ -16,9 +16,10 @@ using boost::system::error_code;
 constexpr auto kAsTuple = asio::as_tuple(asio::use_awaitable);
 constexpr std::size_t kLargestRead = 64 << 10;
 
-#define TCP_FIELDS                                                                                     \
+#define TCP_FIELDS                                                                                            \
   (peer, std::string_view), (peerPort, std::uint16_t), (local, std::string_view), (localPort, std::uint16_t), \
-      (rtt, std::optional<Duration>), (retransmits, std::uint64_t), (bytesSent, std::uint64_t), (bytesReceived, std::uint64_t)
+      (rtt, std::optional<Duration>), (retransmits, std::uint64_t), (bytesSent, std::uint64_t),               \
+      (bytesReceived, std::uint64_t)
 CROSSTRACE_OPERATION_IN(Layer::kTcp, kConnect, "tcp.connect", TCP_FIELDS);
 CROSSTRACE_OPERATION_IN(Layer::kTcp, kAccept, "tcp.accept", TCP_FIELDS);
 CROSSTRACE_OPERATION_IN(Layer::kTcp, kTransfer, "tcp.transfer", TCP_FIELDS);
@@ -141,7 +142,8 @@ void Connection::abort() {
 
 bool Connection::is_quiet() const {
   char byte = 0;
-  return buffered().empty() && ::recv(state_->socket.native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
+  return buffered().empty() && ::recv(state_->socket.native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 &&
+         errno == EAGAIN;
 }
 
 const Endpoint& Connection::peer() const { return state_->peer; }
@@ -192,7 +194,8 @@ Transfer::Transfer(Connection& connection) : connection_(*connection.state_) {
   if (!kTransfer.enabled()) return;
   branch_ = current_context().push_down();
   const ContextScope scope(branch_);
-  operation_ = kTransfer.begin(connection_.peer_text, connection_.peer.port, connection_.local_text, connection_.local.port);
+  operation_ =
+      kTransfer.begin(connection_.peer_text, connection_.peer.port, connection_.local_text, connection_.local.port);
 }
 
 void Transfer::end() {

@@ -18,7 +18,8 @@ constexpr auto kPauseAfterFailedAccept = std::chrono::milliseconds(50);
 // Each of its coroutines holds a reference to it, so it lives as long as they do.
 class Server final : public Service, public std::enable_shared_from_this<Server> {
  public:
-  Server(const asio::any_io_executor& executor, Serve serve) : acceptor_(executor), serve_(std::move(serve)), work_(executor) {}
+  Server(const asio::any_io_executor& executor, Serve serve)
+      : acceptor_(executor), serve_(std::move(serve)), work_(executor) {}
 
   Result<void> start(const Endpoint& local) {
     const asio::ip::tcp::endpoint endpoint(local.address, local.port);
@@ -52,7 +53,8 @@ class Server final : public Service, public std::enable_shared_from_this<Server>
     while (self->acceptor_.is_open()) {
       const auto state = std::make_shared<Connection::State>(executor);
       asio::ip::tcp::endpoint remote;
-      const auto [code] = co_await self->acceptor_.async_accept(state->socket, remote, asio::as_tuple(asio::use_awaitable));
+      const auto [code] =
+          co_await self->acceptor_.async_accept(state->socket, remote, asio::as_tuple(asio::use_awaitable));
       if (!self->acceptor_.is_open()) break;
       if (code) {
         co_await sleep_for(kPauseAfterFailedAccept);

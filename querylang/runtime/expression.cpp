@@ -51,8 +51,9 @@ Value Expression::evaluate(std::span<const Value> slots) const {
     case Op::kMatches: return matches(*pattern, operand(0));
     case Op::kNegate: return calculate(Arithmetic::kMultiply, operand(0), std::int64_t{-1});
     case Op::kIn:
-      return std::any_of(operands.begin() + 1, operands.end(),
-                         [&, wanted = operand(0)](const Expression& each) { return compare(wanted, each.evaluate(slots)) == 0; });
+      return std::any_of(operands.begin() + 1, operands.end(), [&, wanted = operand(0)](const Expression& each) {
+        return compare(wanted, each.evaluate(slots)) == 0;
+      });
     default: return apply(op, operand(0), operand(1));
   }
 }

@@ -82,7 +82,8 @@ std::string to_text(const Value& value) {
 
 std::optional<Magnitude> magnitude(const Value& value) {
   switch (type_of(value)) {
-    case kReal: return std::isnan(std::get<double>(value)) ? std::nullopt : std::optional<Magnitude>(std::get<double>(value));
+    case kReal:
+      return std::isnan(std::get<double>(value)) ? std::nullopt : std::optional<Magnitude>(std::get<double>(value));
     case kInteger:
     case kDuration:
     case kTimestamp: return static_cast<Magnitude>(flatten(value).number);
@@ -115,7 +116,8 @@ std::partial_ordering compare(const Value& a, const Value& b) {
   }
   const auto left = magnitude(a);
   const auto right = magnitude(b);
-  if (!left || !right || !(is_plain_number(type) || is_plain_number(type_of(b)))) return std::partial_ordering::unordered;
+  if (!left || !right || !(is_plain_number(type) || is_plain_number(type_of(b))))
+    return std::partial_ordering::unordered;
   return *left <=> *right;
 }
 

@@ -44,7 +44,8 @@ class Percentile final : public Aggregate {
     constexpr double kGrowth = 1.0099;
     constexpr int kAboveEveryLogarithm = 100'000;
     if (number == 0) return 0;
-    const int index = kAboveEveryLogarithm + static_cast<int>(std::floor(std::log(std::abs(number)) / std::log(kGrowth)));
+    const int index =
+        kAboveEveryLogarithm + static_cast<int>(std::floor(std::log(std::abs(number)) / std::log(kGrowth)));
     return number > 0 ? index : -index;
   }
 

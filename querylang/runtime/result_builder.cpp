@@ -52,7 +52,8 @@ class ResultBuilder::State {
     }
     Group& group = group_of(slots);
     for (std::size_t i = 0; i < output_.aggregates.size(); ++i) {
-      if (const Value value = output_.aggregates[i].argument.evaluate(slots); !is_null(value)) group.aggregates[i]->add(value);
+      if (const Value value = output_.aggregates[i].argument.evaluate(slots); !is_null(value))
+        group.aggregates[i]->add(value);
     }
     return keep_within_limits();
   }
@@ -63,7 +64,8 @@ class ResultBuilder::State {
       if (const auto known = groups_.find(key); known == groups_.end()) {
         groups_.emplace(key, std::move(part));
       } else {
-        for (std::size_t i = 0; i < part.aggregates.size(); ++i) known->second.aggregates[i]->merge(*part.aggregates[i]);
+        for (std::size_t i = 0; i < part.aggregates.size(); ++i)
+          known->second.aggregates[i]->merge(*part.aggregates[i]);
       }
     }
     return keep_within_limits();
@@ -100,10 +102,12 @@ class ResultBuilder::State {
   }
 
   Result<void> keep_within_limits() {
-    if (output_.limit && *output_.limit < rows_.size() && rows_.size() > std::min(2 * *output_.limit + kSlackRows, max_rows_)) sort_and_cut();
+    if (output_.limit && *output_.limit < rows_.size() &&
+        rows_.size() > std::min(2 * *output_.limit + kSlackRows, max_rows_))
+      sort_and_cut();
     if (rows_.size() + groups_.size() <= max_rows_) return {};
-    return Error{fmt::format("the answer has more than {} {} (narrow it with Where{}, or raise --max-groups)", max_rows_,
-                             output_.grouped() ? "groups" : "rows", output_.grouped() ? "" : " or Limit"),
+    return Error{fmt::format("the answer has more than {} {} (narrow it with Where{}, or raise --max-groups)",
+                             max_rows_, output_.grouped() ? "groups" : "rows", output_.grouped() ? "" : " or Limit"),
                  kOverLimit};
   }
 
@@ -112,7 +116,8 @@ class ResultBuilder::State {
       const auto order = sort_order(a[index].view(), b[index].view());
       if (order != 0) return descending ? order > 0 : order < 0;
     }
-    return std::ranges::lexicographical_compare(a, b, [](const OwnedValue& x, const OwnedValue& y) { return sort_order(x.view(), y.view()) < 0; });
+    return std::ranges::lexicographical_compare(
+        a, b, [](const OwnedValue& x, const OwnedValue& y) { return sort_order(x.view(), y.view()) < 0; });
   }
 
   void sort_and_cut() {
@@ -127,7 +132,8 @@ class ResultBuilder::State {
   std::string key_;
 };
 
-ResultBuilder::ResultBuilder(const Output& output, std::size_t max_rows) : state_(std::make_unique<State>(output, max_rows)) {}
+ResultBuilder::ResultBuilder(const Output& output, std::size_t max_rows)
+    : state_(std::make_unique<State>(output, max_rows)) {}
 ResultBuilder::ResultBuilder(ResultBuilder&&) noexcept = default;
 ResultBuilder::~ResultBuilder() = default;
 

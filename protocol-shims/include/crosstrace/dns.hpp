@@ -16,7 +16,7 @@ namespace crosstrace::dns {
 enum class Transport { kUdp, kTcp };
 
 struct ResolverOptions {
-  std::vector<Endpoint> servers{};  // If empty: the system's servers, search domains and hosts file.
+  std::vector<Endpoint> servers{};             // If empty: the system's servers, search domains and hosts file.
   Duration timeout = std::chrono::seconds(2);  // For each attempt.
   int rounds = 2;                              // How often a server that does not answer is tried.
   Transport transport = Transport::kUdp;       // A truncated answer is asked for again over TCP.

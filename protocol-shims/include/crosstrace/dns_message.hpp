@@ -13,7 +13,18 @@
 namespace crosstrace::dns {
 
 // Both may hold numbers that have no name here.
-enum class Type : std::uint16_t { kA = 1, kNs = 2, kCname = 5, kPtr = 12, kSig = 24, kAaaa = 28, kOpt = 41, kTsig = 250, kIxfr = 251, kAxfr = 252 };
+enum class Type : std::uint16_t {
+  kA = 1,
+  kNs = 2,
+  kCname = 5,
+  kPtr = 12,
+  kSig = 24,
+  kAaaa = 28,
+  kOpt = 41,
+  kTsig = 250,
+  kIxfr = 251,
+  kAxfr = 252
+};
 enum class Rcode : std::uint16_t { kNoError, kFormErr, kServFail, kNxDomain, kNotImp, kRefused };
 
 std::string to_string(Type type);    // "AAAA", or "TYPE65280".

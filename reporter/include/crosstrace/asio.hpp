@@ -24,7 +24,8 @@ namespace asio = boost::asio;
 asio::any_io_executor with_context(const asio::any_io_executor& executor, std::shared_ptr<Context> context);
 
 // Starts `work` on a branch that never joins. An exception from it leaves the executor's run().
-void spawn(const asio::any_io_executor& executor, asio::awaitable<void> work, Context context = current_context().fork());
+void spawn(const asio::any_io_executor& executor, asio::awaitable<void> work,
+           Context context = current_context().fork());
 
 // Runs each on a branch of its own, and joins them all. The first exception is thrown once all have finished.
 asio::awaitable<void> when_all(std::vector<asio::awaitable<void>> branches);
@@ -42,7 +43,8 @@ template <typename T>
 asio::awaitable<std::vector<T>> when_all(std::vector<asio::awaitable<T>> branches) {
   std::vector<std::optional<T>> slots(branches.size());
   std::vector<asio::awaitable<void>> storing;
-  for (std::size_t i = 0; i < branches.size(); ++i) storing.push_back(detail::store_result(std::move(branches[i]), slots[i]));
+  for (std::size_t i = 0; i < branches.size(); ++i)
+    storing.push_back(detail::store_result(std::move(branches[i]), slots[i]));
   co_await when_all(std::move(storing));
 
   std::vector<T> results;

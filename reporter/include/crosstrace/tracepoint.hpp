@@ -48,7 +48,7 @@
 #define CROSSTRACE_BEGIN(tracepoint, ...) \
   ((tracepoint).enabled() ? (tracepoint).begin(__VA_ARGS__) : (tracepoint).dormant())
 
-#define CROSSTRACE_DETAIL_DEFINE(kind, layer, variable, name, ...)                                              \
+#define CROSSTRACE_DETAIL_DEFINE(kind, layer, variable, name, ...)                                                   \
   inline const ::crosstrace::kind<__VA_OPT__(CROSSTRACE_DETAIL_EACH(CROSSTRACE_DETAIL_TYPE, __VA_ARGS__))> variable( \
       name, layer, {__VA_OPT__(CROSSTRACE_DETAIL_EACH(CROSSTRACE_DETAIL_KEY, __VA_ARGS__))})
 #define CROSSTRACE_DETAIL_EACH(part, ...) \
@@ -88,7 +88,8 @@ struct FieldsFrom {
   }
 
   template <std::size_t... I, typename... Arguments>
-  static std::array<Value, sizeof...(I)> convert(std::index_sequence<I...> /*positions*/, const Arguments&... arguments) {
+  static std::array<Value, sizeof...(I)> convert(std::index_sequence<I...> /*positions*/,
+                                                 const Arguments&... arguments) {
     return {to_value(static_cast<std::tuple_element_t<First + I, std::tuple<Fields...>>>(arguments))...};
   }
 };
@@ -166,7 +167,8 @@ class [[nodiscard]] Operation : public detail::RunningOperation {
   // Takes values for the last fields, as many as are given.
   template <typename... Arguments>
   void end(const Arguments&... arguments) {
-    if (*this) record_end(detail::FieldsFrom<sizeof...(Fields) - sizeof...(Arguments), Fields...>::values(arguments...));
+    if (*this)
+      record_end(detail::FieldsFrom<sizeof...(Fields) - sizeof...(Arguments), Fields...>::values(arguments...));
   }
 };
 

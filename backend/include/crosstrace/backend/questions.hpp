@@ -23,7 +23,8 @@ struct Budget {
 };
 
 // Takes From's tuples from within `time`. What they join may lie outside it.
-Result<query::Table> evaluate(const query::Plan& plan, const TaskSource& source, const TimeRange& time, const Budget& budget = {});
+Result<query::Table> evaluate(const query::Plan& plan, const TaskSource& source, const TimeRange& time,
+                              const Budget& budget = {});
 
 struct TaskFilter {
   TimeRange time{};
@@ -38,7 +39,8 @@ struct TaskFilter {
 Result<query::Table> list_tasks(const TaskSource& source, const TaskFilter& filter, const Budget& budget = {});
 
 // `task` may be the low half alone. Fails with the cause kNotFound if there is no such task.
-Result<void> with_task(const TaskSource& source, TaskId task, const Limits& limits, const std::function<void(const TaskTree&)>& visit);
+Result<void> with_task(const TaskSource& source, TaskId task, const Limits& limits,
+                       const std::function<void(const TaskTree&)>& visit);
 
 inline constexpr const char* kNotFound = "not found";
 

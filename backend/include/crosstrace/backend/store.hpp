@@ -29,9 +29,9 @@ struct TimeRange {
 
 // Which tasks a scan must visit. It visits each of them whole, and may visit others too.
 struct Scan {
-  TimeRange time{};                                // Those with an event in this range,
-  std::function<bool(const Shape&)> shape{};       // and with one of such a shape.
-  std::optional<std::set<std::string>> fields{};   // Other fields may be left null.
+  TimeRange time{};                                                  // Those with an event in this range,
+  std::function<bool(const Shape&)> shape{};                         // and with one of such a shape.
+  std::optional<std::set<std::string>> fields{};                     // Other fields may be left null.
   std::size_t max_events = std::numeric_limits<std::size_t>::max();  // Reading a task may stop once it has more.
   std::size_t workers = 1;
 };

@@ -31,8 +31,8 @@ struct Arc {
   std::string_view rule{};  // Empty if metadata carried it.
 };
 
-// Acyclic, with its nodes in causal order: each comes after all that happened before it. It does not depend on the order
-// in which the events arrived, or on repeats. It points into the events, which must outlive it.
+// Acyclic, with its nodes in causal order: each comes after all that happened before it. It does not depend on the
+// order in which the events arrived, or on repeats. It points into the events, which must outlive it.
 class TaskTree {
  public:
   TaskTree(TaskId task, std::vector<const Event*> events);

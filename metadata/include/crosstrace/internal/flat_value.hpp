@@ -10,7 +10,18 @@
 namespace crosstrace {
 
 // In the order of Value's alternatives. The numbers up to kTimestamp are part of the report format; IDs are not fields.
-enum class ValueType : std::uint8_t { kNull, kBool, kInteger, kReal, kText, kList, kDuration, kTimestamp, kTask, kEvent };
+enum class ValueType : std::uint8_t {
+  kNull,
+  kBool,
+  kInteger,
+  kReal,
+  kText,
+  kList,
+  kDuration,
+  kTimestamp,
+  kTask,
+  kEvent
+};
 
 inline ValueType type_of(const Value& value) { return static_cast<ValueType>(value.index()); }
 inline bool is_null(const Value& value) { return type_of(value) == ValueType::kNull; }

@@ -19,7 +19,9 @@ struct Selector {
   bool is_prefix = false;
 
   // Whether it names the operations or the point events of a tracepoint.
-  bool names(std::string_view tracepoint) const { return is_prefix ? tracepoint.starts_with(name) : tracepoint == name; }
+  bool names(std::string_view tracepoint) const {
+    return is_prefix ? tracepoint.starts_with(name) : tracepoint == name;
+  }
   bool names_begin_of(std::string_view tracepoint) const { return names_part(tracepoint, ".begin"); }
   bool names_end_of(std::string_view tracepoint) const { return names_part(tracepoint, ".end"); }
 

@@ -1,0 +1,27 @@
+add_executable(crosstrace
+  backend_client.cpp
+  command.cpp
+  commands/demo.cpp
+  commands/get.cpp
+  commands/import.cpp
+  commands/proxy.cpp
+  commands/query.cpp
+  commands/sample.cpp
+  commands/serve.cpp
+  commands/show.cpp
+  commands/tasks.cpp
+  files.cpp
+  flags.cpp
+  http_flags.cpp
+  main.cpp
+  print_table.cpp
+  print_tree.cpp
+  run_service.cpp
+  source.cpp
+  terminal.cpp
+  traced_request.cpp)
+target_include_directories(crosstrace PRIVATE .)
+target_compile_definitions(crosstrace PRIVATE CROSSTRACE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(crosstrace PRIVATE crosstrace::backend crosstrace::testbed absl::time Boost::url CLI11::CLI11 fmt::fmt)
+set_target_properties(crosstrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+install(TARGETS crosstrace)

@@ -1,0 +1,76 @@
+// Commands and their arguments. It is the only part that includes CLI11, which is slow to compile.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "crosstrace/result.hpp"
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace crosstrace::cli {
+
+enum class Exit { kSuccess, kRequestFailed, kBadInput };
+
+// An error is printed, and means Exit::kBadInput.
+using Outcome = Result<Exit>;
+
+struct Argument {
+  std::string name;  // "--listen", or without dashes for one that goes by its position.
+  std::string placeholder;
+  std::string help;
+  bool required = false;
+  bool repeated = false;
+  std::string group = "Options";
+};
+
+class Command {
+ public:
+  explicit Command(CLI::App& app, std::function<Outcome()>& chosen) : app_(&app), chosen_(&chosen) {}
+
+  Command subcommand(const std::string& name, const std::string& summary, const std::string& examples);
+  // Leaves it out of the help.
+  void hide();
+
+  void argument(const Argument& argument, std::function<Result<void>(const std::string&)> take);
+  void flag(const std::string& name, const std::string& help, bool& target);
+
+  // Parses each value with `parse`, and assigns it to `target`.
+  template <typename T, typename Parse>
+  void option(const Argument& spec, T& target, Parse parse) {
+    argument(spec, [&target, parse](const std::string& text) -> Result<void> {
+      auto value = parse(text);
+      if (!value) return value.error();
+      target = *std::move(value);
+      return {};
+    });
+  }
+
+  // The same, but appends it.
+  template <typename T, typename Parse>
+  void list(Argument spec, std::vector<T>& target, Parse parse) {
+    spec.repeated = true;
+    argument(spec, [&target, parse](const std::string& text) -> Result<void> {
+      auto value = parse(text);
+      if (!value) return value.error();
+      target.push_back(*std::move(value));
+      return {};
+    });
+  }
+
+  // What to do if this is the command that was named.
+  void on_run(std::function<Outcome()> run);
+
+ private:
+  CLI::App* app_;
+  std::function<Outcome()>* chosen_;
+};
+
+// Parses the arguments, runs the command, and gives the exit status.
+int run_program(int argc, char** argv, const std::function<void(Command&)>& add_commands);
+
+}  // namespace crosstrace::cli

@@ -1,0 +1,18 @@
+// The program's commands. Each adds itself, with its arguments and its help.
+#pragma once
+
+#include "command.hpp"
+
+namespace crosstrace::cli {
+
+void add_demo(Command& program);
+void add_get(Command& program);
+void add_import(Command& program);
+void add_proxy(Command& program);
+void add_query(Command& program);
+void add_sample(Command& program);
+void add_serve(Command& program);
+void add_show(Command& program);
+void add_tasks(Command& program);
+
+}  // namespace crosstrace::cli

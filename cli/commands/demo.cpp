@@ -1,0 +1,136 @@
+#include <deque>
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "commands/commands.hpp"
+#include "crosstrace/internal/sink.hpp"
+#include "crosstrace/internal/text.hpp"
+#include "crosstrace/testbed/child.hpp"
+#include "crosstrace/testbed/scratch_directory.hpp"
+#include "print_table.hpp"
+#include "print_tree.hpp"
+#include "run_service.hpp"
+#include "source.hpp"
+#include "terminal.hpp"
+#include "traced_request.hpp"
+
+namespace crosstrace::cli {
+namespace {
+
+constexpr int kRequests = 20;
+constexpr auto kPatience = std::chrono::seconds(10);
+
+constexpr const char* kQuery = R"(From s In http.server
+Join d In MostRecent(dns.lookup) On d -> s
+GroupBy d.qname, d.answers, s.service
+Select d.qname, d.answers, s.service, COUNT, P50(s.duration) As median
+OrderBy median Desc)";
+
+// The demo's servers: each a run of this program, on a free port of loopback.
+class Servers {
+ public:
+  // Gives its address. After a failure it starts no more, and outcome() says why.
+  std::string start(std::vector<std::string> arguments) {
+    if (!outcome_) return {};
+    arguments.insert(arguments.begin(), std::filesystem::read_symlink("/proc/self/exe"));
+    arguments.insert(arguments.end(), {"--listen", "127.0.0.1:0"});
+    auto child = testbed::Child::start({arguments});
+    const auto address = child ? children_.emplace_back(*std::move(child)).await_line(kListeningOn) : child.error();
+    if (!address) outcome_ = address.error();
+    return address ? *address : "";
+  }
+
+  const Result<void>& outcome() const { return outcome_; }
+
+  // A server sends its last reports as it stops.
+  void stop() {
+    for (; !children_.empty(); children_.pop_back()) children_.back().stop();
+  }
+
+ private:
+  std::deque<testbed::Child> children_;
+  Result<void> outcome_;
+};
+
+struct Shop {
+  std::string url;
+  Endpoint resolver;
+};
+
+Result<Shop> open_shop(Servers& servers, const std::string& to) {
+  const auto start = [&](const char* service, std::vector<std::string> arguments) {
+    arguments.insert(arguments.end(), {"--service", service, "--to", to});
+    return servers.start(std::move(arguments));
+  };
+  const std::string names = start("name-server", {"sample", "dns", "--record", "shop.test=127.0.0.1"});
+  const std::string resolver = start("dns-proxy", {"proxy", "dns", "--upstream", names});
+  const std::string stock = start("stock", {"sample", "web", "--work", "3ms"});
+  const std::string prices = start("prices", {"sample", "web", "--work", "6ms"});
+  const std::string shop =
+      start("shop", {"sample", "web", "--work", "2ms", "--call", "http://" + stock, "--call", "http://" + prices});
+  const std::string front = start("http-proxy", {"proxy", "http", "--upstream", shop});
+  if (!servers.outcome()) return servers.outcome().error();
+  return Shop{fmt::format("http://shop.test:{}/cart", parse_endpoint(front)->port), *parse_endpoint(resolver)};
+}
+
+// Gives the first of them.
+Result<TracedRequest> send_requests(const Shop& shop, const std::string& to) {
+  const http::Options options{.resolver = {.servers = {shop.resolver}}};
+  std::optional<TracedRequest> first;
+  for (int i = 0; i < kRequests; ++i) {
+    auto request = trace_request(shop.url, options, {.to = to, .service = "client"});
+    if (!request) return request;
+    if (!request->response) return request->response.error();
+    if (!request->delivery) return request->delivery.error();
+    if (!first) first = *std::move(request);
+  }
+  return *std::move(first);
+}
+
+Outcome run(std::string to) {
+  const testbed::ScratchDirectory scratch;
+  Servers backend;
+  const bool own_backend = to.empty();
+  if (own_backend) to = backend.start({"serve", "--data", scratch / "store"});
+  if (!backend.outcome()) return backend.outcome().error();
+  if (const auto sink = open_sink(to); !sink) return sink.error();
+
+  Servers servers;
+  const auto shop = open_shop(servers, to);
+  if (!shop) return shop.error();
+  const auto request = send_requests(*shop, to);
+  if (!request) return request.error();
+  servers.stop();
+
+  fmt::print(
+      "A client looked up shop.test through a DNS proxy, and sent a request through an HTTP proxy to a shop that asks\n"
+      "two other services. Each is a process on loopback, and all of them reported to {}.\n\n",
+      printable(to));
+  if (auto shown = with_whole_tree(*request, to, kPatience, [](const backend::TaskTree& tree) { print_tree(tree); });
+      !shown)
+    return shown.error();
+
+  fmt::print("\nIt did so {} times. Which DNS answer led to the work of each service?\n\n", kRequests);
+  for (const std::string_view line : split(kQuery, '\n')) fmt::print("    {}\n", styled(line, Style::kCyan));
+  fmt::print("\n");
+  const auto source = open_source({{to}});
+  const auto table = source ? (*source)->query(kQuery, {}) : source.error();
+  if (!table) return table.error();
+  print_table(*table, Format::kTable);
+  if (own_backend) fmt::print("\nTo keep the traces and ask your own questions: crosstrace demo --to demo.xtr\n");
+  return Exit::kSuccess;
+}
+
+}  // namespace
+
+void add_demo(Command& program) {
+  Command command = program.subcommand("demo", "Trace requests through a small system on loopback", R"(  crosstrace demo
+  crosstrace demo --to demo.xtr && crosstrace tasks demo.xtr)");
+  const auto to = std::make_shared<std::string>();
+  command.option({"--to", "URL|FILE", "Where to keep the traces (default: a backend that lasts as long as the demo)"},
+                 *to, as_text);
+  command.on_run([to] { return run(*to); });
+}
+
+}  // namespace crosstrace::cli

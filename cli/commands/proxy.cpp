@@ -1,0 +1,95 @@
+#include "crosstrace/internal/proxy.hpp"
+
+#include <algorithm>
+
+#include "commands/commands.hpp"
+#include "flags.hpp"
+#include "http_flags.hpp"
+#include "run_service.hpp"
+
+namespace crosstrace::cli {
+namespace {
+
+struct HttpArguments {
+  ServiceArguments service;
+  std::vector<HostPort> upstreams;
+  http::Options options;
+};
+
+struct DnsArguments {
+  ServiceArguments service;
+  std::vector<Endpoint> upstreams;
+  Duration timeout = std::chrono::seconds(2);
+};
+
+// Also as a URL with no path.
+Result<HostPort> as_http_upstream(std::string_view text) {
+  constexpr std::string_view kScheme = "http://";
+  if (!text.starts_with(kScheme)) return parse_host_port(text);
+  return parse_host_port(text.substr(kScheme.size(), text.size() - kScheme.size() - (text.ends_with('/') ? 1 : 0)), 80);
+}
+
+template <typename Upstream>
+bool forwards_to_itself(const Endpoint& listen, const std::vector<Upstream>& upstreams) {
+  return std::ranges::any_of(upstreams, [&](const Upstream& each) {
+    const auto upstream = parse_endpoint(to_string(each));
+    return upstream && upstream->port == listen.port &&
+           (upstream->address == listen.address ||
+            (listen.address.is_unspecified() && upstream->address.is_loopback()));
+  });
+}
+
+template <typename Arguments, typename Listen>
+void run_proxy(Command& command, const std::shared_ptr<Arguments>& arguments, Listen listen) {
+  command.on_run([arguments, listen]() -> Outcome {
+    if (forwards_to_itself(arguments->service.listen, arguments->upstreams)) {
+      return Error{"the proxy would forward to itself (give --listen and --upstream different addresses)"};
+    }
+    return run_service(arguments->service,
+                       [&](const asio::any_io_executor& executor) { return listen(executor, *arguments); });
+  });
+}
+
+constexpr const char* kHttpExample =
+    "  crosstrace proxy http --listen 127.0.0.1:8081 --upstream 127.0.0.1:8080 --service shop";
+constexpr const char* kDnsExample = "  crosstrace proxy dns --listen 127.0.0.1:5353 --upstream 127.0.0.53:53";
+
+void add_http(Command& proxy) {
+  Command command = proxy.subcommand("http", "Trace the HTTP/1.1 requests to a server", kHttpExample);
+  const auto arguments = std::make_shared<HttpArguments>();
+  command.list({"--upstream", "HOST:PORT", "The server; several take turns", true}, arguments->upstreams,
+               as_http_upstream);
+  add_service_arguments(command, arguments->service, "http-proxy");
+  add_http_options(command, arguments->options);
+  command.option({"--header-timeout", "DURATION", "How long a client may take over a request's head (default: 30s)"},
+                 arguments->options.header_timeout, as_duration);
+  command.option({"--idle-timeout", "DURATION", "How long an unused connection stays open (default: 75s)"},
+                 arguments->options.idle_timeout, as_duration);
+  run_proxy(command, arguments, [](const asio::any_io_executor& executor, const HttpArguments& given) {
+    return proxy::listen_http(executor, given.service.listen, given.upstreams, given.options);
+  });
+}
+
+void add_dns(Command& proxy) {
+  Command command = proxy.subcommand("dns", "Trace the queries to a DNS server, over UDP and TCP", kDnsExample);
+  const auto arguments = std::make_shared<DnsArguments>();
+  command.list({"--upstream", "ADDR:PORT", "The server; several are tried in order", true}, arguments->upstreams,
+               as_dns_server);
+  add_service_arguments(command, arguments->service, "dns-proxy");
+  command.option({"--timeout", "DURATION", "How long to wait for each upstream (default: 2s)"}, arguments->timeout,
+                 as_duration);
+  run_proxy(command, arguments, [](const asio::any_io_executor& executor, const DnsArguments& given) {
+    return proxy::listen_dns(executor, given.service.listen, given.upstreams, given.timeout);
+  });
+}
+
+}  // namespace
+
+void add_proxy(Command& program) {
+  Command proxy = program.subcommand("proxy", "Run a tracing sidecar for a server that cannot be changed",
+                                     std::string(kHttpExample) + '\n' + kDnsExample);
+  add_http(proxy);
+  add_dns(proxy);
+}
+
+}  // namespace crosstrace::cli

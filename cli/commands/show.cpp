@@ -1,0 +1,77 @@
+#include <algorithm>
+#include <utility>
+
+#include "commands/commands.hpp"
+#include "crosstrace/backend/json_forms.hpp"
+#include "crosstrace/internal/text.hpp"
+#include "print_tree.hpp"
+#include "source.hpp"
+#include "task_filter.hpp"
+#include "terminal.hpp"
+
+namespace crosstrace::cli {
+namespace {
+
+struct Arguments {
+  std::vector<TaskId> tasks;
+  SourceArguments source;
+  backend::TaskFilter filter{.limit = 10};
+  TreeStyle style;
+  Format format = Format::kTable;
+};
+
+Result<TaskId> as_task(const std::string& text) {
+  if (const auto task = parse_task_id(trim(text))) return *task;
+  return Error{fmt::format("expected a task's ID in hex, not '{}'", text)};
+}
+
+// Oldest first, so that the latest is the one left on the screen.
+Result<std::vector<TaskId>> choose_tasks(Source& source, const Arguments& arguments) {
+  if (!arguments.tasks.empty()) return arguments.tasks;
+  const auto table = find_tasks(source, arguments.filter);
+  if (!table) return table.error();
+  std::ranges::for_each(table->warnings, print_warning);
+  std::vector<TaskId> tasks(table->rows.size());
+  std::ranges::transform(table->rows, tasks.rbegin(),
+                         [](const query::Row& row) { return std::get<TaskId>(row.front().view()); });
+  return tasks;
+}
+
+Outcome run(const Arguments& arguments) {
+  const auto source = open_source(arguments.source);
+  if (!source) return source.error();
+  const auto tasks = choose_tasks(**source, arguments);
+  if (!tasks) return tasks.error();
+
+  boost::json::array trees;
+  const char* gap = "";
+  const auto show = [&](const backend::TaskTree& tree) {
+    if (arguments.format == Format::kJson) return trees.push_back(backend::to_json(tree));
+    fmt::print("{}", std::exchange(gap, "\n"));
+    print_tree(tree, arguments.style);
+  };
+  for (const TaskId task : *tasks) {
+    if (auto shown = (*source)->with_task(task, show); !shown) return shown.error();
+  }
+  if (arguments.format == Format::kJson) fmt::print("{{\"tasks\": {}}}\n", backend::to_json_text(std::move(trees)));
+  return Exit::kSuccess;
+}
+
+}  // namespace
+
+void add_show(Command& program) {
+  Command command = program.subcommand("show", "Draw task trees", R"(  crosstrace show trace.json
+  crosstrace show --errors --limit 1
+  crosstrace show --task 4bf92f3577b34da6a3ce929d0e0e4736 --fields)");
+  const auto arguments = std::make_shared<Arguments>();
+  command.list({"--task", "ID", "The task to draw, or its ID's low half (default: the latest that match)"},
+               arguments->tasks, as_task);
+  command.flag("--fields", "Print every field", arguments->style.all_fields);
+  command.flag("--raw-times", "Do not correct for the hosts' clocks", arguments->style.raw_times);
+  add_tree_format(command, arguments->format);
+  add_task_filter(command, arguments->filter);
+  add_source(command, arguments->source);
+  command.on_run([arguments] { return run(*arguments); });
+}
+
+}  // namespace crosstrace::cli

@@ -1,0 +1,36 @@
+#include "commands/commands.hpp"
+#include "print_table.hpp"
+#include "source.hpp"
+#include "task_filter.hpp"
+
+namespace crosstrace::cli {
+namespace {
+
+struct Arguments {
+  SourceArguments source;
+  backend::TaskFilter filter;
+  Format format = Format::kTable;
+};
+
+Outcome run(const Arguments& arguments) {
+  const auto source = open_source(arguments.source);
+  if (!source) return source.error();
+  const auto table = find_tasks(**source, arguments.filter);
+  if (!table) return table.error();
+  print_table(*table, arguments.format);
+  return Exit::kSuccess;
+}
+
+}  // namespace
+
+void add_tasks(Command& program) {
+  Command command = program.subcommand("tasks", "List tasks, newest first", R"(  crosstrace tasks trace.json
+  crosstrace tasks --since 1h --errors --service checkout)");
+  const auto arguments = std::make_shared<Arguments>();
+  add_format(command, arguments->format);
+  add_task_filter(command, arguments->filter);
+  add_source(command, arguments->source);
+  command.on_run([arguments] { return run(*arguments); });
+}
+
+}  // namespace crosstrace::cli

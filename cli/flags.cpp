@@ -1,0 +1,131 @@
+#include "flags.hpp"
+
+#include <cstdlib>
+
+#include <absl/time/time.h>
+#include <fmt/core.h>
+
+#include "crosstrace/internal/flat_value.hpp"
+#include "crosstrace/internal/text.hpp"
+#include "crosstrace/query/quantity.hpp"
+#include "terminal.hpp"
+
+namespace crosstrace::cli {
+namespace {
+
+constexpr std::uint16_t kDnsPort = 53;
+
+bool is_set(const char* variable) {
+  const char* const value = std::getenv(variable);
+  return value != nullptr && *value != '\0';
+}
+
+Result<Format> as_format(const std::string& text) {
+  if (equal_ignoring_case(text, "table")) return Format::kTable;
+  if (equal_ignoring_case(text, "json")) return Format::kJson;
+  if (equal_ignoring_case(text, "csv")) return Format::kCsv;
+  return Error{fmt::format("expected table, json or csv, not '{}'", text)};
+}
+
+Result<Timestamp> as_time(const std::string& text) {
+  if (const auto ago = as_duration(text)) return std::chrono::system_clock::now() - *ago;
+  for (const char* const layout : {"%Y-%m-%d%ET%H:%M:%E*S%Ez", "%Y-%m-%d %H:%M:%E*S%Ez", "%Y-%m-%d%ET%H:%M:%E*S",
+                                   "%Y-%m-%d %H:%M:%E*S", "%Y-%m-%d%ET%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
+    if (absl::Time time; absl::ParseTime(layout, text, &time, nullptr))
+      return Timestamp(Duration(absl::ToUnixNanos(time)));
+  }
+  return Error{fmt::format(
+      "expected how long ago, such as 15m, or a time in UTC, such as 2026-01-31T09:30:00Z, not '{}'", text)};
+}
+
+void add_limit(Command& command, const std::string& name, const std::string& help, std::size_t& limit,
+               std::size_t highest) {
+  command.option({.name = name, .placeholder = "N", .help = help, .group = "Limits"}, limit,
+                 [highest](const std::string& text) -> Result<std::size_t> {
+                   auto count = as_count(text);
+                   if (count && (*count == 0 || *count > highest))
+                     return Error{fmt::format("expected a number from 1 to {}", highest)};
+                   return count;
+                 });
+}
+
+constexpr std::size_t kHighestLimit = (std::size_t{1} << 31) - 1;
+constexpr std::size_t kHighestNesting = 1000;  // What the stack has room for.
+
+}  // namespace
+
+Result<std::string> as_text(const std::string& text) { return text; }
+
+Result<std::size_t> as_count(const std::string& text) {
+  const FlatValue value = flatten(query::parse_quantity(text).value_or(Value()));
+  if (value.type != ValueType::kInteger || value.number < 0)
+    return Error{fmt::format("expected a whole number, not '{}'", text)};
+  return value.number;
+}
+
+Result<Duration> as_duration(const std::string& text) {
+  constexpr Duration kLongest = std::chrono::years(100);
+  const FlatValue value = flatten(query::parse_quantity(text).value_or(Value()));
+  if (text != "0" && (value.type != ValueType::kDuration || value.number < 0)) {
+    return Error{fmt::format("expected a duration with its unit, such as 250ms or 2s, not '{}'", text)};
+  }
+  return std::min(Duration(value.number), kLongest);
+}
+
+Result<Endpoint> as_endpoint(const std::string& text) { return parse_endpoint(text); }
+
+Result<Endpoint> as_dns_server(const std::string& text) { return parse_endpoint(text, kDnsPort); }
+
+void add_format(Command& command, Format& format) {
+  command.option({"--format", "table|json|csv", "How to print the result (default: table)"}, format, as_format);
+}
+
+void add_tree_format(Command& command, Format& format) {
+  command.option({"--format", "table|json", "A drawing, or events and edges as JSON (default: table)"}, format,
+                 [](const std::string& text) -> Result<Format> {
+                   if (auto chosen = as_format(text); chosen && *chosen != Format::kCsv) return chosen;
+                   return Error{fmt::format("expected table or json, not '{}'", text)};
+                 });
+}
+
+void add_time_range(Command& command, backend::TimeRange& time) {
+  command.option({"--since", "TIME", "Only from this time on: 15m (ago), or 2026-01-31T09:30:00Z"}, time.since,
+                 as_time);
+  command.option({"--until", "TIME", "Only up to this time"}, time.until, as_time);
+}
+
+void add_reading_limits(Command& command, Limits& limits) {
+  add_limit(command, "--max-batch-size", "Bytes a batch, unpacked (default: 64MiB)", limits.batch_bytes, kHighestLimit);
+  add_limit(command, "--max-field-size", "Bytes a value; longer ones are cut (default: 16KiB)", limits.field_bytes,
+            kHighestLimit);
+  add_limit(command, "--max-fields", "Fields an event (default: 256)", limits.fields, kHighestLimit);
+  add_limit(command, "--max-task-events", "Events a task (default: 5000000)", limits.task_events, kHighestLimit);
+  add_limit(command, "--max-nesting", "Nesting of a JSON file or a query (default: 128)", limits.nesting,
+            kHighestNesting);
+}
+
+void add_query_limits(Command& command, Limits& limits) {
+  add_limit(command, "--max-query-size", "Bytes of a query's text (default: 64KiB)", limits.query_bytes, kHighestLimit);
+  add_limit(command, "--max-groups", "Groups or rows of an answer (default: 1000000)", limits.groups, kHighestLimit);
+}
+
+std::string default_place() { return is_set("CROSSTRACE_TO") ? std::getenv("CROSSTRACE_TO") : kDefaultBackend; }
+
+void add_destination(Command& command, std::string& to) {
+  to = default_place();
+  command.option(
+      {"--to", "URL|FILE",
+       fmt::format("A backend, or an .xtr file to append to (default: $CROSSTRACE_TO, else {})", kDefaultBackend)},
+      to, as_text);
+}
+
+void add_reporting(Command& command, ReporterOptions& options, const std::string& service) {
+  add_destination(command, options.to);
+  if (!is_set("CROSSTRACE_SERVICE") && !is_set("OTEL_SERVICE_NAME")) options.service = service;
+  command.option(
+      {"--service", "NAME", fmt::format("The name to report under (default: $CROSSTRACE_SERVICE, else {})", service)},
+      options.service, as_text);
+  options.warn = print_warning;
+}
+
+}  // namespace crosstrace::cli

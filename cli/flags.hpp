@@ -1,0 +1,38 @@
+// The kinds of value that arguments take, and the arguments that several commands share.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "command.hpp"
+#include "crosstrace/address.hpp"
+#include "crosstrace/backend/store.hpp"
+#include "crosstrace/internal/limits.hpp"
+#include "crosstrace/reporter.hpp"
+
+namespace crosstrace::cli {
+
+inline constexpr const char* kDefaultBackend = "http://127.0.0.1:7831";
+
+Result<std::string> as_text(const std::string& text);
+Result<std::size_t> as_count(const std::string& text);  // Also a size, such as 64MiB.
+Result<Duration> as_duration(const std::string& text);
+Result<Endpoint> as_endpoint(const std::string& text);
+Result<Endpoint> as_dns_server(const std::string& text);
+
+enum class Format { kTable, kJson, kCsv };
+
+void add_format(Command& command, Format& format);
+void add_tree_format(Command& command, Format& format);
+void add_time_range(Command& command, backend::TimeRange& time);
+// The limits that reading events meets, and those that only queries do.
+void add_reading_limits(Command& command, Limits& limits);
+void add_query_limits(Command& command, Limits& limits);
+
+// $CROSSTRACE_TO, or else the default backend.
+std::string default_place();
+void add_destination(Command& command, std::string& to);
+// `service` is the name to report under if neither a flag nor the environment gives one.
+void add_reporting(Command& command, ReporterOptions& options, const std::string& service);
+
+}  // namespace crosstrace::cli

@@ -1,0 +1,87 @@
+#include "print_table.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "crosstrace/backend/describe.hpp"
+#include "crosstrace/backend/json_forms.hpp"
+#include "crosstrace/internal/text.hpp"
+#include "crosstrace/query/operators.hpp"
+#include "terminal.hpp"
+
+namespace crosstrace::cli {
+namespace {
+
+constexpr std::size_t kWidestPadding = 80;  // One long value does not push every row's next column aside.
+
+struct Column {
+  std::size_t width = 0;
+  bool numeric = true;
+};
+
+bool is_amount(const Value& value) {
+  return is_null(value) || (query::magnitude(value) && type_of(value) != ValueType::kTimestamp);
+}
+
+std::string aligned_line(const std::vector<std::string>& cells, const std::vector<Column>& columns) {
+  std::string line;
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    line += columns[i].numeric ? fmt::format("{:>{}}  ", cells[i], columns[i].width)
+                               : fmt::format("{:<{}}  ", cells[i], columns[i].width);
+  }
+  return line.erase(line.find_last_not_of(' ') + 1);
+}
+
+void print_aligned(const query::Table& table) {
+  std::vector<Column> columns(table.columns.size());
+  std::vector<std::vector<std::string>> lines(1);
+  const auto add_cell = [&](std::string_view text) {
+    Column& column = columns[lines.back().size()];
+    column.width =
+        std::max(column.width, std::min(width_of(lines.back().emplace_back(printable(text))), kWidestPadding));
+  };
+  std::ranges::for_each(table.columns, add_cell);
+  for (const query::Row& row : table.rows) {
+    lines.emplace_back();
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      columns[i].numeric &= is_amount(row[i].view());
+      add_cell(backend::human_text(row[i].view()));
+    }
+  }
+  for (const auto& cells : lines)
+    fmt::print("{}\n", styled(aligned_line(cells, columns), &cells == &lines.front() ? Style::kBold : Style::kPlain));
+}
+
+// A spreadsheet would take text that starts with one of these signs for a formula, so it gets an apostrophe.
+std::string csv_cell(const Value& value) {
+  std::string text = printable(query::to_text(value));
+  if (query::magnitude(value)) return text;
+  const std::string_view start = trim(text).substr(0, 1);
+  if (start.find_first_of("=+-@") != std::string_view::npos) text.insert(text.begin(), '\'');
+  if (text.find_first_of("\",;") == std::string::npos) return text;
+  return fmt::format("\"{}\"", fmt::join(split(text, '"'), "\"\""));
+}
+
+void print_csv(const query::Table& table) {
+  std::vector<std::string> cells(table.columns.size());
+  std::ranges::transform(table.columns, cells.begin(), [](const std::string& name) { return csv_cell(name); });
+  fmt::print("{}\n", fmt::join(cells, ","));
+  for (const query::Row& row : table.rows) {
+    std::ranges::transform(row, cells.begin(), [](const query::OwnedValue& cell) { return csv_cell(cell.view()); });
+    fmt::print("{}\n", fmt::join(cells, ","));
+  }
+}
+
+}  // namespace
+
+void print_table(const query::Table& table, Format format) {
+  std::ranges::for_each(table.warnings, print_warning);
+  switch (format) {
+    case Format::kTable: return print_aligned(table);
+    case Format::kCsv: return print_csv(table);
+    case Format::kJson: return fmt::print("{}\n", backend::to_json_text(backend::to_json(table)));
+  }
+}
+
+}  // namespace crosstrace::cli

@@ -1,0 +1,15 @@
+// Task trees on standard output.
+#pragma once
+
+#include "crosstrace/backend/task_tree.hpp"
+
+namespace crosstrace::cli {
+
+struct TreeStyle {
+  bool raw_times = false;  // Leaves the hosts' clocks uncorrected.
+  bool all_fields = false;
+};
+
+void print_tree(const backend::TaskTree& tree, const TreeStyle& style = {});
+
+}  // namespace crosstrace::cli

@@ -1,0 +1,76 @@
+#include "run_service.hpp"
+
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/signal_set.hpp>
+
+#include "flags.hpp"
+#include "terminal.hpp"
+
+namespace crosstrace::cli {
+namespace {
+
+asio::awaitable<void> shut_down(Service& service, Duration grace, asio::io_context& io) {
+  co_await service.shutdown(grace);
+  io.stop();
+}
+
+asio::awaitable<void> keep_result(asio::awaitable<Result<http::Response>> fetch, Result<http::Response>& result,
+                                  asio::io_context& io) {
+  result = co_await std::move(fetch);
+  io.stop();
+}
+
+}  // namespace
+
+Result<http::Response> fetch_now(http::Request request, const http::Options& options, Context context,
+                                 http::Client::BodySink sink) {
+  asio::io_context io;
+  http::Client client(io.get_executor(), options);
+  Result<http::Response> result;
+  spawn(io.get_executor(), keep_result(client.fetch(std::move(request), std::move(sink)), result, io),
+        std::move(context));
+  io.run();
+  return result;
+}
+
+void add_service_arguments(Command& command, ServiceArguments& arguments, const std::string& service) {
+  command.option({"--listen", "ADDR:PORT", "Where to listen; port 0 picks a free one", true}, arguments.listen,
+                 as_endpoint);
+  add_reporting(command, arguments.reporting, service);
+  command.option({"--grace", "DURATION", "How long requests may go on after SIGTERM or Ctrl-C (default: 10s)"},
+                 arguments.grace, as_duration);
+}
+
+void prepare_to_serve() {
+  if (rlimit descriptors{}; ::getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
+    descriptors.rlim_cur = descriptors.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &descriptors);
+  }
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+Outcome run_service(const ServiceArguments& arguments,
+                    const std::function<Result<ServicePtr>(const asio::any_io_executor&)>& listen) {
+  prepare_to_serve();
+  asio::io_context io(1);
+  const Result<ServicePtr> service = listen(io.get_executor());
+  if (!service) return Error{service.error().message + " (pick another with --listen)"};
+  if (auto started = start_reporting(arguments.reporting); !started) return started.error();
+
+  asio::signal_set signals(io, SIGINT, SIGTERM);
+  signals.async_wait([&](boost::system::error_code /*error*/, int /*signal*/) {
+    spawn(io.get_executor(), shut_down(**service, arguments.grace, io));
+    signals.async_wait([&](boost::system::error_code /*error*/, int /*signal*/) { io.stop(); });
+  });
+  print_note("reporting to " + arguments.reporting.to);
+  print_note(kListeningOn + to_string((*service)->local()));
+  io.run();
+  stop_reporting();  // Before the requests that were cut off are destroyed, so that they stay unfinished.
+  return Exit::kSuccess;
+}
+
+}  // namespace crosstrace::cli

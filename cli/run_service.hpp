@@ -1,0 +1,35 @@
+// Running the shims from a command: one request, or a server until it is told to stop.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "command.hpp"
+#include "crosstrace/http.hpp"
+#include "crosstrace/reporter.hpp"
+
+namespace crosstrace::cli {
+
+// On a client of its own, in `context`.
+Result<http::Response> fetch_now(http::Request request, const http::Options& options, Context context = {},
+                                 http::Client::BodySink sink = nullptr);
+
+struct ServiceArguments {
+  Endpoint listen;
+  ReporterOptions reporting;
+  Duration grace = std::chrono::seconds(10);
+};
+
+void add_service_arguments(Command& command, ServiceArguments& arguments, const std::string& service);
+
+// Serves until SIGINT or SIGTERM, and then lets requests finish unless a second signal comes.
+Outcome run_service(const ServiceArguments& arguments,
+                    const std::function<Result<ServicePtr>(const asio::any_io_executor&)>& listen);
+
+// What any long-running command wants of the system: as many descriptors as it may have, and no SIGPIPE.
+void prepare_to_serve();
+
+// The start of the line in which a server gives its address once it is ready.
+inline constexpr const char* kListeningOn = "listening on ";
+
+}  // namespace crosstrace::cli

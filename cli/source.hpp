@@ -1,0 +1,37 @@
+// A command's SOURCE: files, or a backend.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "command.hpp"
+#include "crosstrace/backend/questions.hpp"
+
+namespace crosstrace::cli {
+
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  virtual Result<query::Table> query(const std::string& text, const backend::TimeRange& time) = 0;
+  virtual Result<query::Table> tasks(const backend::TaskFilter& filter) = 0;
+  virtual Result<void> with_task(TaskId task, const std::function<void(const backend::TaskTree&)>& visit) = 0;
+};
+
+struct SourceArguments {
+  std::vector<std::string> places{};
+  Limits limits{};  // For files. A backend has its own.
+};
+
+void add_source(Command& command, SourceArguments& arguments);
+Result<std::unique_ptr<Source>> open_source(const SourceArguments& arguments);
+
+// As Source::tasks(), with a note on standard error if there are none, or more than the filter's limit.
+Result<query::Table> find_tasks(Source& source, backend::TaskFilter filter);
+
+std::unique_ptr<Source> source_of(EventBatch events, const Limits& limits);
+std::unique_ptr<Source> connect_to_backend(const std::string& url);
+
+}  // namespace crosstrace::cli

@@ -1,0 +1,48 @@
+// Writing for people. Whatever came from a trace, a file or a peer goes through printable().
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace crosstrace::cli {
+
+// Control characters, and bytes that are not UTF-8, are written out as `\n`, `\x1b` or `\u202e`.
+std::string printable(std::string_view text);
+
+// In terminal columns.
+std::size_t width_of(std::string_view text);
+// Ends with an ellipsis if it had to be shortened.
+std::string clip(std::string_view text, std::size_t width);
+
+enum class Style { kPlain = 0, kBold = 1, kFaint = 2, kRed = 31, kGreen, kYellow, kBlue, kMagenta, kCyan };
+
+// Plain unless standard output is a terminal and NO_COLOR is unset.
+std::string styled(std::string_view text, Style style);
+// Nothing if standard output is not a terminal.
+std::optional<std::size_t> terminal_width();
+
+// To standard error, from any thread.
+void print_note(std::string_view message);
+void print_warning(std::string_view message);
+// Keeps the message's line breaks.
+void print_error(std::string_view message);
+
+// On standard error if that is a terminal, and only once the work has taken long enough to need one.
+class ProgressBar {
+ public:
+  explicit ProgressBar(std::string_view label) : label_(printable(label)) {}
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+
+  void update(std::size_t done, std::size_t total);
+
+ private:
+  std::string label_;
+  std::chrono::steady_clock::time_point next_draw_ = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
+};
+
+}  // namespace crosstrace::cli

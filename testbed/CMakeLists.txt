@@ -1,0 +1,4 @@
+crosstrace_library(testbed
+  SOURCES child.cpp sample_services.cpp scratch_directory.cpp
+  PUBLIC crosstrace::shims
+  PRIVATE fmt::fmt)

@@ -1,0 +1,58 @@
+// A program that runs no longer than the object that started it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "crosstrace/internal/descriptor.hpp"
+#include "crosstrace/result.hpp"
+#include "crosstrace/value.hpp"
+
+namespace crosstrace::testbed {
+
+struct Launch {
+  std::vector<std::string> arguments;      // The first is the program, which is looked for on the PATH.
+  std::vector<std::string> environment{};  // NAME=VALUE, over this process's own.
+  std::string input{};
+};
+
+// Its output is kept in memory, so it never blocks on a full pipe. It is killed if the thread that started it ends.
+class Child {
+ public:
+  static constexpr auto kPatience = std::chrono::seconds(60);
+
+  static Result<Child> start(const Launch& launch);
+  Child(Child&& other) noexcept = default;
+  Child& operator=(Child&& other) = delete;
+  ~Child();
+
+  pid_t pid() const { return pid_; }
+  std::string output() const;
+  std::string errors() const;
+
+  // Waits for a line of its standard error that has `marker`, and gives the rest of that line. If it exits first, the
+  // error quotes what it printed.
+  Result<std::string> await_line(std::string_view marker, Duration timeout = kPatience);
+
+  // Its exit status, or 128 plus the signal that ended it. Nothing if it is still running after `timeout`.
+  std::optional<int> wait(Duration timeout = kPatience);
+  void signal(int number);
+  // SIGTERM, and SIGKILL if that does not do it.
+  int stop();
+
+ private:
+  Child() = default;
+
+  std::string name_;
+  pid_t pid_ = 0;
+  std::optional<int> status_;
+  Descriptor output_;
+  Descriptor errors_;
+};
+
+}  // namespace crosstrace::testbed

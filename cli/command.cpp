@@ -66,7 +66,7 @@ void Command::argument(const Argument& argument, std::function<Result<void>(cons
                        argument.help + (argument.required && argument.name.starts_with('-') ? " (required)" : ""));
   option->type_name(argument.placeholder)->required(argument.required)->group(argument.group);
   if (argument.repeated) option->take_all();
-  if (argument.repeated && !option->nonpositional()) option->expected(1, CLI::detail::expected_max_vector_size);
+  if (argument.repeated && !option->nonpositional()) option->expected(1, -1)->allow_extra_args();
 }
 
 void Command::flag(const std::string& name, const std::string& help, bool& target) {

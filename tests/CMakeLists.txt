@@ -1,0 +1,39 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(benchmark CONFIG REQUIRED)
+find_package(rapidcheck CONFIG REQUIRED)
+include(GoogleTest)
+
+add_subdirectory(benchmarks)
+
+# Tests spend their time in the libraries, so their own code is compiled quickly rather than well.
+add_compile_options(-O0)
+
+add_library(test_support STATIC support/events.cpp support/programs.cpp support/sockets.cpp)
+target_include_directories(test_support PUBLIC .)
+target_compile_definitions(test_support PRIVATE CROSSTRACE_PROGRAM="$<PATH:RELATIVE_PATH,$<TARGET_FILE:crosstrace>,${CMAKE_CURRENT_BINARY_DIR}>")
+target_link_libraries(test_support PUBLIC crosstrace::backend crosstrace::testbed fmt::fmt GTest::gmock GTest::gtest_main)
+
+function(crosstrace_test folder)
+  string(REPLACE "-" "_" target "${folder}_test")
+  list(TRANSFORM ARGN PREPEND ${folder}/)
+  add_executable(${target} ${ARGN})
+  target_link_libraries(${target} PRIVATE test_support absl::strings rapidcheck)
+  add_dependencies(${target} crosstrace)
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+                       PROPERTIES ENVIRONMENT "RC_PARAMS=seed=7831 max_success=300")
+endfunction()
+
+crosstrace_test(metadata batch_test.cpp http_context_test.cpp properties_test.cpp)
+crosstrace_test(reporter coroutines_test.cpp delivery_test.cpp tracepoint_test.cpp)
+crosstrace_test(protocol-shims dns_test.cpp http_test.cpp)
+crosstrace_test(querylang language_test.cpp)
+crosstrace_test(backend formats_test.cpp model_test.cpp store_test.cpp tree_test.cpp)
+crosstrace_test(end-to-end commands_test.cpp dns_proxy_test.cpp http_proxy_test.cpp whole_system_test.cpp)
+
+if(NOT CROSSTRACE_SANITIZE)
+  add_test(NAME Package.AnOutsideProjectBuildsAgainstTheInstalledLibraries
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/end-to-end/consumer/run ${PROJECT_BINARY_DIR})
+endif()
+# Here too, so that the linter and the warnings reach it.
+add_library(consumer OBJECT end-to-end/consumer/consumer.cpp)
+target_link_libraries(consumer PRIVATE crosstrace::shims)

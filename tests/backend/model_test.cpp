@@ -1,0 +1,201 @@
+// The evaluator against a model that works from the definitions alone: a full reachability matrix, searched by pairs.
+
+#include <algorithm>
+#include <random>
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include "support/events.hpp"
+
+namespace crosstrace::test {
+namespace {
+
+using Random = std::mt19937_64;
+
+std::size_t below(Random& random, std::size_t bound) { return random() % bound; }
+
+// What a program with forks, joins and nested operations would report. Times are unrelated to order, and often tie.
+std::vector<EventSpec> random_run(Random& random) {
+  struct Branch {
+    std::vector<std::uint64_t> causes;
+    std::vector<std::size_t> open;  // Operations, as indexes of their begins.
+    std::size_t inherited = 0;      // How many of them it did not begin itself.
+  };
+  std::vector<EventSpec> events;
+  std::vector<Branch> branches(1);
+  for (std::size_t steps = 2 + below(random, 90); steps > 0; --steps) {
+    Branch& branch = branches[below(random, branches.size())];
+    const std::size_t action = below(random, 10);
+    if (action < 2) {
+      branches.push_back({branch.causes, branch.open, branch.open.size()});
+      continue;
+    }
+    if (action < 5) {
+      const std::vector<std::uint64_t> others = branches[below(random, branches.size())].causes;
+      branch.causes.insert(branch.causes.end(), others.begin(), others.end());
+    }
+    EventSpec event{.id = random() | 1,
+                    .name = std::string(1, "ABC"[below(random, 3)]),
+                    .causes = branch.causes,
+                    .time = static_cast<std::int64_t>(below(random, 6)),
+                    .operation = branch.open.empty() ? 0 : events[branch.open.back()].id};
+    if (const std::size_t kind = below(random, 4); kind == 0) {
+      event.kind = EventKind::kBegin;
+      branch.open.push_back(events.size());
+    } else if (kind == 1 && branch.open.size() > branch.inherited) {
+      event.kind = EventKind::kEnd;
+      event.name = events[branch.open.back()].name;
+      branch.open.pop_back();
+    }
+    branch.causes = {event.id};
+    events.push_back(event);
+  }
+  return events;
+}
+
+struct Tuple {
+  std::uint64_t id;
+  std::string name;
+  std::int64_t time;
+};
+
+class Model {
+ public:
+  Model(const std::vector<EventSpec>& all, const std::vector<EventSpec>& reported)
+      : all_(all), reaches_(all.size(), std::vector<bool>(all.size())) {
+    const auto was_reported = [&](std::uint64_t id) {
+      return std::ranges::find(reported, id, &EventSpec::id) != reported.end();
+    };
+    for (const EventSpec& event : all) {
+      if (!was_reported(event.id)) continue;
+      for (const std::uint64_t cause : event.causes) reaches_[index(cause)][index(event.id)] = true;
+      // An end follows its begin, and an event whose cause is lost follows the begin of the operation around it.
+      const bool is_end = event.kind == EventKind::kEnd;
+      if (event.operation != 0 && (is_end || !std::ranges::all_of(event.causes, was_reported)))
+        reaches_[index(event.operation)][index(event.id)] = true;
+
+      if (is_end) tuples_.push_back({event.id, event.name + ".end", event.time});
+      if (!is_end || !was_reported(event.operation))
+        tuples_.push_back({is_end ? event.operation : event.id, event.name, event.time});
+    }
+    for (std::size_t via = 0; via < all.size(); ++via) {
+      for (auto& from : reaches_) {
+        for (std::size_t to = 0; from[via] && to < all.size(); ++to) from[to] = from[to] || reaches_[via][to];
+      }
+    }
+    std::ranges::sort(tuples_, {}, [this](const Tuple& tuple) { return index(tuple.id); });
+  }
+
+  std::vector<Tuple> named(const std::vector<std::string>& names) const {
+    std::vector<Tuple> found = tuples_;
+    std::erase_if(found, [&](const Tuple& tuple) { return std::ranges::count(names, tuple.name) == 0; });
+    return found;
+  }
+
+  std::vector<Tuple> join(const std::string& pick, const std::vector<std::string>& names, const Tuple& later) const {
+    std::vector<Tuple> found = named(names);
+    std::erase_if(found, [&](const Tuple& tuple) { return !before(tuple, later); });
+    if (pick.empty() || found.empty()) return found;
+
+    std::vector<std::int64_t> chain(found.size(), 1);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      for (std::size_t j = 0; j < i; ++j) chain[i] = std::max(chain[i], before(found[j], found[i]) ? chain[j] + 1 : 0);
+    }
+    const std::int64_t sign = pick == "First" ? 1 : -1;
+    return {*std::ranges::min_element(found, {}, [&](const Tuple& each) {
+      return std::tuple(sign * chain[&each - found.data()], sign * each.time, each.id);
+    })};
+  }
+
+ private:
+  std::size_t index(std::uint64_t id) const { return std::ranges::find(all_, id, &EventSpec::id) - all_.begin(); }
+  bool before(const Tuple& a, const Tuple& b) const { return reaches_[index(a.id)][index(b.id)]; }
+
+  const std::vector<EventSpec>& all_;
+  std::vector<std::vector<bool>> reaches_;
+  std::vector<Tuple> tuples_;
+};
+
+// Some are lost, some come twice, some know only the low half of their task, and they come in any order.
+std::vector<EventSpec> as_reported(const std::vector<EventSpec>& all, Random& random) {
+  const std::size_t loss_percent = below(random, 3) * 12;
+  std::vector<EventSpec> reported;
+  for (EventSpec event : all) {
+    if (below(random, 100) < loss_percent) continue;
+    if (below(random, 10) == 0) event.task.high = 0;
+    reported.insert(reported.end(), below(random, 5) == 0 ? 2 : 1, event);
+  }
+  std::shuffle(reported.begin(), reported.end(), random);
+  return reported;
+}
+
+struct Source {
+  explicit Source(Random& random) : pick(std::array{"", "First", "MostRecent"}[below(random, 3)]) {
+    for (std::size_t count = 1 + below(random, 2); count > 0; --count)
+      names.emplace_back(std::array{"A", "B", "C", "A", "B", "A.end"}[below(random, 6)]);
+  }
+  std::string picked() const {
+    return fmt::format(fmt::runtime(pick.empty() ? "{1}" : "{0}({1})"), pick, fmt::join(names, ", "));
+  }
+
+  std::string pick;
+  std::vector<std::string> names;
+};
+
+TEST(Evaluator, AgreesWithBruteForceOnRandomGraphs) {
+  std::size_t rows_compared = 0;
+  for (int seed = 0; seed < 400; ++seed) {
+    Random random(seed);
+    const std::vector<EventSpec> all = random_run(random);
+    const std::vector<EventSpec> reported = as_reported(all, random);
+    const Model model(all, reported);
+    const Traces traces(make_events(reported));
+
+    for (int round = 0; round < 4; ++round) {
+      const Source x(random);
+      const Source y(random);
+      const Source z(random);
+      const bool chained = below(random, 2) == 0;
+      const auto skipped_time = static_cast<std::int64_t>(below(random, 8));
+      const std::string query = fmt::format(
+          "From x In {} Join y In {} On y -> x Join z In {} On z -> {} Where y.timestamp != {} Select x.id, y.id, z.id "
+          "OrderBy x.id, y.id, z.id",
+          fmt::join(x.names, ", "), y.picked(), z.picked(), chained ? 'y' : 'x', skipped_time);
+
+      std::vector<std::string> rows;
+      for (const Tuple& a : model.named(x.names)) {
+        for (const Tuple& b : model.join(y.pick, y.names, a)) {
+          if (b.time == skipped_time) continue;
+          for (const Tuple& c : model.join(z.pick, z.names, chained ? b : a))
+            rows.push_back(fmt::format(R"(["{:016x}", "{:016x}", "{:016x}"])", a.id, b.id, c.id));
+        }
+      }
+      std::sort(rows.begin(), rows.end());
+      ASSERT_EQ(traces.rows(query), fmt::format("[{}]", fmt::join(rows, ", "))) << "seed " << seed << ": " << query;
+      rows_compared += rows.size();
+    }
+  }
+  EXPECT_GT(rows_compared, 20'000U);
+}
+
+// Three threads that keep hearing from each other, after 70 events that all later ones follow.
+TEST(Evaluator, ListsFewAncestorsThroughManyJoins) {
+  Random random(1);
+  std::vector<EventSpec> events;
+  std::array<std::vector<std::uint64_t>, 3> threads;
+  for (std::uint64_t id = 1; id <= 70; ++id) {
+    events.push_back({.id = id, .name = "start"});
+    for (auto& causes : threads) causes.push_back(id);
+  }
+  for (std::uint64_t id = 100; id < 100'100; ++id) {
+    auto& causes = threads[id % 3];
+    causes.push_back(threads[below(random, 3)].back());
+    events.push_back(
+        {.id = id, .name = "step", .causes = std::exchange(causes, {id}), .time = static_cast<std::int64_t>(id)});
+  }
+  EXPECT_EQ(Traces(make_events(events)).rows("From b In step Join a In start On a -> b Select COUNT"), "[[7000000]]");
+}
+
+}  // namespace
+}  // namespace crosstrace::test

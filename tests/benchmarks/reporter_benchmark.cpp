@@ -1,0 +1,64 @@
+// What a tracepoint costs the thread that passes it, beside the least that the same job could cost.
+
+#include <array>
+#include <chrono>
+
+#include <benchmark/benchmark.h>
+
+#include "crosstrace/current_context.hpp"
+#include "crosstrace/reporter.hpp"
+#include "crosstrace/tracepoint.hpp"
+
+namespace crosstrace {
+namespace {
+
+CROSSTRACE_POINT(kRead, "Disk.Read", (file, std::string_view), (device, std::string_view), (offset, std::int64_t),
+                 (bytes, std::int64_t));
+
+constexpr std::array<std::string_view, 4> kFiles{"/data/blocks/000017.blk", "/data/index",
+                                                 "/var/log/service/access.log", "/tmp/a"};
+
+void emit(std::int64_t i) { CROSSTRACE_EMIT(kRead, kFiles[i % kFiles.size()], "nvme0n1", i * 4096, i % 65536); }
+
+void empty_loop(benchmark::State& state) {
+  std::int64_t i = 0;
+  for ([[maybe_unused]] auto each : state) benchmark::DoNotOptimize(++i);
+}
+
+void dormant_tracepoint(benchmark::State& state) {
+  std::int64_t i = 0;
+  for ([[maybe_unused]] auto each : state) {
+    benchmark::DoNotOptimize(++i);
+    emit(i);
+  }
+}
+
+void clock_read(benchmark::State& state) {
+  for ([[maybe_unused]] auto each : state) benchmark::DoNotOptimize(std::chrono::system_clock::now());
+}
+
+// In bursts that the thread's buffer holds, since a dropped event would be cheaper than a recorded one. With
+// `whole_process`, the time to encode, compress and write them counts too.
+void record(benchmark::State& state, bool whole_process) {
+  constexpr std::int64_t kBurst = 10'000;
+  if (!start_reporting({.to = "/dev/null"})) return state.SkipWithError("cannot start reporting");
+  Context context = new_task();
+  const ContextScope scope(context);
+  std::int64_t recorded = 0;
+  while (state.KeepRunningBatch(kBurst)) {
+    for (std::int64_t i = 0; i < kBurst; ++i) emit(recorded++);
+    if (!whole_process) state.PauseTiming();
+    flush_reports();
+    if (!whole_process) state.ResumeTiming();
+  }
+  if (std::cmp_not_equal(stop_reporting().delivered, recorded)) state.SkipWithError("not every event was delivered");
+}
+
+BENCHMARK(empty_loop);
+BENCHMARK(dormant_tracepoint);
+BENCHMARK(clock_read);
+BENCHMARK_CAPTURE(record, calling_thread, false);
+BENCHMARK_CAPTURE(record, whole_process, true)->MeasureProcessCPUTime();
+
+}  // namespace
+}  // namespace crosstrace

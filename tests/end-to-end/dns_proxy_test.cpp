@@ -1,0 +1,159 @@
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "crosstrace/dns_message.hpp"
+#include "support/events.hpp"
+#include "support/programs.hpp"
+#include "support/sockets.hpp"
+
+namespace crosstrace::test {
+namespace {
+
+using namespace std::string_literals;
+using testing::HasSubstr;
+using testing::Not;
+
+const std::string kTask = "4bf92f3577b34da6a3ce929d0e0e4736";
+
+// What dig prints, in sorted lines, without what differs from run to run.
+std::string dig(std::uint16_t port, const Words& arguments, const std::string& server = "127.0.0.1") {
+  std::istringstream printed(run_program({Words{"dig", "-r", '@' + server, "-p", std::to_string(port), "+qid=7",
+                                                "+nocookie", "+nocmd", "+tries=1", "+time=30"} +
+                                          arguments})
+                                 .out);
+  std::multiset<std::string> lines;
+  for (std::string line; std::getline(printed, line);) {
+    if (!line.starts_with(";; Query time") && !line.starts_with(";; SERVER") && !line.starts_with(";; WHEN"))
+      lines.insert(line);
+  }
+  return fmt::to_string(fmt::join(lines, "\n"));
+}
+
+class DnsProxy : public testing::Test {
+ protected:
+  Server start_proxy(const Words& arguments) const {
+    return start_crosstrace(Words{"proxy", "dns", "--to", scratch / "t.xtr"} + arguments);
+  }
+
+  std::string recorded(Server& proxy, const std::string& query) const {
+    EXPECT_EQ(proxy.child.stop(), 0);
+    return ask(query, scratch / "t.xtr");
+  }
+
+  testbed::ScratchDirectory scratch;
+};
+
+TEST_F(DnsProxy, GivesDigTheAnswersThatItGetsWithoutIt) {
+  // With 30 addresses, an answer for edge.test is 507 bytes: it fits a client without EDNS, but not with an OPT record.
+  Words records{"--no-round-robin", "--txt-record=text.test,hello"};
+  for (int i = 1; i <= 30; ++i) records.push_back(fmt::format("--host-record=edge.test,127.0.2.{}", i));
+  const Server dnsmasq = start_dnsmasq(records);
+  const Server inner = start_proxy({"--upstream", dnsmasq.address});
+  const Server outer = start_proxy({"--upstream", inner.address});
+
+  for (const Words& question : std::vector<Words>{{"app.test"},
+                                                  {"AliAS.test"},
+                                                  {"none.test"},
+                                                  {"text.test", "TXT"},
+                                                  {"edge.test"},
+                                                  {"big.test"},
+                                                  {"elsewhere.example"}}) {
+    for (const Words& flags : std::vector<Words>{{},
+                                                 {"+dnssec"},
+                                                 {"+noedns"},
+                                                 {"+tcp"},
+                                                 {"+tcp", "+noedns"},
+                                                 {"+ignore"},
+                                                 {"+ignore", "+noedns"},
+                                                 {"+bufsize=520"},
+                                                 {"+ednsopt=65001:abcd"}}) {
+      const std::string direct = dig(dnsmasq.port(), question + flags);
+      ASSERT_THAT(direct, HasSubstr("status:"));
+      for (const Server* const proxy : {&inner, &outer})
+        EXPECT_EQ(dig(proxy->port(), question + flags), direct) << fmt::to_string(fmt::join(question + flags, " "));
+    }
+  }
+  EXPECT_THAT(dig(outer.port(), {"big.test", "+ignore"}), HasSubstr(" tc "));
+  EXPECT_THAT(dig(outer.port(), {"big.test"}), HasSubstr("ANSWER: 100"));
+  EXPECT_THAT(dig(outer.port(), {"edge.test", "+ignore", "+noedns"}), HasSubstr("ANSWER: 30"));
+}
+
+TEST_F(DnsProxy, JoinsAQuerysTaskInEachFormOfTheOptionAndStartsOneForAMalformedOption) {
+  const Server dnsmasq = start_dnsmasq();
+  Server proxy = start_proxy({"--upstream", dnsmasq.address});
+  for (const std::string& rest : {""s, "00f067aa0ba902b7"s, "00f067aa0ba902b701"s}) {
+    EXPECT_THAT(dig(proxy.port(), {"app.test", "+ednsopt=65500:0000" + kTask + rest}),
+                HasSubstr("OPT=65500: 00 00 4b f9"));
+  }
+  EXPECT_EQ(dig(proxy.port(), {"app.test", "+ednsopt=65500:abcdef", "+ednsopt=65501:00"}),
+            dig(dnsmasq.port(), {"app.test"}));
+  EXPECT_EQ(recorded(proxy, "From s In dns.server GroupBy s.task == '" + kTask + "' Select COUNT"), "[[1], [3]]");
+}
+
+TEST_F(DnsProxy, CarriesContextUpstreamForAClientWithoutEdns) {
+  Server upstream = start_crosstrace({"sample", "dns", "--record", "app.test=127.0.0.1", "--to", scratch / "t.xtr"});
+  Server proxy = start_proxy({"--upstream", upstream.address});
+  EXPECT_THAT(dig(proxy.port(), {"app.test", "+noedns"}), Not(HasSubstr("OPT")));
+  upstream.child.stop();
+  EXPECT_EQ(
+      recorded(proxy, "From b In dns.server Join a In dns.server On a -> b Select a.service, b.service, b.answers"),
+      R"([["dns-proxy", "dns-sample", ["127.0.0.1"]]])");
+}
+
+TEST_F(DnsProxy, PassesSignedMessagesUntouchedAndIgnoresStrayOnes) {
+  Socket upstream = Socket::listen(Socket::kDatagram);
+  const Server proxy = start_proxy({"--upstream", upstream.address(), "--timeout", "60s"});
+  std::string message = "\0\7\1\0\0\1\0\0\0\0\0\1\3app\4test\0\0\1\0\1\1k\0\0\xfa\0\xff\0\0\0\0\0\3mac"s;
+  Socket client = Socket::connect(proxy.port(), Socket::kDatagram);
+  client.send("junk");
+  client.send(message);
+  EXPECT_EQ(upstream.receive(), message);
+  message[2] = '\x81';
+  upstream.reply("\0\x08"s + message.substr(2));
+  upstream.reply(message);
+  EXPECT_EQ(client.receive(), message);
+}
+
+TEST_F(DnsProxy, AsksAgainAsTheClientDidIfTheUpstreamAnswersFormerr) {
+  Socket upstream = Socket::listen(Socket::kDatagram);
+  const Server proxy = start_proxy({"--upstream", upstream.address(), "--timeout", "60s"});
+  const dns::Message query = dns::Message::query("app.test", dns::Type::kA).value();
+  Socket client = Socket::connect(proxy.port(), Socket::kDatagram);
+  client.send(query.bytes());
+  EXPECT_NE(upstream.receive(), query.bytes());
+  upstream.reply(query.reply(dns::Rcode::kFormErr).bytes());
+  EXPECT_EQ(upstream.receive(), query.bytes());
+  upstream.reply(query.reply().bytes());
+  EXPECT_EQ(client.receive(), query.reply().bytes());
+}
+
+TEST_F(DnsProxy, TriesTheNextUpstreamAndAnswersServfailWhenNoneIsLeft) {
+  Server dnsmasq = start_dnsmasq();
+  Server proxy = start_proxy({"--upstream", fmt::format("127.0.0.1:{}", free_port()), "--upstream", dnsmasq.address});
+  EXPECT_EQ(dig(proxy.port(), {"app.test", "+short"}), "127.0.0.1");
+  dnsmasq.child.stop();
+  EXPECT_THAT(dig(proxy.port(), {"app.test"}), HasSubstr("status: SERVFAIL"));
+  EXPECT_EQ(recorded(proxy, "From e In dns.* Select e.error"),
+            R"([[null], ["refused"], [null], ["servfail"], ["refused"], ["refused"]])");
+}
+
+TEST_F(DnsProxy, RelaysAZoneTransfer) {
+  const Server dnsmasq = start_dnsmasq({"--auth-server=ns.zone.example,127.0.0.1", "--auth-zone=zone.example",
+                                        "--auth-soa=1", "--auth-peer=127.0.0.1", "--auth-sec-servers=other.example",
+                                        "--host-record=a.zone.example,127.0.0.5"});
+  const Server proxy = start_proxy({"--upstream", dnsmasq.address});
+  const std::string direct = dig(dnsmasq.port(), {"zone.example", "AXFR"});
+  EXPECT_THAT(direct, HasSubstr("127.0.0.5"));
+  EXPECT_EQ(dig(proxy.port(), {"zone.example", "AXFR"}), direct);
+}
+
+TEST_F(DnsProxy, OnAllAddressesAnswersFromTheOneThatWasAsked) {
+  const Server dnsmasq = start_dnsmasq();
+  for (const char* const listen : {"0.0.0.0:0", "[::]:0"}) {
+    const Server proxy = start_proxy({"--listen", listen, "--upstream", dnsmasq.address});
+    EXPECT_EQ(dig(proxy.port(), {"app.test", "+short"}, "127.0.0.7"), "127.0.0.1") << listen;
+  }
+}
+
+}  // namespace
+}  // namespace crosstrace::test

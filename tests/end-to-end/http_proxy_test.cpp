@@ -1,0 +1,317 @@
+#include <csignal>
+#include <random>
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "support/events.hpp"
+#include "support/programs.hpp"
+#include "support/sockets.hpp"
+
+namespace crosstrace::test {
+namespace {
+
+using testing::AllOf;
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
+
+const std::string kGet = "GET / HTTP/1.1\r\nHost: a\r\n\r\n";
+const std::string kOk = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
+const std::string kChunked = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n";
+
+// The test plays the client and the upstream, one step after the other.
+class HttpProxy : public testing::Test {
+ protected:
+  void start(const Words& arguments = {}) {
+    const Words own =
+        std::ranges::count(arguments, "--upstream") > 0 ? Words() : Words{"--upstream", listener.address()};
+    proxy.emplace(start_crosstrace(Words{"proxy", "http", "--to", scratch / "t.xtr"} + own + arguments));
+  }
+
+  Socket client_sending(const std::string& bytes) {
+    if (!proxy) start();
+    Socket client = Socket::connect(proxy->port());
+    client.send(bytes);
+    return client;
+  }
+
+  // The upstream's end of a new connection, with the request's head read into `head`.
+  Socket accept() {
+    Socket upstream = listener.accept();
+    head = upstream.read_head();
+    return upstream;
+  }
+
+  std::string recorded(const std::string& query) {
+    EXPECT_EQ(proxy->child.stop(), 0);
+    return ask(query, scratch / "t.xtr");
+  }
+
+  std::string errors() { return recorded("From e In * Where e.error != null Select e.name, e.error"); }
+
+  testbed::ScratchDirectory scratch;
+  Socket listener = Socket::listen();
+  std::optional<Server> proxy;
+  std::string head;
+};
+
+TEST_F(HttpProxy, GivesCurlTheAnswersThatItGetsFromNginx) {
+  std::string big(5'000'000, '\0');
+  std::ranges::generate(big, [random = std::mt19937(1)]() mutable { return static_cast<char>('a' + random() % 26); });
+  write_file(scratch / "big.txt", big);
+  const Server nginx = start_nginx(scratch, R"(root .; gzip on; gzip_types *; client_max_body_size 6m; dav_methods PUT;
+                                               location /small { client_max_body_size 1k; } location /empty { return 204; })");
+  start({"--upstream", nginx.address});
+
+  const std::string summary =
+      "%{http_code} %{content_type} %{size_download} %header{etag} %header{content-length} %header{content-encoding}";
+  for (const Words& request : std::vector<Words>{{"/big.txt"},
+                                                 {"/missing?a=1"},
+                                                 {"/empty"},
+                                                 {"/big.txt", "--head", "-o", "/dev/null"},
+                                                 {"/big.txt", "-r", "10-19"},
+                                                 {"/big.txt", "--compressed"},
+                                                 {"/big.txt", "--http1.0"},
+                                                 {"/big.txt", "--http2"},
+                                                 {"/big.txt", "-H", "If-None-Match: *"},
+                                                 {"/small", "-T", scratch / "big.txt"},
+                                                 {"/small", "-T", scratch / "big.txt", "-H", "Expect:"}}) {
+    const Words flags = Words(request.begin() + 1, request.end()) + Words{"-w", summary};
+    const std::string direct = curl(Words{nginx.address + request[0]} + flags);
+    const std::string proxied = curl(Words{proxy->address + request[0]} + flags);
+    EXPECT_TRUE(proxied == direct) << request.back() << ": "
+                                   << proxied.substr(proxied.size() - std::min<std::size_t>(200, proxied.size()));
+  }
+  for (const char* const header : {"Expect: 100-continue", "Transfer-Encoding: chunked"}) {
+    EXPECT_EQ(curl({proxy->address + "/copy", "-T", scratch / "big.txt", "-H", header, "-w", "%{http_code}"}), "201");
+    EXPECT_TRUE(read_file(scratch / "copy") == big);
+    std::filesystem::remove(scratch / "copy");
+  }
+}
+
+TEST_F(HttpProxy, RemovesHopByHopHeadersAndKeepsTheRestAsSpelled) {
+  Socket client = client_sending(
+      "GET /a?b=c HTTP/1.1\r\nHost: a\r\nConnection: X-Hop, host\r\nX-Hop: 1\r\nKeep-Alive: 5\r\nProxy-Authorization: "
+      "x\r\n"
+      "x-KEPT: 1\r\nx-KEPT: 2\r\nX-Forwarded-For: 192.0.2.1\r\n\r\n");
+  Socket upstream = accept();
+  EXPECT_THAT(head, StartsWith("GET /a?b=c HTTP/1.1\r\nHost: a\r\nx-KEPT: 1\r\nx-KEPT: 2\r\nX-Forwarded-For: "
+                               "192.0.2.1, 127.0.0.1\r\ntraceparent: 00-"));
+  upstream.send(
+      "HTTP/1.1 299 Fine\r\nConnection: close, X-Hop\r\nX-Hop: 1\r\nSet-Cookie: a\r\nSet-Cookie: b\r\nxt-return: "
+      "theirs\r\nContent-Length: 0\r\n\r\n");
+  EXPECT_EQ(client.read_head(), "HTTP/1.1 299 Fine\r\nSet-Cookie: a\r\nSet-Cookie: b\r\nContent-Length: 0\r\n\r\n");
+}
+
+TEST_F(HttpProxy, StartsANewTaskForMalformedContextAndServesTheRequest) {
+  start({"--propagate", "b3"});
+  for (const char* const header :
+       {"traceparent: 00-zz", "traceparent:", "b3: -", "X-Trace: 1", "tracestate: ,=,\r\nbaggage: xt=%%"}) {
+    Socket client = client_sending(fmt::format("GET / HTTP/1.0\r\n{}\r\n\r\n", header));
+    accept().send(kOk);
+    EXPECT_THAT(head, testing::ContainsRegex("traceparent: 00-[0-9a-f]{32}-[0-9a-f]{16}-03\r\n.*b3: [0-9a-f]{32}-"));
+    EXPECT_THAT(client.read_to_end(), AllOf(EndsWith("ok"), Not(HasSubstr("xt-return"))));
+  }
+  EXPECT_EQ(recorded("From s In http.server GroupBy s.task Select COUNT"), "[[1], [1], [1], [1], [1]]");
+}
+
+TEST_F(HttpProxy, PassesAnUnsampledContextOnUnchangedAndRecordsNothing) {
+  const std::string context =
+      "traceparent: 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-00\r\ntracestate: a=1\r\n";
+  Socket client = client_sending("GET / HTTP/1.0\r\n" + context + "\r\n");
+  accept().send(kOk);
+  EXPECT_THAT(head, HasSubstr(context));
+  client.read_to_end();
+  EXPECT_EQ(recorded("From e In * Select COUNT"), "[[0]]");
+}
+
+TEST_F(HttpProxy, StreamsBothWaysAtOnceWithTrailers) {
+  Socket client = client_sending("POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n3\r\none\r\n");
+  Socket upstream = accept();
+  EXPECT_EQ(upstream.read(8), "3\r\none\r\n");
+  upstream.send(kChunked);
+  EXPECT_THAT(client.read_head(), HasSubstr("Transfer-Encoding: chunked"));
+  upstream.send("3;ext=1\r\nuno\r\n");
+  EXPECT_EQ(client.read(8), "3\r\nuno\r\n");
+  client.send("0\r\nSum: 1\r\n\r\n");
+  EXPECT_EQ(upstream.read_head(), "0\r\nSum: 1\r\n\r\n");
+  upstream.send("0\r\nSum: 2\r\n\r\n");
+  EXPECT_EQ(client.read_head(), "0\r\nSum: 2\r\n\r\n");
+  EXPECT_EQ(recorded("From e In http.* Select e.requestBytes, e.responseBytes, e.error"),
+            "[[3, 3, null], [3, 3, null]]");
+}
+
+TEST_F(HttpProxy, ReadsNoFasterThanTheOtherSideTakes) {
+  constexpr std::size_t kFarBeyondSocketBuffers = 512 << 20;
+  const std::string endless = "Content-Length: 99999999999\r\n\r\n";
+  Socket client = client_sending("PUT / HTTP/1.1\r\nHost: a\r\n" + endless);
+  Socket upstream = accept();
+  EXPECT_LT(client.send_until_blocked(kFarBeyondSocketBuffers), kFarBeyondSocketBuffers);
+  upstream.send("HTTP/1.1 200 OK\r\n" + endless);
+  EXPECT_LT(upstream.send_until_blocked(kFarBeyondSocketBuffers), kFarBeyondSocketBuffers);
+}
+
+TEST_F(HttpProxy, LetsTheUpstreamDecideOnExpectContinue) {
+  const std::string request = "PUT / HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n";
+  Socket client = client_sending(request);
+  Socket upstream = accept();
+  upstream.send("HTTP/1.1 100 Continue\r\n\r\n");
+  EXPECT_EQ(client.read_head(), "HTTP/1.1 100 Continue\r\n\r\n");
+  client.send("body");
+  EXPECT_EQ(upstream.read(4), "body");
+  upstream.send(kOk);
+  EXPECT_EQ(client.read_through("\r\nok"), kOk);
+
+  client.send(request);
+  upstream.read_head();
+  upstream.send("HTTP/1.1 403 No\r\nContent-Length: 0\r\n\r\n");
+  EXPECT_THAT(client.read_to_end(), AllOf(StartsWith("HTTP/1.1 403"), HasSubstr("Connection: close")));
+  EXPECT_EQ(upstream.read_to_end(), "");
+}
+
+TEST_F(HttpProxy, TunnelsAWebSocketWithItsEarlyBytesAndHalfClose) {
+  Socket client = client_sending(
+      "GET /ws HTTP/1.1\r\nHost: a\r\nConnection: keep-alive, Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Key: "
+      "k\r\n\r\nearly");
+  Socket upstream = accept();
+  EXPECT_THAT(head, HasSubstr("Sec-WebSocket-Key: k\r\nConnection: upgrade\r\nUpgrade: websocket\r\n"));
+  upstream.send("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n\x81\x02hi");
+  EXPECT_EQ(client.read_head(),
+            "HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n");
+  EXPECT_EQ(client.read(4), "\x81\x02hi");
+  client.send(" and late");
+  client.shutdown_send();
+  EXPECT_EQ(upstream.read_to_end(), "early and late");
+  upstream.send("bye");
+  upstream.close();
+  EXPECT_EQ(client.read_to_end(), "bye");
+  EXPECT_EQ(
+      recorded("From t In tcp.transfer Join s In http.server.end On s -> t Select s.status, s.error, t.bytesSent"),
+      "[[101, null, 14]]");
+}
+
+TEST_F(HttpProxy, KeepsConnectionsAndAnswersPipelinedRequestsInOrder) {
+  Socket client = client_sending(
+      "HEAD /1 HTTP/1.1\r\nHost: a\r\n\r\n\r\nGET /2 HTTP/1.0\r\nConnection: keep-alive\r\n\r\nGET /3 "
+      "HTTP/1.0\r\n\r\n");
+  Socket upstream = accept();
+  upstream.send("HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n");
+  EXPECT_THAT(upstream.read_head(), StartsWith("GET /2 HTTP/1.1\r\nHost: " + listener.address()));
+  upstream.send(kOk);
+  upstream.read_head();
+  upstream.send(kChunked + "5\r\nthree\r\n0\r\n\r\n");
+  EXPECT_EQ(client.read_to_end(),
+            "HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nHTTP/1.1 200 OK\r\nConnection: keep-alive\r\nContent-Length: "
+            "2\r\n\r\nok"
+            "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nthree");
+  EXPECT_EQ(recorded("From e In tcp.connect, http.server GroupBy e.task Select COUNT OrderBy COUNT"),
+            "[[1], [1], [2]]");
+}
+
+TEST_F(HttpProxy, RepeatsOnlyASafeRequestWhenAKeptConnectionCloses) {
+  Socket client = client_sending(kGet);
+  Socket first = accept();
+  first.send(kOk);
+  client.read_through("\r\nok");
+  client.send(kGet);
+  first.read_head();
+  first.close();
+  Socket second = accept();
+  second.send(kOk);
+  EXPECT_EQ(client.read_through("\r\nok"), kOk);
+  client.send("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 0\r\n\r\n");
+  second.read_head();
+  second.close();
+  EXPECT_THAT(client.read_head(), StartsWith("HTTP/1.1 502"));
+}
+
+TEST_F(HttpProxy, TakesUpstreamsInTurnAndPassesOverOneThatIsDown) {
+  const Server dnsmasq = start_dnsmasq();
+  const Server one = start_crosstrace({"sample", "web", "--to", scratch / "others.xtr"});
+  const Server two = start_crosstrace({"sample", "web", "--to", scratch / "others.xtr", "--listen", "[::1]:0"});
+  start({"--upstream", fmt::format("127.0.0.1:{}", free_port()), "--upstream",
+         fmt::format("http://app.test:{}/", one.port()), "--upstream", two.address, "--dns", dnsmasq.address});
+  for (int i = 0; i < 6; ++i) EXPECT_EQ(curl({proxy->address}), "/\n");
+  EXPECT_EQ(recorded("From c In http.client GroupBy c.peer Select c.peer, COUNT"), R"([["127.0.0.1", 3], ["::1", 3]])");
+  EXPECT_EQ(recorded("From e In tcp.connect, dns.lookup Select e.name, e.error"),
+            R"([["tcp.connect", "refused"], ["dns.lookup", null], ["tcp.connect", null], ["tcp.connect", null]])");
+}
+
+TEST_F(HttpProxy, Answers502IfTheUpstreamRefuses) {
+  start({"--upstream", fmt::format("127.0.0.1:{}", free_port())});
+  EXPECT_THAT(client_sending(kGet).read_head(), StartsWith("HTTP/1.1 502"));
+  EXPECT_EQ(errors(), R"([["http.server", "refused"], ["tcp.connect", "refused"]])");
+}
+
+TEST_F(HttpProxy, Answers502IfTheUpstreamSendsGarbage) {
+  for (const char* const garbage :
+       {"SSH-2.0\r\n\r\n", "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n",
+        "HTTP/1.1 101 Unasked\r\n\r\n"}) {
+    Socket client = client_sending(kGet);
+    accept().send(garbage);
+    EXPECT_THAT(client.read_head(), StartsWith("HTTP/1.1 502")) << garbage;
+  }
+  EXPECT_EQ(recorded("From c In http.client GroupBy c.error Select c.error"), R"([["malformed"]])");
+}
+
+TEST_F(HttpProxy, Answers504IfTheUpstreamStalls) {
+  start({"--timeout", "100ms"});
+  EXPECT_THAT(client_sending(kGet).read_head(), StartsWith("HTTP/1.1 504"));
+  EXPECT_EQ(errors(), R"([["http.server", "timeout"], ["http.client", "timeout"], ["tcp.transfer", "timeout"]])");
+}
+
+TEST_F(HttpProxy, NeverLetsACutResponsePassForAWholeOne) {
+  Socket client = client_sending("GET / HTTP/1.0\r\n\r\n");
+  Socket upstream = accept();
+  upstream.send(kChunked + "4\r\nhalf\r\n");
+  client.read_through("half");
+  upstream.close();
+  client.read_to_end();
+  EXPECT_TRUE(client.was_reset());
+  EXPECT_EQ(errors(), R"([["http.server", "closed"], ["http.client", "closed"]])");
+}
+
+TEST_F(HttpProxy, RefusesRequestsWhoseEndIsInDoubtOrThatAreTooBigOrSlow) {
+  start({"--header-timeout", "1s"});
+  const std::string post = "POST / HTTP/1.1\r\nHost: a\r\n";
+  const std::vector<std::pair<std::string, const char*>> requests{
+      {post + "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", "400"},
+      {post + "Content-Length: 1\r\nContent-Length: 2\r\n\r\n", "400"},
+      {post + "Transfer-Encoding: chunked\r\n\r\nzz\r\n", "400"},
+      {post + "Transfer-Encoding: chunked, gzip\r\n\r\n", "501"},
+      {post + "Host: b\r\n\r\n", "400"},
+      {"GET / HTTP/1.1\r\n\r\n", "400"},
+      {"nonsense\r\n\r\n", "400"},
+      {post + "X: " + std::string(70'000, 'x') + "\r\n\r\n", "431"},
+      {post, "408"}};
+  for (const auto& [request, status] : requests) {
+    EXPECT_THAT(client_sending(request).read_to_end(), StartsWith(fmt::format("HTTP/1.1 {}", status)))
+        << request.substr(0, 100);
+  }
+  EXPECT_EQ(recorded("From c In tcp.connect Select COUNT"), "[[0]]");
+}
+
+TEST_F(HttpProxy, OnSigtermClosesIdleConnectionsAndFinishesRequests) {
+  Socket idle = client_sending("");
+  Socket busy = client_sending(kGet);
+  Socket upstream = accept();
+  proxy->child.signal(SIGTERM);
+  EXPECT_EQ(idle.read_to_end(), "");
+  EXPECT_FALSE(Socket::try_connect(proxy->port()));
+  upstream.send(kOk);
+  EXPECT_THAT(busy.read_to_end(), AllOf(HasSubstr("Connection: close"), EndsWith("ok")));
+  EXPECT_EQ(proxy->child.wait(), 0);
+  EXPECT_EQ(errors(), "[]");
+}
+
+TEST_F(HttpProxy, LeavesARequestThatOutlastsTheGraceUnfinished) {
+  start({"--grace", "10ms"});
+  const Socket client = client_sending(kGet);
+  const Socket upstream = accept();
+  EXPECT_EQ(recorded("From s In http.server Select s.error"), R"([["unfinished"]])");
+}
+
+}  // namespace
+}  // namespace crosstrace::test

@@ -1,0 +1,49 @@
+// Real programs, started by tests on loopback: ours, dnsmasq and nginx.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "crosstrace/testbed/child.hpp"
+#include "crosstrace/testbed/scratch_directory.hpp"
+
+namespace crosstrace::test {
+
+using Words = std::vector<std::string>;
+
+Words operator+(Words first, const Words& second);
+
+struct Finished {
+  int status = 0;
+  std::string out;
+  std::string err;
+};
+
+std::string program_path();
+
+Finished run_program(const testbed::Launch& launch);
+Finished run_crosstrace(const Words& arguments, const std::string& input = {});
+// What it prints. No proxy setting or rc file affects it.
+std::string curl(const Words& arguments);
+// The rows of a query, as JSON.
+std::string ask(const std::string& query, const std::string& source);
+
+// A port that is free for TCP and UDP. It lies below those that the system hands out, so that it stays free.
+std::uint16_t free_port();
+
+struct Server {
+  testbed::Child child;
+  std::string address;  // HOST:PORT, and for a backend its URL.
+
+  std::uint16_t port() const;
+};
+
+// One of our servers, on a free port unless the arguments name one.
+Server start_crosstrace(const Words& arguments);
+// With no upstream. It knows app.test, and big.test, whose answer is too long for a datagram.
+Server start_dnsmasq(const Words& arguments = {});
+// `server` is what goes inside its server block.
+Server start_nginx(const testbed::ScratchDirectory& directory, const std::string& server);
+
+}  // namespace crosstrace::test

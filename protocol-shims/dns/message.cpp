@@ -234,13 +234,23 @@ void Message::add_answer(const Address& address, std::uint32_t ttl) {
   if (has_edns()) opt_ += record.size();
 }
 
-void Message::truncate() {
+void Message::truncate(std::size_t limit) {
+  if (bytes_.size() <= limit) return;
   const std::string opt = has_edns() ? bytes_.substr(opt_, kEmptyOptSize + options().size()) : "";
-  bytes_.resize(question_end_);
-  bytes_ += opt;
-  store(bytes_, kFlags, load(bytes_, kFlags) | kTruncatedBit);
-  store(bytes_, kAnswerCount, 0);
-  store(bytes_, kAuthorityCount, 0);
+  ByteReader in(std::string_view(bytes_).substr(question_end_));
+  std::size_t end = question_end_;
+  for (const std::size_t count : {kAnswerCount, kAuthorityCount}) {
+    std::size_t kept = 0;
+    for (; kept < load(bytes_, count); ++kept) {
+      const Record skipped(in);
+      const std::size_t next = bytes_.size() - in.rest().size();
+      if (!in.ok() || next + opt.size() > limit) break;
+      end = next;
+    }
+    if (kept < load(bytes_, count)) store(bytes_, kFlags, load(bytes_, kFlags) | kTruncatedBit);
+    store(bytes_, count, kept);
+  }
+  bytes_.replace(end, std::string::npos, opt);
   store(bytes_, kAdditionalCount, opt.empty() ? 0 : 1);
   index();
 }

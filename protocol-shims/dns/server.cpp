@@ -31,7 +31,7 @@ asio::awaitable<Message> answer(const Handler& handler, const Query& query, bool
     response = query.message.reply(Rcode::kServFail);
   }
   const std::size_t limit = query.transport == Transport::kTcp ? Message::kMaxSize : query.message.udp_size();
-  if (response->bytes().size() > limit) response->truncate();
+  response->truncate(limit);
   end_pair(operation, *response);
   if (return_context) put_context(current_context(), *response, limit);
   co_return *std::move(response);

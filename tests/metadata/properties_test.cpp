@@ -111,7 +111,8 @@ RC_GTEST_PROP(HttpContext, IsValidOrAbsentAfterAnyByteIsDamaged, ()) {
   write_request_context(any_context(), whole, {.b3 = true, .x_trace = true});
   http::Headers damaged;
   for (auto [name, value] : whole.fields()) {
-    value[*rc::gen::inRange<std::size_t>(0, value.size())] = *rc::gen::arbitrary<char>();
+    if (*rc::gen::arbitrary<bool>())
+      value[*rc::gen::inRange<std::size_t>(0, value.size())] = *rc::gen::arbitrary<char>();
     if (*rc::gen::arbitrary<bool>()) damaged.add(name, value);
   }
   const auto context = read_request_context(damaged);

@@ -106,7 +106,7 @@ Server start_nginx(const testbed::ScratchDirectory& directory, const std::string
     events {{ worker_connections 4096; }}
     http {{
       access_log off;
-      client_body_temp_path body; proxy_temp_path proxy; fastcgi_temp_path fastcgi; uwsgi_temp_path uwsgi; scgi_temp_path scgi;
+      client_body_temp_path uploads; proxy_temp_path proxy; fastcgi_temp_path fastcgi; uwsgi_temp_path uwsgi; scgi_temp_path scgi;
       server {{ listen 127.0.0.1:{} backlog=4096; {} }}
     }})",
                                                    port, server));

@@ -54,8 +54,8 @@ class Message {
   Message reply(Rcode rcode = Rcode::kNoError) const;
   // Adds a record for the question's name to what reply() made.
   void add_answer(const Address& address, std::uint32_t ttl);
-  // Drops all but the question and EDNS, and sets TC.
-  void truncate();
+  // If it is over `limit`, drops its additional records and as many others as it must. It sets TC if any of those go.
+  void truncate(std::size_t limit);
 
   const std::string& bytes() const { return bytes_; }
   std::uint16_t id() const;

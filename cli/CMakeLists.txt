@@ -22,6 +22,6 @@ add_executable(crosstrace
   traced_request.cpp)
 target_include_directories(crosstrace PRIVATE .)
 target_compile_definitions(crosstrace PRIVATE CROSSTRACE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(crosstrace PRIVATE crosstrace::backend crosstrace::testbed absl::time Boost::url CLI11::CLI11 fmt::fmt)
+target_link_libraries(crosstrace PRIVATE crosstrace::backend crosstrace::testbed Boost::url CLI11::CLI11 fmt::fmt)
 set_target_properties(crosstrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS crosstrace)

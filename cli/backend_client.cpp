@@ -55,6 +55,7 @@ class BackendClient final : public Source {
     const http::Options options{.timeout = std::chrono::hours(1),
                                 .max_body_bytes = std::numeric_limits<std::size_t>::max()};
     auto response = fetch_now(std::move(request), options);
+    if (!response && response.error().cause == "interrupted") return response.error();
     if (!response) {
       return Error{
           fmt::format("cannot reach a backend at {}: {} (start one with `crosstrace serve`, or name trace files)", url_,

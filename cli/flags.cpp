@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 
-#include <absl/time/time.h>
 #include <fmt/core.h>
 
 #include "crosstrace/internal/flat_value.hpp"
@@ -29,11 +28,7 @@ Result<Format> as_format(const std::string& text) {
 
 Result<Timestamp> as_time(const std::string& text) {
   if (const auto ago = as_duration(text)) return std::chrono::system_clock::now() - *ago;
-  for (const char* const layout : {"%Y-%m-%d%ET%H:%M:%E*S%Ez", "%Y-%m-%d %H:%M:%E*S%Ez", "%Y-%m-%d%ET%H:%M:%E*S",
-                                   "%Y-%m-%d %H:%M:%E*S", "%Y-%m-%d%ET%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
-    if (absl::Time time; absl::ParseTime(layout, text, &time, nullptr))
-      return Timestamp(Duration(absl::ToUnixNanos(time)));
-  }
+  if (const auto time = query::parse_time(text)) return *time;
   return Error{fmt::format(
       "expected how long ago, such as 15m, or a time in UTC, such as 2026-01-31T09:30:00Z, not '{}'", text)};
 }

@@ -69,6 +69,7 @@ void print_csv(const query::Table& table) {
   fmt::print("{}\n", fmt::join(cells, ","));
   for (const query::Row& row : table.rows) {
     std::ranges::transform(row, cells.begin(), [](const query::OwnedValue& cell) { return csv_cell(cell.view()); });
+    if (cells.size() == 1 && cells.front().empty()) cells.front() = R"("")";  // Readers skip an empty line.
     fmt::print("{}\n", fmt::join(cells, ","));
   }
 }

@@ -33,6 +33,12 @@ Result<http::Response> fetch_now(http::Request request, const http::Options& opt
   Result<http::Response> result;
   spawn(io.get_executor(), keep_result(client.fetch(std::move(request), std::move(sink)), result, io),
         std::move(context));
+  asio::signal_set signals(io, SIGINT, SIGTERM);
+  signals.async_wait([&](boost::system::error_code /*error*/, int /*signal*/) {
+    stop_reporting();  // So that the request stays unfinished, which shows where it hung.
+    result = Error{"the request was interrupted", "interrupted"};
+    io.stop();
+  });
   io.run();
   return result;
 }

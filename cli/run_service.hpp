@@ -10,7 +10,7 @@
 
 namespace crosstrace::cli {
 
-// On a client of its own, in `context`.
+// On a client of its own, in `context`. SIGINT or SIGTERM makes it fail with the cause "interrupted".
 Result<http::Response> fetch_now(http::Request request, const http::Options& options, Context context = {},
                                  http::Client::BodySink sink = nullptr);
 

@@ -50,8 +50,11 @@ Result<std::unique_ptr<Source>> open_source(const SourceArguments& arguments) {
   const std::vector<std::string> places = arguments.places.empty() ? std::vector{default_place()} : arguments.places;
   if (std::ranges::any_of(places, is_url)) {
     if (places.size() > 1) return Error{"a source is either files or one backend (import the files to ask about both)"};
+    if (arguments.limits != Limits())
+      return Error{"a backend has its own limits (give the --max flags to `crosstrace serve`)"};
     return connect_to_backend(places.front());
   }
+  if (auto plausible = check_file_name(places.front()); !plausible && places.front() != "-") return plausible.error();
   EventBatch events;
   if (auto read = read_trace_files(places, arguments.limits, events); !read) return read.error();
   return source_of(std::move(events), arguments.limits);

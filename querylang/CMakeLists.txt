@@ -4,4 +4,4 @@ crosstrace_library(querylang
   SOURCES check.cpp diagnostic.cpp expression_parser.cpp lexer.cpp parser.cpp plan.cpp quantity.cpp suggestion.cpp
           token_stream.cpp
   PUBLIC crosstrace::query_runtime
-  PRIVATE absl::strings fmt::fmt)
+  PRIVATE absl::strings absl::time fmt::fmt)

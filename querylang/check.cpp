@@ -3,8 +3,10 @@
 
 #include <fmt/format.h>
 
+#include "crosstrace/internal/event.hpp"
 #include "crosstrace/internal/text.hpp"
 #include "crosstrace/query/operators.hpp"
+#include "crosstrace/query/quantity.hpp"
 #include "crosstrace/query/suggestion.hpp"
 #include "diagnostic.hpp"
 #include "expression_parser.hpp"
@@ -47,15 +49,35 @@ Pattern pattern_of(const Node& node, const Expression& right) {
   return *pattern;
 }
 
+// A standard field's type is known, so what could only ever be false is caught here.
+void check_is_condition(const Node& node) {
+  if (node.kind != Node::kField || !find_standard_field(node.field)) return;
+  throw Diagnostic(node.text, fmt::format("expected a condition, such as {} != null", node.text));
+}
+
+void read_as_type_of(const Node& field, const Node& other, Expression& resolved) {
+  if (field.kind != Node::kField || type_of(as_number(other.literal.view())) != ValueType::kText) return;
+  if (field.field == "duration") throw Diagnostic(other.text, "expected a duration without quotes, such as 50ms");
+  if (field.field != "timestamp") return;
+  const auto time = parse_time(to_text(other.literal.view()));
+  if (!time) throw Diagnostic(other.text, R"(expected a time, such as "2026-01-31T09:30:00Z")");
+  resolved.constant = Value(*time);
+}
+
 // An operator over resolved operands. Comparing with the literal null tests for it.
 Expression apply(const Node& node, std::vector<Expression> operands) {
+  if (node.op >= Op::kAnd && node.op <= Op::kNot) std::ranges::for_each(node.operands, check_is_condition);
+  if (node.op >= Op::kEqual && node.op <= Op::kGreaterOrEqual) {
+    for (const std::size_t side : {0, 1}) read_as_type_of(node.operands[1 - side], node.operands[side], operands[side]);
+  }
   if (node.op == Op::kMatches)
-    return {.op = node.op, .operands = {operands[0]}, .pattern = pattern_of(node, operands[1])};
+    return {
+        .op = node.op, .operands = {operands[0]}, .pattern = pattern_of(node, operands[1]), .negated = node.negated};
   if ((node.op == Op::kEqual || node.op == Op::kNotEqual) && std::ranges::any_of(operands, is_null_literal)) {
     const Expression test{Op::kIsNull, {operands[is_null_literal(operands[0]) ? 1 : 0]}};
     return node.op == Op::kEqual ? test : Expression{Op::kNot, {test}};
   }
-  return {node.op, std::move(operands)};
+  return {.op = node.op, .operands = std::move(operands), .negated = node.negated};
 }
 
 class Checker {
@@ -104,6 +126,7 @@ class Checker {
 
   void add(const syntax::Where& where) {
     Expression condition = of_row(where.condition);
+    check_is_condition(where.condition);
     if (condition.op >= Op::kAdd ||
         (condition.op == Op::kConstant && type_of(condition.constant.view()) != ValueType::kBool)) {
       throw Diagnostic(where.condition.text, "expected a condition, such as x.status == 200");

@@ -57,7 +57,9 @@ class ExpressionParser {
     if (!tokens_.accept_operator("Not")) return test(std::move(left));
     if (!tokens_.at("In") && !tokens_.at("Like") && !tokens_.at("Matches") && !tokens_.at("Has"))
       tokens_.fail("In, Like, Matches or Has");
-    return combine(Op::kNot, start, test(std::move(left)));
+    Node node = test(std::move(left));
+    node.negated = true;
+    return node;
   }
 
   Node test(Node left) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include <absl/time/time.h>
+
 #include "crosstrace/internal/text.hpp"
 #include "crosstrace/query/operators.hpp"
 
@@ -43,6 +45,15 @@ const Unit* find_unit(std::string_view name) {
 }  // namespace
 
 bool is_unit(std::string_view word) { return find_unit(word) != nullptr; }
+
+std::optional<Timestamp> parse_time(const std::string& text) {
+  for (const char* const layout : {"%Y-%m-%d%ET%H:%M:%E*S%Ez", "%Y-%m-%d %H:%M:%E*S%Ez", "%Y-%m-%d%ET%H:%M:%E*S",
+                                   "%Y-%m-%d %H:%M:%E*S", "%Y-%m-%d%ET%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
+    if (absl::Time time; absl::ParseTime(layout, text, &time, nullptr))
+      return Timestamp(Duration(absl::ToUnixNanos(time)));
+  }
+  return std::nullopt;
+}
 
 std::optional<Value> parse_quantity(std::string_view text) {
   const std::size_t digits = text.find_last_of("0123456789") + 1;

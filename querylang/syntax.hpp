@@ -21,6 +21,7 @@ struct Node {
   std::string field{};
   OwnedValue literal{};
   Op op{};
+  bool negated = false;
   std::vector<Node> operands{};
   std::size_t depth = 1;
 };

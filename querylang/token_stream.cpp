@@ -28,6 +28,7 @@ bool among(const std::array<std::string_view, N>& words, std::string_view word) 
 
 std::string either_of(const std::vector<std::string_view>& choices) {
   std::vector<std::string> spelled;
+  spelled.reserve(choices.size());
   for (const std::string_view choice : choices)
     spelled.push_back(choice.size() == 1 ? fmt::format("'{}'", choice) : std::string(choice));
   const std::string last = spelled.back();

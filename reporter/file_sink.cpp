@@ -26,7 +26,11 @@ class FileSink final : public Sink {
     return Error{fmt::format("cannot add reports to {}: {} (name another file)", path_, ready.error().message)};
   }
 
-  Result<void> send(std::string_view batch) override { return append(xtr::frame(batch)); }
+  Result<void> send(std::string_view batch) override {
+    // Log rotation may have emptied the file.
+    if (auto ready = ::lseek(file_.get(), 0, SEEK_END) == 0 ? prepare() : Result<void>(); !ready) return ready;
+    return append(xtr::frame(batch));
+  }
 
  private:
   Result<void> append(std::string_view bytes) {

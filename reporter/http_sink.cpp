@@ -13,6 +13,7 @@
 #include <fmt/core.h>
 
 #include "crosstrace/internal/sink.hpp"
+#include "crosstrace/internal/text.hpp"
 
 namespace crosstrace {
 namespace {
@@ -117,7 +118,7 @@ class HttpSink final : public Sink {
 Result<std::unique_ptr<Sink>> open_http_sink(const std::string& url) {
   const auto parsed = boost::urls::parse_uri(url);
   if (!parsed || parsed->scheme_id() != boost::urls::scheme::http || parsed->encoded_host().empty() ||
-      (parsed->has_port() && parsed->port_number() == 0)) {
+      (parsed->has_port() && !parse_number<std::uint16_t>(parsed->port()))) {
     return Error{fmt::format("cannot send reports to {}: expected a URL such as http://127.0.0.1:7831", url)};
   }
   return std::unique_ptr<Sink>(std::make_unique<HttpSink>(*parsed));

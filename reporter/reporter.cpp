@@ -12,6 +12,7 @@
 #include <fmt/core.h>
 
 #include "collector.hpp"
+#include "crosstrace/http_context.hpp"
 #include "registry.hpp"
 #include "sender.hpp"
 #include "thread_state.hpp"
@@ -76,6 +77,9 @@ ReporterStats stop_pipeline(Reporter& state) {
   pipeline->sender.stop();
   const ReporterStats stats = pipeline->sender.stats();
   if (stats.dropped != 0) state.options.warn(fmt::format("{} events were dropped", stats.dropped));
+  if (const std::uint64_t count = dropped_baggage_count(); count != 0) {
+    state.options.warn(fmt::format("baggage was left behind {} times, because it was corrupt or too big", count));
+  }
   return stats;
 }
 

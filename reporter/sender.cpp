@@ -14,8 +14,10 @@ constexpr Duration kLongestPause = std::chrono::seconds(2);
 
 }  // namespace
 
-Sender::Sender(std::unique_ptr<Sink> sink, const ReporterOptions& options)
-    : sink_(std::move(sink)), options_(options), thread_(start_background_thread("xt-sender", [this] { run(); })) {}
+Sender::Sender(std::unique_ptr<Sink> sink, ReporterOptions options)
+    : sink_(std::move(sink)),
+      options_(std::move(options)),
+      thread_(start_background_thread("xt-sender", [this] { run(); })) {}
 
 void Sender::enqueue(std::string batch, std::uint64_t events) {
   const std::lock_guard lock(mutex_);

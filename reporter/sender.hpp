@@ -17,7 +17,7 @@ namespace crosstrace {
 // Owns the thread that waits on the sink, so that a slow backend holds up nothing else. Any thread may call it.
 class Sender {
  public:
-  Sender(std::unique_ptr<Sink> sink, const ReporterOptions& options);
+  Sender(std::unique_ptr<Sink> sink, ReporterOptions options);
   ~Sender() { stop(); }
 
   // Drops the batch if the queue is full. What is already waiting stays: it holds the start of the outage.

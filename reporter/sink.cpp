@@ -1,11 +1,27 @@
 #include "crosstrace/internal/sink.hpp"
 
+#include <cstdint>
+
+#include <fmt/core.h>
+
+#include "crosstrace/internal/text.hpp"
+
 namespace crosstrace {
 
-bool is_url(std::string_view place) { return place.find("://") != std::string_view::npos; }
+bool is_url(std::string_view place) { return place.substr(0, place.find_first_of("/?") + 2).ends_with("://"); }
+
+Result<void> check_file_name(const std::string& place) {
+  if (place == "-") return Error{"reports cannot go to standard output (name a file)"};
+  const auto parts = split(place, ':');
+  if (parts.size() == 1 || place.find('/') != std::string::npos || !parse_number<std::uint16_t>(parts.back()))
+    return {};
+  return Error{fmt::format("{0} is neither a URL nor a likely file (did you mean http://{0}, or ./{0}?)", place)};
+}
 
 Result<std::unique_ptr<Sink>> open_sink(const std::string& to) {
-  return is_url(to) ? open_http_sink(to) : open_file_sink(to);
+  if (is_url(to)) return open_http_sink(to);
+  if (auto plausible = check_file_name(to); !plausible) return plausible.error();
+  return open_file_sink(to);
 }
 
 }  // namespace crosstrace

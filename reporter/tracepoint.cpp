@@ -39,7 +39,7 @@ struct Occurrence {
 
 // Puts the event into the thread's ring, and moves `context` past it. If the ring is full the context moves all the
 // same, so that the tree shows a missing report.
-EventId record(Context& context, const Occurrence& event) {
+[[gnu::flatten]] EventId record(Context& context, const Occurrence& event) {
   const std::size_t limit = recording_settings.field_bytes.load(std::memory_order_relaxed);
   const bool is_end = event.kind == EventKind::kEnd;
   const RecordHeader header{.schema = &event.schema,

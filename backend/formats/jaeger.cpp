@@ -78,7 +78,7 @@ Annotation read_log(Json log, Timestamp otherwise, Import& import) {
     }
   }
   Annotation annotation = import.annotation(log["timestamp"].time(kMicrosecond).value_or(otherwise), trim(text));
-  for (const Json field : log["fields"].items()) annotation.fields.add_json(field["key"].text(), field["value"]);
+  for (const Json field : log["fields"].items()) annotation.add(field["key"].text(), field["value"]);
   return annotation;
 }
 
@@ -86,7 +86,11 @@ void read_span(Json object, Json trace, Import& import) {
   if (object.is_cut()) return;
   const Json trace_id = object["traceID"] ? object["traceID"] : trace["traceID"];
   auto span = import.start_span(trace_id.text(), object["spanID"].text(), object["parentSpanID"].text());
-  if (!span) return;
+  if (!span || !import.check_times({object["startTime"], object["duration"]})) return;
+  for (const Json reference : object["references"].items()) {
+    const std::string_view id = reference["spanID"].text();
+    if (!parse_event_id(id)) return import.skip(fmt::format("the span ID {} is not hex", quoted(id)));
+  }
 
   span->name = object["operationName"].text();
   span->kind = lower_case(first_text(object["tags"], {"span.kind"}));
@@ -94,6 +98,11 @@ void read_span(Json object, Json trace, Import& import) {
   span->duration = object["duration"].duration(kMicrosecond);
   read_error(object["tags"], span->fields);
   add_tags(object["tags"], span->fields);
+  // Jaeger's Elasticsearch storage may keep tags in a map instead.
+  read_error(object["tag"], span->fields);
+  for (const auto& tag : object["tag"].members()) {
+    if (tag.key() != "error") span->fields.add_json(tag.key(), tag.value());
+  }
   read_references(object, *span);
   read_process(object["process"] ? object["process"] : trace["processes"][object["processID"].text()], *span);
   for (const Json log : object["logs"].items())
@@ -104,7 +113,7 @@ void read_span(Json object, Json trace, Import& import) {
 }  // namespace
 
 bool read_jaeger(Json object, Import& import) {
-  if (object["spanID"] && object["process"]) {  // A span on its own, as Jaeger's storage has it.
+  if (object["spanID"] && object["operationName"]) {  // A span on its own: from Jaeger's storage, or found past damage.
     read_span(object, object, import);
     return true;
   }

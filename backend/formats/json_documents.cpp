@@ -22,6 +22,7 @@ constexpr std::string_view kSpace = " \t\r\n";
 constexpr std::string_view kByteOrderMark = "\uFEFF";
 constexpr std::string_view kCutKey = "\xff cut";
 constexpr std::size_t kProgressStep = 4 << 20;
+constexpr int kLinesToTellBy = 10;
 
 // Builds a document from the parser's calls, as Boost's own does, but can also close one that was left open.
 class Builder {
@@ -165,43 +166,57 @@ std::size_t skip_space(std::string_view text, std::size_t offset) {
   }
 }
 
-// As in JSON Lines, where the damage to one line must not swallow the next.
-bool next_line_is_document(std::string_view text, std::size_t offset, std::size_t max_nesting) {
-  const std::size_t start = text.find_first_not_of("\r\n", line_end(text, offset));
-  if (start == std::string_view::npos || (text[start] != '{' && text[start] != '[')) return false;
-  const std::string_view line = text.substr(0, line_end(text, start));
-  const Parsed parsed = parse_one(line, start, max_nesting);
-  return !parsed.error && skip_space(line, parsed.end) == line.size();
+// Whether this line or one of the next few is a document by itself, and not just the last item of an array.
+bool looks_like_json_lines(std::string_view text, std::size_t offset, std::size_t max_nesting) {
+  for (int lines = 0; lines < kLinesToTellBy && offset < text.size(); ++lines) {
+    const std::string_view line = text.substr(0, line_end(text, offset));
+    if (text[offset] == '{' || text[offset] == '[') {
+      const Parsed parsed = parse_one(line, offset, max_nesting);
+      const bool alone = !parsed.error && skip_space(line, parsed.end) == line.size();
+      if (alone && !text.substr(skip_space(text, line.size())).starts_with(']')) return true;
+    }
+    offset = std::min(text.find_first_not_of("\r\n", line.size()), text.size());
+  }
+  return false;
 }
+
+// As against a brace that was only part of a string.
+bool is_start_of_record(const json::value& fragment) {
+  return fragment.is_object() &&
+         std::ranges::any_of(fragment.get_object(), [](const auto& member) { return !member.value().is_null(); });
+}
+
+// How the text is read. The first damage decides between the two ways of going on.
+enum class Mode { kWholeDocuments, kLineByLine, kBraceByBrace };
 
 }  // namespace
 
 Result<void> read_json_documents(std::string_view text, std::size_t max_nesting, const JsonListener& listener) {
-  bool recovering = false;
-  for (std::size_t offset = skip_space(text, 0); offset < text.size();) {
-    Parsed parsed = parse_one(text, offset, max_nesting, listener.progress);
+  Mode mode = Mode::kWholeDocuments;
+  for (std::size_t offset = skip_space(text, 0), previous = offset; offset < text.size();) {
+    const std::string_view scope = mode == Mode::kLineByLine ? text.substr(0, line_end(text, offset)) : text;
+    const Parsed parsed = parse_one(scope, offset, max_nesting, listener.progress);
     if (parsed.error == json::error::too_deep) {
       return Error{fmt::format("at byte {} it is nested deeper than the limit of {} (raise it with --max-nesting)",
                                parsed.end, max_nesting),
                    kOverLimit};
     }
-    const bool first_damage = parsed.error && !recovering;
-    const bool one_bad_line = first_damage && next_line_is_document(text, offset, max_nesting);
-    const Parsed& read =
-        one_bad_line ? parse_one(text.substr(0, line_end(text, offset)), offset, max_nesting) : std::move(parsed);
-
-    if (first_damage)
-      listener.damage(read.end,
-                      read.error == json::error::incomplete ? "the JSON is cut short" : "the JSON is not valid");
-    if (!read.document.is_null()) listener.document(read.document, offset, recovering);
-    listener.progress(read.end);
-
-    recovering |= first_damage && !one_bad_line;
-    if (recovering) {
-      offset = std::min(text.find('{', std::max(read.end, offset + 1)), text.size());
-    } else {
-      offset = skip_space(text, one_bad_line ? line_end(text, offset) : read.end);
+    const bool recovered = mode == Mode::kBraceByBrace;
+    if (parsed.error && mode == Mode::kWholeDocuments) {
+      mode = looks_like_json_lines(text, previous, max_nesting) ? Mode::kLineByLine : Mode::kBraceByBrace;
+      if (mode == Mode::kLineByLine) continue;  // Again, so that the damage to one line cannot swallow the next.
     }
+
+    if (parsed.error && (!recovered || is_start_of_record(parsed.document))) {
+      listener.damage(parsed.end,
+                      parsed.error == json::error::incomplete ? "the JSON is cut short" : "the JSON is not valid");
+    }
+    if (!parsed.document.is_null()) listener.document(parsed.document, offset, recovered);
+    listener.progress(parsed.end);
+
+    previous = offset;
+    offset = mode == Mode::kBraceByBrace ? std::min(text.find('{', std::max(parsed.end, offset + 1)), text.size())
+                                         : skip_space(text, parsed.error ? scope.size() : parsed.end);
   }
   return {};
 }

@@ -30,8 +30,13 @@ struct Import {
 
   // A span with its IDs, or nothing if they are not valid, in which case it counts as skipped.
   std::optional<Span> start_span(std::string_view trace, std::string_view id, std::string_view parent);
+  // False, with the record counted as skipped, if a time is there but is no number.
+  bool check_times(std::initializer_list<Json> times);
   Annotation annotation(Timestamp time, std::string_view text);
 };
+
+// A piece of a file, fit to stand in a message.
+std::string quoted(std::string_view text);
 
 // Reads `object` and says yes, if it is one of the format's.
 using JsonFormat = bool (*)(Json object, Import& import);

@@ -95,7 +95,7 @@ void read_span(Json object, const Origin& origin, Import& import) {
   if (object.is_cut()) return;
   auto span = import.start_span(hex_id(get(object, "traceId")), hex_id(get(object, "spanId")),
                                 hex_id(get(object, "parentSpanId")));
-  if (!span) return;
+  if (!span || !import.check_times({get(object, "startTimeUnixNano"), get(object, "endTimeUnixNano")})) return;
 
   span->name = object["name"].text();
   span->kind = kind_of(object["kind"]);
@@ -118,7 +118,8 @@ void read_span(Json object, const Origin& origin, Import& import) {
 
   for (const Json event : object["events"].items()) {
     const Timestamp time = get(event, "timeUnixNano").time(kNanosecond).value_or(span->start.value_or(Timestamp()));
-    add_attributes(event, span->annotations.emplace_back(import.annotation(time, event["name"].text())).fields);
+    Annotation& annotation = span->annotations.emplace_back(import.annotation(time, event["name"].text()));
+    for (const Json each : event["attributes"].items()) annotation.add(each["key"].text(), unwrap(each["value"]));
   }
   import.add(*std::move(span));
 }
@@ -126,6 +127,10 @@ void read_span(Json object, const Origin& origin, Import& import) {
 }  // namespace
 
 bool read_otlp(Json object, Import& import) {
+  if (get(object, "spanId") && get(object, "startTimeUnixNano")) {  // A span found past damage, with no resource.
+    read_span(object, {{}, Fields(import.spans.storage())}, import);
+    return true;
+  }
   // The second name is that of exporters from before 2022.
   const Json scopes =
       get(object, "scopeSpans") ? get(object, "scopeSpans") : get(object, "instrumentationLibrarySpans");

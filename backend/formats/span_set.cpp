@@ -53,15 +53,20 @@ const Span& owner_of_id(const std::vector<Span>& namesakes, const Span& span) {
   return *std::ranges::find_if(namesakes, [&](const Span& each) { return same_task(each, span); });
 }
 
+// A shared span leaves the ID to its client even if that is absent, since it may be imported later.
 EventId operation_id(const std::vector<Span>& namesakes, const Span& span) {
-  if (&span == &owner_of_id(namesakes, span)) return span.id;
+  if (!span.shared && &span == &owner_of_id(namesakes, span)) return span.id;
   return derived_id(span.id, fmt::format("{} {} {}", is_server_side(span), span.process.service, span.process.host));
 }
 
 }  // namespace
 
+void Annotation::add(std::string_view key, Json value) { fields.add_json(key == "text" ? "tag.text" : key, value); }
+
 void SpanSet::add(Span span) {
   if (span.parent == span.id) span.parent = {};
+  std::map<std::pair<Timestamp, std::string_view>, std::size_t> alike;
+  for (Annotation& annotation : span.annotations) annotation.ordinal = alike[{annotation.time, annotation.text}]++;
   if (span.start) {
     Timestamp& first = first_times_.try_emplace(span.task.low_half(), *span.start).first->second;
     first = std::min(first, *span.start);
@@ -75,16 +80,19 @@ void SpanSet::add(Span span) {
   }
 }
 
-void SpanSet::emit(const Limits& limits, EventBatch& into) {
+std::size_t SpanSet::emit(const Limits& limits, EventBatch& into) {
   for (auto& [key, namesakes] : spans_) {
     std::ranges::sort(namesakes, {}, [](const Span& span) {
       return std::tuple(is_server_side(span), span.shared, std::cref(span.process).get());
     });
   }
+  std::size_t untimed = 0;
   for (const auto& [key, namesakes] : spans_) {
     for (const Span& span : namesakes) emit(namesakes, span, limits, into);
+    untimed += std::ranges::count_if(namesakes, [](const Span& span) { return !span.start; });
   }
   *this = {};
+  return untimed;
 }
 
 // The children of a shared ID go under its server: if it has several, under the one where the child ran.
@@ -105,6 +113,7 @@ void SpanSet::emit(const Namesakes& namesakes, const Span& span, const Limits& l
   const EventId parent = under_client ? span.id : parent_of(span, span.parent);
   std::vector<Edge> edges;
   if (parent) edges.push_back({parent});
+  if (span.shared && !under_client) edges.push_back({span.id});
   for (const EventId cause : span.other_causes) edges.push_back({parent_of(span, cause)});
 
   const auto first_time = first_times_.find(span.task.low_half());
@@ -122,7 +131,8 @@ void SpanSet::emit(const Namesakes& namesakes, const Span& span, const Limits& l
   event.operation = id;
   event.edges = {&from_begin, 1};
   for (const Annotation& annotation : span.annotations) {
-    event.id = derived_id(id, fmt::format("{} {}", annotation.time.time_since_epoch().count(), annotation.text));
+    event.id = derived_id(
+        id, fmt::format("{} {} {}", annotation.time.time_since_epoch().count(), annotation.ordinal, annotation.text));
     event.time = annotation.time;
     annotation.fields.emit(event, "annotation", EventKind::kPoint, limits, into);
   }

@@ -14,6 +14,9 @@ struct Annotation {
   Timestamp time;
   std::string text;
   Fields fields;
+  std::size_t ordinal = 0;  // Among those of its piece that have the same time and text.
+
+  void add(std::string_view key, Json value);
 };
 
 // A span, or a piece of one.
@@ -40,8 +43,8 @@ class SpanSet {
   // Merges it with any earlier piece of the same span.
   void add(Span span);
 
-  // Adds two events for each span and one for each annotation, and forgets the spans.
-  void emit(const Limits& limits, EventBatch& into);
+  // Adds two events for each span and one for each annotation, and forgets the spans. Says how many had no start.
+  std::size_t emit(const Limits& limits, EventBatch& into);
 
  private:
   // The spans that have one ID: as a rule one, or a client and the server that shares its ID.

@@ -72,7 +72,12 @@ class TraceReader::State {
     return {};
   }
 
-  void finish() { spans_.emit(limits_, into_); }
+  void finish() {
+    if (const std::size_t untimed = spans_.emit(limits_, into_); untimed > 0) {
+      listener_.warn(
+          fmt::format("spans with no readable start time were put at the start of their traces: {}", untimed));
+    }
+  }
 
  private:
   Result<void> read_xtr(std::string_view contents) {

@@ -42,7 +42,7 @@ bool read_xtrace(Json object, Import& import) {
   const std::string_view hex = unlisted(object["X-Trace"]).text();
   const auto metadata = parse_xtrace(hex);
   if (!metadata || !metadata->event) {
-    import.skip(fmt::format("\"{:.80}\" is not X-Trace metadata", hex));
+    import.skip(fmt::format("{} is not X-Trace metadata", quoted(hex)));
     return true;
   }
 

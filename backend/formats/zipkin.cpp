@@ -42,7 +42,7 @@ bool read_zipkin(Json object, Import& import) {
     return true;
   }
   auto span = import.start_span(object["traceId"].text(), object["id"].text(), object["parentId"].text());
-  if (!span) return true;
+  if (!span || !import.check_times({object["timestamp"], object["duration"]})) return true;
 
   span->name = object["name"].text();
   span->kind = lower_case(object["kind"].text());

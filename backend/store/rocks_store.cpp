@@ -46,15 +46,8 @@ class TaskCursor {
 
   Result<void> visit_range(ShortTaskId first, ShortTaskId last, std::size_t worker, const EventsVisitor& visit) {
     iterator_->Seek(keys::make(keys::kChunk, first.value));
-    for (auto task = current(); task && task->low_half() <= last;) {
-      events_.clear();
-      for (const ShortTaskId group = task->low_half(); task && task->low_half() == group;
-           iterator_->Next(), task = current()) {
-        if (events_.events.size() <= max_events_ &&
-            !decoder_.decode(*task, iterator_->value().ToStringView(), events_)) {
-          return corrupt("task " + to_string(*task));
-        }
-      }
+    for (auto task = current(); task && task->low_half() <= last; task = current()) {
+      if (!read_task(task->low_half())) return corrupt("task " + to_string(*task));
       if (!iterator_->status().ok()) break;
       if (auto visited = visit(worker, events_.events); !visited) return visited;
     }
@@ -62,6 +55,20 @@ class TaskCursor {
   }
 
  private:
+  // Passes over the rest of a task once it is over the limit. That is tested each time its size has doubled.
+  bool read_task(ShortTaskId key) {
+    events_.clear();
+    std::size_t next_test = max_events_;
+    bool too_big = false;
+    for (auto task = current(); task && task->low_half() == key; iterator_->Next(), task = current()) {
+      if (!too_big && !decoder_.decode(*task, iterator_->value().ToStringView(), events_)) return false;
+      if (events_.events.size() <= next_test) continue;
+      too_big = has_more_events_than(events_.events, max_events_);
+      next_test = 2 * events_.events.size();
+    }
+    return true;
+  }
+
   std::optional<TaskId> current() const {
     if (!iterator_->Valid() || iterator_->key()[0] != keys::kChunk) return std::nullopt;
     return keys::task_of_chunk(iterator_->key().ToStringView());

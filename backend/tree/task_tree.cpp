@@ -12,6 +12,11 @@
 namespace crosstrace::backend {
 namespace {
 
+// Copies of an event may differ, as when a cut file was imported and then the whole one.
+auto fullness(const Event& event) {
+  return std::tuple(!event.process->service.empty(), event.values.size(), event.edges.size());
+}
+
 // Turns IDs into indexes, and makes a placeholder for each ID that has no event.
 class Linker {
  public:
@@ -22,7 +27,7 @@ class Linker {
     indexes_.reserve(events.size());
     for (const Event* const event : events) {
       Node& node = nodes_[index_of(event->id)];
-      if (node.event == nullptr) node.event = event;
+      if (node.event == nullptr || fullness(*event) > fullness(*node.event)) node.event = event;
     }
   }
 

@@ -53,7 +53,7 @@ Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query
   const Result<void> scanned = source.scan(scan, [&](std::size_t number, std::span<const Event> events) {
     Worker& worker = workers[number];
     Result<void> going = deadline.check();
-    if (events.size() > scan.max_events) {
+    if (has_more_events_than(events, scan.max_events)) {
       worker.warnings.push_back(too_many_events(events.front().task, budget.limits).message + ", so it was left out");
     } else if (is_selected(events, scan)) {
       for (const TaskTree& tree : build_trees(events)) {
@@ -80,7 +80,7 @@ Result<void> with_task(const TaskSource& source, TaskId task, const Limits& limi
   bool found = false;
   auto fetched =
       source.fetch(task.low_half(), [&](std::size_t /*worker*/, std::span<const Event> events) -> Result<void> {
-        if (events.size() > limits.task_events) return too_many_events(task, limits);
+        if (has_more_events_than(events, limits.task_events)) return too_many_events(task, limits);
         const std::vector<TaskTree> trees = build_trees(events);
         auto tree = std::ranges::find(trees, task, &TaskTree::task);
         if (trees.size() == 1 && (task.high == 0 || trees.front().task().high == 0)) tree = trees.begin();

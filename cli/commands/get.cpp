@@ -40,8 +40,9 @@ Outcome run(const Arguments& arguments) {
   if (body.is_open()) body.close();
   if (!body) return cannot_write();
 
-  const auto shown =
-      with_whole_tree(*request, arguments.reporting.to, arguments.wait, [&](const backend::TaskTree& tree) {
+  const bool interrupted = !request->response && request->response.error().cause == "interrupted";
+  const auto shown = with_whole_tree(
+      *request, arguments.reporting.to, interrupted ? Duration() : arguments.wait, [&](const backend::TaskTree& tree) {
         if (arguments.format == Format::kTable) return print_tree(tree);
         fmt::print("{{\"tasks\": [{}]}}\n", backend::to_json_text(backend::to_json(tree)));
       });

@@ -16,8 +16,8 @@ namespace {
 // each needs its own message. The channel's socket is ours, so that Asio can wait on it.
 class Attempt {
  public:
-  Attempt(const Route& route, Transport transport, const Message& query)
-      : route_(route), transport_(transport), query_(query), socket_(route.executor) {}
+  Attempt(Route route, Transport transport, const Message& query)
+      : route_(std::move(route)), transport_(transport), query_(query), socket_(route_.executor) {}
 
   asio::awaitable<Result<Message>> run() {
     start();
@@ -115,7 +115,7 @@ class Attempt {
     return -1;
   }
 
-  const Route& route_;
+  Route route_;
   Transport transport_;
   const Message& query_;
   PollableSocket socket_;

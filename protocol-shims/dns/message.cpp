@@ -250,7 +250,7 @@ void Message::truncate(std::size_t limit) {
     if (kept < load(bytes_, count)) store(bytes_, kFlags, load(bytes_, kFlags) | kTruncatedBit);
     store(bytes_, count, kept);
   }
-  bytes_.replace(end, std::string::npos, opt);
+  bytes_.erase(end).append(opt);
   store(bytes_, kAdditionalCount, opt.empty() ? 0 : 1);
   index();
 }
@@ -291,6 +291,10 @@ std::vector<Answer> Message::answers() const {
   return found;
 }
 
+bool Message::has_records_after_edns() const {
+  return has_edns() && additional_before_opt_ + 1 != load(bytes_, kAdditionalCount);
+}
+
 std::size_t Message::udp_size() const {
   return std::max<std::size_t>(kPlainUdpSize, has_edns() ? load(bytes_, opt_ + kOptUdpSize) : 0);
 }
@@ -319,7 +323,7 @@ void Message::add_edns(std::size_t udp_size) {
 }
 
 bool Message::add_option(std::uint16_t code, std::string_view data, std::size_t limit) {
-  const bool opt_is_last = has_edns() && additional_before_opt_ + 1 == load(bytes_, kAdditionalCount);
+  const bool opt_is_last = has_edns() && !has_records_after_edns();
   if (!editable_ || !opt_is_last || bytes_.size() + 4 + data.size() > std::min(limit, kMaxSize)) return false;
   std::string all(options());
   append_option(all, code, data);

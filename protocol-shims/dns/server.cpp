@@ -1,5 +1,7 @@
 #include "dns/server.hpp"
 
+#include <deque>
+
 #include "dns/datagram_socket.hpp"
 #include "dns/exchange.hpp"
 #include "dns/tracing.hpp"
@@ -11,6 +13,7 @@ namespace {
 constexpr auto kTcpTimeout = std::chrono::seconds(30);
 constexpr std::size_t kMaxPendingDatagrams = 10'000;  // More are dropped, and their clients ask again.
 constexpr int kDatagramsPerTurn = 32;                 // Then other work gets the thread.
+constexpr std::size_t kMaxPendingOnConnection = 64;
 constexpr int kTriesForFreePort = 20;
 
 // Starts the query's branch in the current context. Says whether the query carried one.
@@ -37,27 +40,64 @@ asio::awaitable<Message> answer(const Handler& handler, const Query& query, bool
   co_return *std::move(response);
 }
 
-asio::awaitable<void> serve_connection(Handler handler, TransferHandler transfer, tcp::Connection& connection) {
-  while (true) {
-    connection.set_deadline(kTcpTimeout);
-    const bool arriving = co_await connection.await_request();
-    if (!arriving) co_return;
-    Result<Message> message = co_await read_message(connection);
-    if (!message || message->is_response()) co_return;
-    connection.set_timeout(kTcpTimeout);
+// One TCP connection. Its queries are answered side by side, each as soon as it can be (RFC 7766, 6.2.1.1).
+class Session {
+ public:
+  Session(asio::any_io_executor executor, const Handler& handler, tcp::Connection& connection)
+      : executor_(std::move(executor)), handler_(handler), connection_(connection), pending_(executor_) {}
 
-    Query query{*std::move(message), Transport::kTcp, connection.peer()};
-    const bool carried = enter_task(query.message);
-    connection.report_accept();
-    if (const Type type = query.message.qtype(); transfer && (type == Type::kAxfr || type == Type::kIxfr)) {
-      const PairOperation operation = begin_pair(kServer, query.message, query.transport, query.client);
-      co_await transfer(query.message, connection);
-      co_return;
+  asio::awaitable<void> run(const TransferHandler& transfer) {
+    while (auto query = co_await next_query()) {
+      const bool carried = enter_task(query->message);
+      connection_.report_accept();
+      if (const Type type = query->message.qtype(); transfer && (type == Type::kAxfr || type == Type::kIxfr)) {
+        co_await finish_pending();
+        const PairOperation operation = begin_pair(kServer, query->message, query->transport, query->client);
+        co_return co_await transfer(query->message, connection_);
+      }
+      pending_.add();
+      spawn(executor_, respond(*std::move(query), carried), current_context());
+      if (pending_.count() >= kMaxPendingOnConnection) co_await finish_pending();
     }
-    const Message response = co_await answer(handler, query, carried);
-    const std::string framed = with_length(response);
-    if (const auto written = co_await connection.write(framed); !written) co_return;
+    co_await finish_pending();
   }
+
+ private:
+  asio::awaitable<std::optional<Query>> next_query() {
+    connection_.set_deadline(kTcpTimeout);
+    const bool arriving = co_await connection_.await_request();
+    if (!arriving) co_return std::nullopt;
+    Result<Message> message = co_await read_message(connection_);
+    if (!message || message->is_response()) co_return std::nullopt;
+    co_return Query{*std::move(message), Transport::kTcp, connection_.peer()};
+  }
+
+  // Whoever finds the outbox empty writes it out, and all that others add meanwhile.
+  asio::awaitable<void> respond(Query query, bool return_context) {
+    const Message response = co_await answer(handler_, query, return_context);
+    outbox_.push_back(with_length(response));
+    if (outbox_.size() > 1) co_return;
+    for (; !outbox_.empty(); outbox_.pop_front(), pending_.finish()) {
+      if (const auto written = co_await connection_.write(outbox_.front()); !written) connection_.abort();
+    }
+  }
+
+  asio::awaitable<void> finish_pending() {
+    connection_.set_timeout(kTcpTimeout);
+    while (pending_.count() > 0) co_await pending_.wait_for_none(kTcpTimeout);
+  }
+
+  asio::any_io_executor executor_;
+  const Handler& handler_;
+  tcp::Connection& connection_;
+  WorkCount pending_;
+  std::deque<std::string> outbox_;
+};
+
+asio::awaitable<void> serve_connection(const Handler& handler, const TransferHandler& transfer,
+                                       tcp::Connection& connection) {
+  Session session(co_await asio::this_coro::executor, handler, connection);
+  co_await session.run(transfer);
 }
 
 // Each of its coroutines holds a reference to it, so it lives as long as they do.

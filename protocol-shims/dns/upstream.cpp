@@ -1,5 +1,6 @@
 #include "dns/upstream.hpp"
 
+#include "crosstrace/edns_option.hpp"
 #include "dns/tracing.hpp"
 
 namespace crosstrace::dns {
@@ -7,7 +8,17 @@ namespace {
 
 constexpr auto kSparedFor = std::chrono::minutes(5);
 
-bool is_format_error(const Result<Message>& response) { return response && response->rcode() == Rcode::kFormErr; }
+// The ways in which servers object to an OPT record or an option that they do not know.
+bool objects(const Message& response) {
+  constexpr Rcode kBadVersion{16};
+  return response.rcode() == Rcode::kFormErr || response.rcode() == Rcode::kNotImp || response.rcode() == kBadVersion;
+}
+
+// Whether taking back what was added for the context would take more than that.
+bool cannot_be_restored(const Message& response, const Message& query) {
+  if (query.has_edns()) return response.has_records_after_edns() && response.option(kEdnsContextCode);
+  return response.has_records_after_edns() || static_cast<int>(response.rcode()) > 0xf;
+}
 
 std::optional<Message> with_current_context(Message query, Transport transport, std::size_t udp_size) {
   if (!current_context().latest.event) return std::nullopt;
@@ -21,9 +32,9 @@ std::optional<Message> with_current_context(Message query, Transport transport, 
 
 asio::awaitable<Result<Message>> Upstream::ask(const Message& query, Transport transport) {
   Outcome outcome = co_await attempt(query, transport, SteadyClock::now() >= spared_until_);
-  if (outcome.sent_context && is_format_error(outcome.response)) {
+  if (outcome.may_be_spoilt) {
     outcome = co_await attempt(query, transport, false);
-    if (outcome.response && !is_format_error(outcome.response)) spared_until_ = SteadyClock::now() + kSparedFor;
+    if (outcome.response && !objects(*outcome.response)) spared_until_ = SteadyClock::now() + kSparedFor;
   }
   co_return std::move(outcome.response);
 }
@@ -34,19 +45,23 @@ asio::awaitable<Upstream::Outcome> Upstream::attempt(const Message& query, Trans
   const std::optional<Message> tagged = with_context ? with_current_context(query, transport, udp_size_) : std::nullopt;
   const Message& sent = tagged ? *tagged : query;
 
-  Outcome outcome{.sent_context = tagged.has_value()};
+  Outcome outcome;
   outcome.response = co_await exchange_(route_, transport, sent);
   if (!outcome.response) {
     operation.fail(outcome.response.error().cause);
+    // Some firewalls drop what has an option. Once one such query has got through, silence has another cause.
+    outcome.may_be_spoilt = tagged && !has_taken_context_ && outcome.response.error().cause == "timeout";
     co_return outcome;
   }
+  outcome.may_be_spoilt = tagged && (objects(*outcome.response) || cannot_be_restored(*outcome.response, query));
+  has_taken_context_ |= tagged.has_value();
 
   if (auto branch = take_context(*outcome.response)) {
     branch->forked_at = sender;
     current_context().join(*branch);
   }
-  if (!query.has_edns()) outcome.response->remove_edns();
   end_pair(operation, *outcome.response);
+  if (!query.has_edns()) outcome.response->remove_edns();
   co_return outcome;
 }
 

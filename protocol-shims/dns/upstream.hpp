@@ -13,7 +13,8 @@ class Upstream {
       : route_(std::move(route)), exchange_(exchange), udp_size_(udp_size) {}
 
   // Sends `query` with the current context, and gives the response that it would have had without. Each attempt is a
-  // `dns.query`. If the server answers FORMERR, it is asked again without the context, and spared it for a while.
+  // `dns.query`. If the context may have spoilt the response, the server is asked again without it, and if that helps,
+  // spared it for a while.
   asio::awaitable<Result<Message>> ask(const Message& query, Transport transport);
 
   const Route& route() const { return route_; }
@@ -21,7 +22,7 @@ class Upstream {
  private:
   struct Outcome {
     Result<Message> response;
-    bool sent_context = false;
+    bool may_be_spoilt = false;
   };
 
   asio::awaitable<Outcome> attempt(const Message& query, Transport transport, bool with_context);
@@ -30,6 +31,7 @@ class Upstream {
   Exchange exchange_;
   std::size_t udp_size_;
   SteadyClock::time_point spared_until_;
+  bool has_taken_context_ = false;
 };
 
 }  // namespace crosstrace::dns

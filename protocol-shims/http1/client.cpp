@@ -31,9 +31,11 @@ struct Prepared {
 
 Result<Prepared> prepare(Request request, const Options& options) {
   const auto url = boost::urls::parse_uri(request.target);
-  if (!url || url->encoded_host().empty() || (!url->port().empty() && url->port_number() == 0)) {
-    return Error{"the URL is malformed: expected one such as http://example.test:8080/path, with spaces written as %20",
-                 "usage"};
+  if (!url || url->encoded_host().empty() || (!url->port().empty() && !parse_number<std::uint16_t>(url->port()))) {
+    return Error{
+        "the URL is malformed: expected one such as http://example.test:8080/path, with a port up to 65535, and with "
+        "spaces and brackets percent-encoded",
+        "usage"};
   }
   if (url->scheme_id() != boost::urls::scheme::http) {
     return Error{fmt::format("{}:// is not supported: use an http:// URL", std::string_view(url->scheme())), "usage"};

@@ -44,6 +44,7 @@ std::optional<tcp::Connection> ConnectionPool::take(const HostPort& server) {
 }
 
 void ConnectionPool::keep(const HostPort& server, tcp::Connection connection) {
+  connection.cancel();
   std::deque<Kept>& kept = kept_[server];
   if (kept.size() == kMaxKeptPerServer) kept.pop_front();
   kept.push_back({std::move(connection), SteadyClock::now() + idle_timeout_});

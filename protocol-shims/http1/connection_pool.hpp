@@ -21,14 +21,14 @@ class ConnectionPool {
   // The kept connection that was used last, if there is one that the server has not closed.
   std::optional<tcp::Connection> take(const HostPort& server);
   void keep(const HostPort& server, tcp::Connection connection);
+  // take() does this too. The pool has no timer of its own, which would keep its event loop running.
+  void close_expired();
 
  private:
   struct Kept {
     tcp::Connection connection;
     SteadyClock::time_point expires;
   };
-
-  void close_expired();
 
   asio::any_io_executor executor_;
   Duration connect_timeout_;

@@ -34,6 +34,12 @@ asio::awaitable<void> serve_connection(std::shared_ptr<const Settings> settings,
     const bool arriving = co_await connection.await_request();
     if (!arriving) co_return;
 
+    // Some clients send an empty line after a body. That is not yet the start of a request.
+    if (connection.buffered().find_first_not_of("\r\n") == std::string_view::npos) {
+      connection.consume(connection.buffered().size());
+      continue;
+    }
+
     connection.set_deadline(settings->options.header_timeout);
     MessageReader request(connection, Decoder::kRequest);
     Result<void> sound = co_await request.read_head();

@@ -31,13 +31,15 @@ void ServerExchange::start_response(Head& head, Framing framing) {
   keep_alive_ = head.status != 101 && reader_.complete() && reader_.message().keep_alive &&
                 framing.kind != Framing::kUntilClose && !connection_.is_draining() &&
                 !head.headers.lists("connection", "close");
-  if (head.status != 101 && (!keep_alive_ || old_client))
-    head.headers.set("Connection", keep_alive_ ? "keep-alive" : "close");
+  if (head.status != 101 && (!keep_alive_ || old_client) && !head.headers.lists("connection", "close")) {
+    head.headers.add("Connection", keep_alive_ ? "keep-alive" : "close");
+  }
 
-  if (carried_context_) {
-    write_response_context(current_context(), head.headers, options_.propagation);
-  } else {
+  // With no event of its own to name, a proxy leaves what its upstream returned.
+  if (!carried_context_) {
     remove_response_context(head.headers);
+  } else if (operation_) {
+    write_response_context(current_context(), head.headers, options_.propagation);
   }
   status_ = head.status;
   transfer_.emplace(connection_);

@@ -85,7 +85,7 @@ class Forwarding {
   }
 
   bool may_be_stale() const { return !client_error_ && upstream_error_ && upstream_.may_be_stale(*upstream_error_); }
-  bool leaves_connection_usable() { return upstream_.leaves_connection_usable() && !upstream_error_; }
+  bool leaves_connection_usable() { return upstream_.leaves_connection_usable() && !upstream_error_ && !client_left_; }
 
   // Tells the client of a failure, or carries on with the protocol that it upgraded to.
   asio::awaitable<void> conclude() {
@@ -95,13 +95,35 @@ class Forwarding {
       client_.end();
       co_await tcp::relay(client_.connection(), connection_);
     } else if (client_error_) {
-      co_await client_.refuse_request(*client_error_);
+      if (!client_left_) co_await client_.refuse_request(*client_error_);
     } else {
       co_await refuse_for_upstream(client_, upstream_error_.value());
     }
   }
 
  private:
+  // Passes a close on, so that the upstream can stop its work, or still answer a client that has only half closed.
+  void watch_client() {
+    if (!client_.connection().buffered().empty() || offers_upgrade(client_.request().head())) return;
+    client_.connection().on_close([this] {
+      client_left_ = true;
+      connection_.shutdown_send();
+    });
+  }
+
+  // An upstream that fails because the client has left, or has stopped in the middle of its body, is not at fault.
+  void blame(const Error& error) {
+    const bool client_waits = client_.request().head().headers.lists("expect", "100-continue") && !passed_interim_ &&
+                              client_.request().body_bytes() == 0;
+    if (client_left_) {
+      client_error_ = Error{"the client left", "cancelled"};
+    } else if (error.cause == "timeout" && awaiting_client_ && !client_waits) {
+      client_error_ = error;
+    } else {
+      upstream_error_ = error;
+    }
+  }
+
   asio::awaitable<void> upload() {
     http1::MessageReader& from = client_.request();
     http1::MessageWriter& to = upstream_.request();
@@ -111,7 +133,9 @@ class Forwarding {
       // An upstream that stops reading may still have answered, so download() goes on and finds out.
       const Result<void> written = co_await to.flush();
       if (!written || from.complete() || finished_) break;
+      awaiting_client_ = true;
       const Result<void> read = co_await from.read_body(piece);
+      awaiting_client_ = false;
       if (finished_) break;
       if (!read) {
         client_error_ = read.error();
@@ -121,13 +145,15 @@ class Forwarding {
       to.put_body(piece);
     }
     uploading_ = false;
+    if (from.complete() && !finished_) watch_client();
   }
 
   asio::awaitable<void> download() {
     Result<void> read = co_await pass_interim_responses();
     if (read && !client_error_) read = co_await pass_final_response();
-    if (!read) upstream_error_ = read.error();
+    if (!read) blame(read.error());
     finished_ = true;
+    client_.connection().on_close(nullptr);
     if (uploading_) {
       client_.connection().cancel();
       connection_.cancel();
@@ -141,6 +167,7 @@ class Forwarding {
       if (!read || upstream_.has_final_head()) co_return read;
       Head& interim = upstream_.response().head();
       remove_hop_by_hop(interim.headers, false);
+      passed_interim_ = true;
       if (const auto sent = co_await client_.send_interim(interim); !sent) client_error_ = sent.error();
     }
     co_return Result<void>();
@@ -152,7 +179,8 @@ class Forwarding {
     const bool upgrading = from.head().status == 101;
     if (upgrading && !offers_upgrade(client_.request().head()))
       co_return Error{"an upgrade that nobody asked for", "malformed"};
-    remove_hop_by_hop(from.head().headers, upgrading);
+    remove_hop_by_hop(from.head().headers,
+                      upgrading || (from.head().status == 426 && !from.head().headers.get("upgrade").empty()));
 
     std::string piece;
     for (Result<void> read = from.take_body(piece); true; read = co_await from.read_body(piece)) {
@@ -174,6 +202,9 @@ class Forwarding {
   std::optional<Error> client_error_;
   std::optional<Error> upstream_error_;
   bool uploading_ = false;
+  bool awaiting_client_ = false;
+  bool passed_interim_ = false;
+  bool client_left_ = false;
   bool finished_ = false;
 };
 
@@ -184,6 +215,11 @@ class HttpProxy {
         options_(std::move(options)),
         pool_(executor, options_),
         rotation_(upstreams_.size()) {}
+
+  // For as long as the proxy exists, whether or not requests come.
+  static asio::awaitable<void> close_idle_connections(std::weak_ptr<HttpProxy> proxy) {
+    for (; !proxy.expired(); co_await sleep_for(std::chrono::seconds(1))) proxy.lock()->pool_.close_expired();
+  }
 
   asio::awaitable<void> forward(ServerExchange& client) {
     if (client.request().head().method == "CONNECT") {
@@ -237,6 +273,7 @@ class HttpProxy {
 Result<ServicePtr> listen_http(const asio::any_io_executor& executor, const Endpoint& local,
                                const std::vector<HostPort>& upstreams, const http::Options& options) {
   const auto proxy = std::make_shared<HttpProxy>(executor, upstreams, options);
+  spawn(executor, HttpProxy::close_idle_connections(proxy), Context());
   return http1::listen(
       executor, local, [proxy](ServerExchange& client) { return proxy->forward(client); }, options);
 }

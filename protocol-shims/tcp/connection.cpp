@@ -36,6 +36,15 @@ std::optional<Duration> read_kernel_figures(Connection::State& connection) {
   return std::chrono::microseconds(info.tcpi_rtt);
 }
 
+enum class Peek { kNothing, kInput, kClosed };
+
+Peek peek(asio::ip::tcp::socket& socket) {
+  char byte = 0;
+  const ssize_t size = ::recv(socket.native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT);
+  if (size > 0) return Peek::kInput;
+  return size < 0 && errno == EAGAIN ? Peek::kNothing : Peek::kClosed;
+}
+
 // The handshake carries no bytes: they all count towards transfers.
 void end_handshake(TcpOperation& operation, Connection::State& connection) {
   if (!operation) return;
@@ -124,9 +133,23 @@ void Connection::set_deadline(Duration limit) {
   state_->deadline = SteadyClock::now() + limit;
 }
 
+void Connection::on_close(std::function<void()> callback) {
+  state_->on_close = std::move(callback);
+  if (!state_->on_close) return;
+  state_->socket.async_wait(asio::socket_base::wait_read, [weak = state_->weak_from_this()](error_code cancelled) {
+    const auto self = weak.lock();
+    if (cancelled || !self || !self->on_close) return;
+    const Peek found = peek(self->socket);
+    if (found == Peek::kClosed) std::exchange(self->on_close, nullptr)();
+    if (found == Peek::kNothing) Connection(self).on_close(std::exchange(self->on_close, nullptr));
+  });
+}
+
 void Connection::cancel() {
   error_code ignored;
   state_->socket.cancel(ignored);
+  state_->watchdog.cancel();
+  state_->watchdog_wakes = SteadyClock::time_point::max();
 }
 
 void Connection::shutdown_send() {
@@ -140,11 +163,7 @@ void Connection::abort() {
   state_->socket.close(ignored);
 }
 
-bool Connection::is_quiet() const {
-  char byte = 0;
-  return buffered().empty() && ::recv(state_->socket.native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 &&
-         errno == EAGAIN;
-}
+bool Connection::is_quiet() const { return buffered().empty() && peek(state_->socket) == Peek::kNothing; }
 
 const Endpoint& Connection::peer() const { return state_->peer; }
 const Endpoint& Connection::local() const { return state_->local; }

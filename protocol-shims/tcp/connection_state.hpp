@@ -46,6 +46,7 @@ struct Connection::State : std::enable_shared_from_this<State> {
   SteadyClock::time_point watchdog_wakes = SteadyClock::time_point::max();
   int waits = 0;
   bool timed_out = false;
+  std::function<void()> on_close;
 
   std::optional<Timestamp> accepted_at;  // Until the accept has been reported.
   Counts total;

@@ -15,7 +15,14 @@ bool has(const Value& list, const Value& wanted) {
 
 bool matches(const Pattern& pattern, const Value& value) {
   if (const auto* const text = std::get_if<std::string_view>(&value)) return pattern.matches(*text);
-  return !is_null(value) && pattern.matches(to_text(value));
+  return pattern.matches(to_text(value));
+}
+
+bool passes(const Expression& test, const Value& subject, std::span<const Value> slots) {
+  if (test.op == Op::kMatches) return matches(*test.pattern, subject);
+  if (test.op == Op::kHas) return has(subject, test.operands[1].evaluate(slots));
+  return std::any_of(test.operands.begin() + 1, test.operands.end(),
+                     [&](const Expression& each) { return compare(subject, each.evaluate(slots)) == 0; });
 }
 
 Value apply(Op op, const Value& a, const Value& b) {
@@ -26,7 +33,6 @@ Value apply(Op op, const Value& a, const Value& b) {
     case Op::kLessOrEqual: return compare(a, b) <= 0;
     case Op::kGreater: return compare(a, b) > 0;
     case Op::kGreaterOrEqual: return compare(a, b) >= 0;
-    case Op::kHas: return has(a, b);
     case Op::kAdd: return calculate(Arithmetic::kAdd, a, b);
     case Op::kSubtract: return calculate(Arithmetic::kSubtract, a, b);
     case Op::kMultiply: return calculate(Arithmetic::kMultiply, a, b);
@@ -48,12 +54,13 @@ Value Expression::evaluate(std::span<const Value> slots) const {
     case Op::kOr: return std::ranges::any_of(operands, is_true);
     case Op::kNot: return !is_true(operands.front());
     case Op::kIsNull: return is_null(operand(0));
-    case Op::kMatches: return matches(*pattern, operand(0));
     case Op::kNegate: return calculate(Arithmetic::kMultiply, operand(0), std::int64_t{-1});
     case Op::kIn:
-      return std::any_of(operands.begin() + 1, operands.end(), [&, wanted = operand(0)](const Expression& each) {
-        return compare(wanted, each.evaluate(slots)) == 0;
-      });
+    case Op::kHas:
+    case Op::kMatches: {
+      const Value subject = operand(0);
+      return !is_null(subject) && passes(*this, subject, slots) != negated;
+    }
     default: return apply(op, operand(0), operand(1));
   }
 }

@@ -1,6 +1,7 @@
 #include "crosstrace/query/result_builder.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 
 #include <absl/container/flat_hash_map.h>
@@ -16,7 +17,23 @@ namespace {
 // Under a Limit, rows are sorted and cut once this many more than twice the limit have gathered.
 constexpr std::size_t kSlackRows = 1024;
 
-// Equal keys, and only those, give equal bytes.
+// 200, 200.0 and "200" are one key, as they are equal. "0200" is another: text that is not a number's usual spelling
+// may well be a name.
+Value canonical(const Value& value) {
+  if (const auto* const real = std::get_if<double>(&value); real != nullptr && std::trunc(*real) == *real) {
+    return std::isfinite(*real) ? with_magnitude(ValueType::kInteger, *real) : value;
+  }
+  if (type_of(value) != ValueType::kText) return value;
+  const Value number = as_number(value);
+  return number.index() != value.index() && Value(to_text(number)) == value ? canonical(number) : value;
+}
+
+// Of a key's spellings, the group shows the same one whichever came first.
+void prefer_plainer(OwnedValue& shown, const Value& other) {
+  if (other.index() < shown.view().index()) shown = other;
+}
+
+// Equal values, and only those, give equal bytes.
 void append_key(const Value& value, std::string& bytes) {
   ByteWriter out(bytes);
   out.fixed(static_cast<std::uint8_t>(type_of(value)));
@@ -64,6 +81,7 @@ class ResultBuilder::State {
       if (const auto known = groups_.find(key); known == groups_.end()) {
         groups_.emplace(key, std::move(part));
       } else {
+        for (std::size_t i = 0; i < part.keys.size(); ++i) prefer_plainer(known->second.keys[i], part.keys[i].view());
         for (std::size_t i = 0; i < part.aggregates.size(); ++i)
           known->second.aggregates[i]->merge(*part.aggregates[i]);
       }
@@ -92,12 +110,15 @@ class ResultBuilder::State {
 
   Group& group_of(std::span<const Value> slots) {
     key_.clear();
-    for (const Expression& key : output_.keys) append_key(key.evaluate(slots), key_);
+    key_values_.clear();
+    for (const Expression& key : output_.keys)
+      append_key(canonical(key_values_.emplace_back(key.evaluate(slots))), key_);
     const auto [entry, added] = groups_.try_emplace(key_);
     if (added) {
-      entry->second.keys = evaluate_all(output_.keys, slots);
+      entry->second.keys.assign(key_values_.begin(), key_values_.end());
       for (const auto& call : output_.aggregates) entry->second.aggregates.push_back(call.kind->create(call.percent));
     }
+    for (std::size_t i = 0; i < key_values_.size(); ++i) prefer_plainer(entry->second.keys[i], key_values_[i]);
     return entry->second;
   }
 
@@ -130,11 +151,12 @@ class ResultBuilder::State {
   std::vector<Row> rows_;
   absl::flat_hash_map<std::string, Group> groups_;
   std::string key_;
+  std::vector<Value> key_values_;
 };
 
 ResultBuilder::ResultBuilder(const Output& output, std::size_t max_rows)
     : state_(std::make_unique<State>(output, max_rows)) {}
-ResultBuilder::ResultBuilder(ResultBuilder&&) noexcept = default;
+ResultBuilder::ResultBuilder(ResultBuilder&& other) noexcept = default;
 ResultBuilder::~ResultBuilder() = default;
 
 Result<void> ResultBuilder::add(std::span<const Value> slots) { return state_->add(slots); }

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "crosstrace/backend/json.hpp"
+#include "crosstrace/internal/xtr.hpp"
 #include "support/events.hpp"
 
 namespace crosstrace::test {
@@ -162,12 +163,62 @@ TEST(Damage, ACutOtlpFileKeepsTheResourceOfItsWholeSpans) {
             R"([["op", "shop"], ["annotation", "shop"]])");
 }
 
+TEST(Damage, InSeveralPlacesIsReportedForEach) {
+  const std::vector<std::string> good = numbered_spans();
+  const std::string bad = R"({"traceId": "a", "id": "9", "tags":)";
+  const Traces lines = Traces::parse({as_lines({bad, bad, good[0], good[1], bad, good[2]})});
+  const Traces array = Traces::parse({as_array({bad, bad, good[0], good[1], bad, good[2]})});
+  for (const Traces* const traces : {&lines, &array}) {
+    EXPECT_EQ(traces->rows(kDurations), "[[1], [2], [3]]");
+    EXPECT_EQ(traces->warnings.size(), 3U);
+  }
+}
+
+TEST(Otlp, KeepsEventsThatDifferOnlyInTheirAttributes) {
+  const std::string event =
+      R"({"timeUnixNano": 2, "name": "retry", "attributes": [{"key": "text", "value": {"intValue": N}}]})";
+  const std::string file = R"({"traceId": "a", "spanId": "1", "startTimeUnixNano": 1, "events": [)" +
+                           absl::StrReplaceAll(event, {{": N", ": 1"}}) + ',' +
+                           absl::StrReplaceAll(event, {{": N", ": 2"}}) + "]}";
+  EXPECT_EQ(Traces::parse({file, file}).rows("From a In annotation Select a.text, a.tag.text"),
+            R"([["retry", 1], ["retry", 2]])");
+}
+
+TEST(Zipkin, ASharedSpanThatIsImportedApartFromItsClientStillFollowsIt) {
+  std::vector<std::string> imported;
+  for (const std::string& half : {kZipkin[0], as_lines({kZipkin.begin() + 1, kZipkin.end()})}) {
+    must(Traces::parse({half}).source().scan({}, [&](std::size_t /*worker*/, std::span<const Event> events) {
+      EventBatch view;
+      view.events.assign(events.begin(), events.end());
+      imported.push_back(xtr::header() + xtr::frame(encode(view)));
+      return Result<void>();
+    }));
+  }
+  EXPECT_EQ(Traces::parse(imported).rows(kEverything), kZipkinRows);
+}
+
+TEST(Damage, EarlyInAJaegerOrOtlpFileLeavesItsLaterSpans) {
+  for (
+      const char* const file :
+      {R"({"traceID": "a", "spans": [{"spanID": NaN}, {"traceID": "a", "spanID": "2", "operationName": "later", "startTime": 1}]})",
+       R"({"scopeSpans": [{"spans": [{"kind": NaN}, {"traceId": "a", "spanId": "2", "name": "later", "startTimeUnixNano": 1}]}]})"}) {
+    EXPECT_EQ(Traces::parse({file}).rows("From s In * Select s.name"), R"([["later"]])");
+  }
+}
+
+TEST(Damage, ASpanWithoutAStartIsPutAtItsTracesWithAWarning) {
+  const Traces traces = Traces::parse({as_array({numbered_spans()[2], R"({"traceId": "a", "id": "9"})"})});
+  EXPECT_EQ(traces.rows("From s In * Select s.timestamp"), "[[3000], [3000]]");
+  EXPECT_THAT(traces.warnings, ElementsAre(HasSubstr("no readable start time")));
+}
+
 TEST(Damage, RecordsWithoutValidIdsAreCounted) {
   const Traces traces =
-      Traces::parse({as_array({numbered_spans()[0], R"({"traceId": "xyz", "id": "1"})", R"({"traceId": "a"})"})});
+      Traces::parse({as_array({numbered_spans()[0], R"({"traceId": "xyz", "id": "1"})", R"({"traceId": "a"})",
+                               R"({"traceId": "a", "id": "2", "duration": "n/a"})"})});
   EXPECT_EQ(traces.rows(kDurations), "[[1]]");
   EXPECT_THAT(traces.warnings,
-              ElementsAre(HasSubstr("skipped 2 of 3 records, the first because the trace ID \"xyz\"")));
+              ElementsAre(HasSubstr("skipped 3 of 4 records, the first because the trace ID \"xyz\"")));
 }
 
 TEST(Refusal, NamesItsCause) {

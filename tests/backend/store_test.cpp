@@ -73,6 +73,17 @@ TEST_F(EmbeddedStore, JoinsEventsThatComeLateTwiceOrWithHalfAnId) {
   EXPECT_EQ(rows("From y In * Join x In * On x -> y Select x.name, y.name"), R"([["a", "b"], ["a", "c"], ["b", "c"]])");
 }
 
+TEST_F(EmbeddedStore, KeepsTheFullerCopyOfAnEventAndCountsNoRepeatTowardsTheLimit) {
+  append({{1, "a"}, {2, "b"}});
+  append({{.id = 1, .name = "a", .fields = {{"x", true}}}, {2, "b"}});
+  append({{1, "a"}, {2, "b"}, {3, "c"}});
+  const auto rows_within = [&](std::size_t limit) {
+    return rows_of(*store, "From e In * Select e.name, e.x", {}, {.limits = {.task_events = limit}});
+  };
+  EXPECT_EQ(rows_within(3), R"([["a", true], ["b", null], ["c", null]])");
+  EXPECT_EQ(rows_within(2), "[]");
+}
+
 TEST_F(EmbeddedStore, ScansEveryTaskOnceWhileOthersWrite) {
   std::vector<std::jthread> writers;
   for (std::uint64_t writer = 0; writer < 4; ++writer) {

@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
@@ -157,6 +159,7 @@ TEST_F(Commands, NeverPrintAControlCharacterOrAFormula) {
     for (const char* const raw : {"\x1b", "\a", "\r", "\t", "\x7f", "\xc2\x9b", "\xe2\x80\xae", "x\ny"})
       EXPECT_THAT(finished.out + finished.err, Not(HasSubstr(raw))) << command.back();
   }
+  EXPECT_EQ(run_crosstrace({"query", "From s In * Select s.none", file, "--format", "csv"}).out, "s.none\n\"\"\n");
   EXPECT_EQ(run_crosstrace({"query", query, file, "--format", "csv"}).out,
             "s.name,s.service,'=x,s.g,s.h,s.n,s.error,s.k\n"
             R"(\x1b[2J,a\u009bb\u202e,' =1+1,"'@a,""b""",\t=1,-5,\r\x7f,)"
@@ -181,6 +184,18 @@ TEST_F(Commands, GetExitsWithOneAndStillPrintsTheTreeIfTheRequestFails) {
   EXPECT_THAT(get.err, AllOf(HasSubstr("cannot connect to " + nowhere), HasSubstr("cannot send reports")));
 }
 
+TEST_F(Commands, GetShowsWhereARequestHungWhenItIsInterrupted) {
+  Socket server = Socket::listen();
+  testbed::Child get = must(testbed::Child::start(
+      {{program_path(), "get", server.address() + "/?next=http://a/", "--to", scratch / "t.xtr"}}));
+  Socket connection = server.accept();
+  connection.read_head();
+  get.signal(SIGINT);
+  EXPECT_EQ(get.wait(), 1);
+  EXPECT_THAT(get.output(), ContainsRegex("http.client.*✗ unfinished"));
+  EXPECT_EQ(ask("From c In tcp.connect Select COUNT", scratch / "t.xtr"), "[[1]]");
+}
+
 TEST_F(Commands, ExitWithTwoAndNameTheCauseOfBadInput) {
   const Socket taken = Socket::listen();
   const std::string nowhere = fmt::format("http://127.0.0.1:{}", free_port());
@@ -195,6 +210,10 @@ TEST_F(Commands, ExitWithTwoAndNameTheCauseOfBadInput) {
       {{"tasks", nowhere}, "crosstrace serve"},
       {{"tasks", nowhere, file}, "either files or one backend"},
       {{"import", file, "--to", nowhere}, "crosstrace serve"},
+      {{"import", file, "--to", "127.0.0.1:9"}, "did you mean http://127.0.0.1:9"},
+      {{"tasks", "localhost:9"}, "did you mean http://localhost:9"},
+      {{"tasks", nowhere, "--max-fields", "5"}, "its own limits"},
+      {{"get", "http://127.0.0.1:65545/", "--to", nowhere}, "a port up to 65535"},
       {{"import", file, "--to", file}, "not an .xtr file"},
       {{"get", "https://127.0.0.1/", "--to", nowhere}, "use an http:// URL"},
       {{"serve", "--listen", taken.address(), "--data", scratch / "store"},

@@ -114,17 +114,51 @@ TEST_F(DnsProxy, PassesSignedMessagesUntouchedAndIgnoresStrayOnes) {
   EXPECT_EQ(client.receive(), message);
 }
 
-TEST_F(DnsProxy, AsksAgainAsTheClientDidIfTheUpstreamAnswersFormerr) {
-  Socket upstream = Socket::listen(Socket::kDatagram);
-  const Server proxy = start_proxy({"--upstream", upstream.address(), "--timeout", "60s"});
+TEST_F(DnsProxy, AsksAgainAsTheClientDidIfTheContextMayHaveSpoiltTheAnswer) {
   const dns::Message query = dns::Message::query("app.test", dns::Type::kA).value();
-  Socket client = Socket::connect(proxy.port(), Socket::kDatagram);
-  client.send(query.bytes());
-  EXPECT_NE(upstream.receive(), query.bytes());
-  upstream.reply(query.reply(dns::Rcode::kFormErr).bytes());
-  EXPECT_EQ(upstream.receive(), query.bytes());
-  upstream.reply(query.reply().bytes());
-  EXPECT_EQ(client.receive(), query.reply().bytes());
+  const std::string start = query.reply().bytes().substr(0, 11);
+  const std::string question = query.bytes().substr(12);
+  const std::map<std::string, std::string> reactions{
+      {"FORMERR", query.reply(dns::Rcode::kFormErr).bytes()},
+      {"NOTIMP", query.reply(dns::Rcode::kNotImp).bytes()},
+      {"BADVERS", start + '\1' + question + "\0\0\x29\2\0\1\0\0\0\0\0"s},
+      {"a record after OPT", start + '\2' + question + "\0\0\x29\2\0\0\0\0\0\0\0\0\0\1\0\1\0\0\0\0\0\4glue"s},
+      {"silence", ""}};
+  for (const auto& [name, reaction] : reactions) {
+    Socket upstream = Socket::listen(Socket::kDatagram);
+    const Server proxy = start_proxy({"--upstream", upstream.address(), "--timeout", "2s"});
+    Socket client = Socket::connect(proxy.port(), Socket::kDatagram);
+    client.send(query.bytes());
+    EXPECT_NE(upstream.receive(), query.bytes());
+    if (!reaction.empty()) upstream.reply(reaction);
+    EXPECT_EQ(upstream.receive(), query.bytes()) << name;
+    upstream.reply(query.reply().bytes());
+    EXPECT_EQ(client.receive(), query.reply().bytes()) << name;
+  }
+}
+
+TEST_F(DnsProxy, AnswersAPipelinedQueryWhileAnEarlierOneWaits) {
+  const auto framed = [](const dns::Message& message) {
+    return "\0"s + static_cast<char>(message.bytes().size()) + message.bytes();
+  };
+  Socket listener = Socket::listen();
+  const Server proxy = start_proxy({"--upstream", listener.address(), "--timeout", "60s"});
+  const std::array queries{*dns::Message::query("slow.test", dns::Type::kA),
+                           *dns::Message::query("quick.test", dns::Type::kA)};
+  Socket client = Socket::connect(proxy.port());
+  std::vector<Socket> upstreams;
+  for (const dns::Message& query : queries) {
+    client.send(framed(query));
+    upstreams.push_back(listener.accept());
+    upstreams.back().read_through("test");
+  }
+  client.shutdown_send();
+  for (const std::size_t i : {1, 0}) {
+    const std::string response = framed(queries[i].reply());
+    upstreams[i].send(response);
+    EXPECT_EQ(client.read(response.size()), response);
+  }
+  EXPECT_EQ(client.read_to_end(), "");
 }
 
 TEST_F(DnsProxy, TriesTheNextUpstreamAndAnswersServfailWhenNoneIsLeft) {

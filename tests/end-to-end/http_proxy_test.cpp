@@ -121,9 +121,9 @@ TEST_F(HttpProxy, PassesAnUnsampledContextOnUnchangedAndRecordsNothing) {
   const std::string context =
       "traceparent: 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-00\r\ntracestate: a=1\r\n";
   Socket client = client_sending("GET / HTTP/1.0\r\n" + context + "\r\n");
-  accept().send(kOk);
+  accept().send("HTTP/1.1 426 Upgrade\r\nUpgrade: TLS/1.2\r\nxt-return: theirs\r\nContent-Length: 0\r\n\r\n");
   EXPECT_THAT(head, HasSubstr(context));
-  client.read_to_end();
+  EXPECT_THAT(client.read_to_end(), AllOf(HasSubstr("xt-return: theirs\r\n"), HasSubstr("Upgrade: TLS/1.2\r\n")));
   EXPECT_EQ(recorded("From e In * Select COUNT"), "[[0]]");
 }
 
@@ -260,6 +260,36 @@ TEST_F(HttpProxy, Answers504IfTheUpstreamStalls) {
   start({"--timeout", "100ms"});
   EXPECT_THAT(client_sending(kGet).read_head(), StartsWith("HTTP/1.1 504"));
   EXPECT_EQ(errors(), R"([["http.server", "timeout"], ["http.client", "timeout"], ["tcp.transfer", "timeout"]])");
+}
+
+TEST_F(HttpProxy, Answers408IfItIsTheClientThatStalls) {
+  start({"--timeout", "100ms"});
+  const std::string post = "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 10\r\n";
+  EXPECT_THAT(client_sending(post + "\r\nabc").read_head(), StartsWith("HTTP/1.1 408"));
+  EXPECT_THAT(client_sending(post + "Expect: 100-continue\r\n\r\n").read_head(), StartsWith("HTTP/1.1 504"));
+}
+
+TEST_F(HttpProxy, PassesOnAClientsCloseAndStillAnswersOneThatOnlyHalfClosed) {
+  Socket staying = client_sending(kGet);
+  staying.shutdown_send();
+  Socket upstream = accept();
+  EXPECT_EQ(upstream.read_to_end(), "");
+  upstream.send(kOk);
+  EXPECT_THAT(staying.read_to_end(), EndsWith("ok"));
+
+  client_sending(kGet).close();
+  EXPECT_EQ(accept().read_to_end(), "");
+  EXPECT_EQ(errors(), R"([["http.server", "cancelled"], ["http.client", "cancelled"]])");
+}
+
+TEST_F(HttpProxy, ClosesIdleConnectionsOnBothSidesAndTakesNoEmptyLineForARequest) {
+  start({"--idle-timeout", "1s"});
+  Socket client = client_sending("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\nab\r\n");
+  Socket upstream = accept();
+  upstream.send(kOk);
+  EXPECT_EQ(client.read_to_end(), kOk);
+  EXPECT_EQ(upstream.read_to_end(), "ab");
+  EXPECT_EQ(recorded("From s In http.server Select s.error"), "[[null]]");
 }
 
 TEST_F(HttpProxy, NeverLetsACutResponsePassForAWholeOne) {

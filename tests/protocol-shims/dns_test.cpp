@@ -71,8 +71,9 @@ TEST_F(Resolving, ReportsEachServerThatItTries) {
   options.timeout = 1s;
   dns::Resolver resolver(io.get_executor(), options);
   EXPECT_EQ(look_up(resolver, "app.test"), "127.0.0.1");
-  EXPECT_EQ(recording.finish().rows(kAttempts),
-            R"([["udp", null, "refused"], ["udp", null, "timeout"], ["udp", "NOERROR", null]])");
+  EXPECT_EQ(
+      recording.finish().rows(kAttempts),
+      R"([["udp", null, "refused"], ["udp", null, "timeout"], ["udp", null, "timeout"], ["udp", "NOERROR", null]])");
 }
 
 TEST_F(Resolving, AsksWithoutTheOptionAfterFormerrAndRemembersTo) {

@@ -161,6 +161,14 @@ TEST(QueryLimits, RefuseTooManyGroupsOrRowsUnlessALimitCutsThem) {
   EXPECT_EQ(rows("From e In * Select e.text OrderBy e.timestamp Desc Limit 1"), R"([["waiting"]])");
 }
 
+TEST(GroupBy, PutsEqualNumbersTogetherHoweverTheyAreTyped) {
+  std::vector<EventSpec> specs;
+  for (const Value& code : std::vector<Value>{"200", 200.0, std::int64_t{200}, "0200", "404"})
+    specs.push_back({.id = 1, .fields = {{"code", code}}, .task = {0, specs.size() + 1}});
+  EXPECT_EQ(Traces(make_events(specs)).rows("From e In * GroupBy e.code Select e.code, COUNT"),
+            R"([[200, 3], ["0200", 1], ["404", 1]])");
+}
+
 TEST(TimeRange, ChoosesFromsTuplesButNotWhatTheyJoin) {
   const backend::TimeRange range{Timestamp(Duration(140 * kMs)), Timestamp(Duration(200 * kMs))};
   EXPECT_EQ(rows_of(sample_tasks().source(), "From l In 'log line' Join r In request On r -> l Select r.path", range),

@@ -151,6 +151,15 @@ TEST(Delivery, AfterForkIsOfEachProcesssOwnEventsUnderFreshIds) {
   EXPECT_EQ(recording.finish().rows("From t In tick GroupBy t.pid Select COUNT OrderBy COUNT"), "[[4], [5], [7]]");
 }
 
+TEST(FileSink, StartsOverInAFileThatWasEmptied) {
+  const Recording recording;
+  tick(3);
+  flush_reports();
+  write_file(recording.path(), "");
+  tick(2);
+  EXPECT_EQ(recording.finish().rows("From t In tick Select COUNT"), "[[2]]");
+}
+
 TEST(FileSink, RefusesToAppendToAnotherKindOfFile) {
   const testbed::ScratchDirectory scratch;
   write_file(scratch / "notes.txt", "keep me");

@@ -69,6 +69,7 @@ class Message {
   std::vector<Answer> answers() const;
 
   bool has_edns() const { return opt_ != 0; }
+  bool has_records_after_edns() const;
   // The longest response that the sender takes over UDP.
   std::size_t udp_size() const;
   std::optional<std::string_view> option(std::uint16_t code) const;

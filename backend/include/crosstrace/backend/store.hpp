@@ -40,6 +40,9 @@ struct Scan {
 // returns; their shapes and processes last as long as the source. Calls with different `worker` numbers run at once.
 using EventsVisitor = std::function<Result<void>(std::size_t worker, std::span<const Event> events)>;
 
+// Repeats do not count.
+bool has_more_events_than(std::span<const Event> events, std::size_t limit);
+
 // What a source knows without a scan.
 struct Catalog {
   struct Loss {

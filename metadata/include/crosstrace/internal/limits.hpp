@@ -17,6 +17,8 @@ struct Limits {
   std::size_t nesting = 128;
   std::size_t groups = 1'000'000;
   Duration query_time = std::chrono::seconds(60);
+
+  bool operator==(const Limits&) const = default;
 };
 
 // The Error::cause of every refusal that a limit brings about.

@@ -1,4 +1,4 @@
-// Numbers with units, as queries and flags spell them.
+// Numbers with units, and times, as queries and flags spell them.
 #pragma once
 
 #include <optional>
@@ -12,5 +12,8 @@ namespace crosstrace::query {
 std::optional<Value> parse_quantity(std::string_view text);
 
 bool is_unit(std::string_view word);
+
+// RFC 3339, or its start down to the day. In UTC unless it has an offset.
+std::optional<Timestamp> parse_time(const std::string& text);
 
 }  // namespace crosstrace::query

@@ -25,6 +25,8 @@ class Sink {
 
 // Whether `place` names a backend rather than a file.
 bool is_url(std::string_view place);
+// Fails for what was surely not meant as a file's name: HOST:PORT, or a dash.
+Result<void> check_file_name(const std::string& place);
 
 Result<std::unique_ptr<Sink>> open_sink(const std::string& to);
 Result<std::unique_ptr<Sink>> open_file_sink(const std::string& path);

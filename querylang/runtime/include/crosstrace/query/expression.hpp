@@ -41,6 +41,7 @@ struct Expression {
   OwnedValue constant{};
   std::size_t slot = 0;
   std::optional<Pattern> pattern{};
+  bool negated = false;  // For kIn, kHas and kMatches, which are false of null either way.
 
   // Any text in the result belongs to `slots` or to this expression.
   Value evaluate(std::span<const Value> slots) const;

@@ -47,7 +47,7 @@ class ResultBuilder {
  public:
   // `output` must outlive it. More than `max_rows` groups or rows are an error.
   ResultBuilder(const Output& output, std::size_t max_rows);
-  ResultBuilder(ResultBuilder&&) noexcept;
+  ResultBuilder(ResultBuilder&& other) noexcept;
   ~ResultBuilder();
 
   Result<void> add(std::span<const Value> slots);

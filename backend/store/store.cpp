@@ -1,0 +1,14 @@
+#include "crosstrace/backend/store.hpp"
+
+#include <absl/container/flat_hash_set.h>
+
+namespace crosstrace::backend {
+
+bool has_more_events_than(std::span<const Event> events, std::size_t limit) {
+  if (events.size() <= limit) return false;
+  absl::flat_hash_set<std::uint64_t> ids;
+  for (const Event& event : events) ids.insert(event.id.value);
+  return ids.size() > limit;
+}
+
+}  // namespace crosstrace::backend

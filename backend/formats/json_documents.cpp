@@ -1,7 +1,7 @@
 #include "formats/json_documents.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <optional>
 #include <vector>
 
 #include <boost/json/basic_parser_impl.hpp>
@@ -186,12 +186,33 @@ bool is_start_of_record(const json::value& fragment) {
          std::ranges::any_of(fragment.get_object(), [](const auto& member) { return !member.value().is_null(); });
 }
 
+// JSON allows half of a surrogate pair, and JavaScript writes one when it cuts a string within an emoji. Boost refuses
+// it. Gives a copy with each replaced by U+FFFD, or nothing if there are none.
+std::optional<std::string> without_lone_surrogates(std::string_view text) {
+  constexpr std::size_t kEscapeSize = 6;
+  const auto is_half = [text](std::size_t at, std::string_view digits) {
+    return at + kEscapeSize <= text.size() && equal_ignoring_case(text.substr(at, 3), R"(\ud)") &&
+           digits.find(text[at + 3]) != std::string_view::npos;
+  };
+  std::optional<std::string> mended;
+  for (std::size_t at = 0; (at = text.find('\\', at)) != std::string_view::npos; at += 2) {
+    if (is_half(at, "89abAB") && is_half(at + kEscapeSize, "cdefCDEF")) {
+      at += kEscapeSize;
+    } else if (is_half(at, "89abcdefABCDEF")) {
+      (mended ? *mended : mended.emplace(text)).replace(at, kEscapeSize, R"(\ufffd)");
+    }
+  }
+  return mended;
+}
+
 // How the text is read. The first damage decides between the two ways of going on.
 enum class Mode { kWholeDocuments, kLineByLine, kBraceByBrace };
 
 }  // namespace
 
 Result<void> read_json_documents(std::string_view text, std::size_t max_nesting, const JsonListener& listener) {
+  const std::optional<std::string> mended = without_lone_surrogates(text);
+  if (mended) text = *mended;
   Mode mode = Mode::kWholeDocuments;
   for (std::size_t offset = skip_space(text, 0), previous = offset; offset < text.size();) {
     const std::string_view scope = mode == Mode::kLineByLine ? text.substr(0, line_end(text, offset)) : text;

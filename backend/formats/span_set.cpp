@@ -109,7 +109,8 @@ EventId SpanSet::parent_of(const Span& span, EventId named) const {
 
 void SpanSet::emit(const Namesakes& namesakes, const Span& span, const Limits& limits, EventBatch& into) const {
   const EventId id = operation_id(namesakes, span);
-  const bool under_client = is_server_side(span) && !is_server_side(owner_of_id(namesakes, span));
+  const bool under_client =
+      (is_server_side(span) && !is_server_side(owner_of_id(namesakes, span))) || (span.shared && !span.parent);
   const EventId parent = under_client ? span.id : parent_of(span, span.parent);
   std::vector<Edge> edges;
   if (parent) edges.push_back({parent});

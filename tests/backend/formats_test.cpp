@@ -246,6 +246,12 @@ TEST(Limits, CutValuesAndFieldsAndSaySo) {
             R"([["bad", "12345678…[cut]", null, 2]])");
 }
 
+TEST(JsonInput, MayHaveHalfOfASurrogatePair) {
+  const Traces traces =
+      Traces::parse({R"({"traceId": "a", "id": "1", "timestamp": 1, "name": "\ud83d\ude00 \uD83D \ude00 \\ud83d"})"});
+  EXPECT_EQ(traces.rows("From s In * Select s.name"), "[[\"😀 \uFFFD \uFFFD \\\\ud83d\"]]");
+}
+
 TEST(JsonOutput, IsValidAndHarmlessWhateverTheBytes) {
   EXPECT_EQ(backend::to_json_text("é\"\\\x1b\x7f\u009b\xff"), "\"é\\\"\\\\\\u001b\\u007f\\u009b\uFFFD\"");
 }

@@ -127,6 +127,14 @@ TEST_F(HttpProxy, PassesAnUnsampledContextOnUnchangedAndRecordsNothing) {
   EXPECT_EQ(recorded("From e In * Select COUNT"), "[[0]]");
 }
 
+TEST_F(HttpProxy, RecordsNothingOfARequestThatOptsOutWithB3) {
+  Socket client = client_sending("GET / HTTP/1.0\r\nb3: 0\r\n\r\n");
+  accept().send(kOk);
+  EXPECT_THAT(head, AllOf(HasSubstr("b3: 0\r\n"), Not(HasSubstr("traceparent"))));
+  client.read_to_end();
+  EXPECT_EQ(recorded("From e In * Select COUNT"), "[[0]]");
+}
+
 TEST_F(HttpProxy, StreamsBothWaysAtOnceWithTrailers) {
   Socket client = client_sending("POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n3\r\none\r\n");
   Socket upstream = accept();

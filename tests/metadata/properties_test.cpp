@@ -116,7 +116,7 @@ RC_GTEST_PROP(HttpContext, IsValidOrAbsentAfterAnyByteIsDamaged, ()) {
     if (*rc::gen::arbitrary<bool>()) damaged.add(name, value);
   }
   const auto context = read_request_context(damaged);
-  RC_PRE(context.has_value() && context->latest.event);
+  RC_PRE(context.value_or(Context()).latest.event != EventId());
   http::Headers next;
   write_request_context(*context, next);
   RC_ASSERT(same_place(read_request_context(next).value(), *context));

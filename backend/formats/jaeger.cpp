@@ -119,7 +119,8 @@ bool read_jaeger(Json object, Import& import) {
   }
   const auto spans = object["spans"].items();
   if (!object["spans"] || (!object["traceID"] && (spans.empty() || !Json(spans.front())["spanID"]))) return false;
-  for (const Json span : spans) read_span(span, object, import);
+  const Json trace = object;
+  for (const Json each : spans) read_span(each, trace, import);
   return true;
 }
 

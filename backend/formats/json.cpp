@@ -20,7 +20,7 @@ void write_string(std::string_view text, std::string& out) {
     } else if (is_control(*character.code)) {
       fmt::format_to(std::back_inserter(out), "\\u{:04x}", static_cast<std::uint32_t>(*character.code));
     } else {
-      if (character.code == '"' || character.code == '\\') out += '\\';
+      if (*character.code == '"' || *character.code == '\\') out += '\\';
       out += character.bytes;
     }
   }

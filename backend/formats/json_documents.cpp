@@ -208,6 +208,11 @@ std::optional<std::string> without_lone_surrogates(std::string_view text) {
 // How the text is read. The first damage decides between the two ways of going on.
 enum class Mode { kWholeDocuments, kLineByLine, kBraceByBrace };
 
+std::size_t next_start(std::string_view text, std::size_t start, const Parsed& parsed, Mode mode) {
+  if (mode == Mode::kBraceByBrace) return std::min(text.find('{', std::max(parsed.end, start + 1)), text.size());
+  return skip_space(text, parsed.error ? line_end(text, start) : parsed.end);
+}
+
 }  // namespace
 
 Result<void> read_json_documents(std::string_view text, std::size_t max_nesting, const JsonListener& listener) {
@@ -236,8 +241,7 @@ Result<void> read_json_documents(std::string_view text, std::size_t max_nesting,
     listener.progress(parsed.end);
 
     previous = offset;
-    offset = mode == Mode::kBraceByBrace ? std::min(text.find('{', std::max(parsed.end, offset + 1)), text.size())
-                                         : skip_space(text, parsed.error ? scope.size() : parsed.end);
+    offset = next_start(text, offset, parsed, mode);
   }
   return {};
 }

@@ -102,8 +102,8 @@ TEST(Otlp, KeepsEveryDigitInBothOfProtobufsSpellings) {
                                   {"traceId", "trace_id"},
                                   {"000102030405060708090A0B0C0D0E0F", "AAECAwQFBgcICQoLDA0ODw=="},
                                   {"\"0102030405060708\"", "\"AQIDBAUGBwg=\""},
-                                  {"\"kind\": 2", "\"kind\": \"SPAN_KIND_SERVER\""},
-                                  {"\"code\": 2", "\"code\": \"STATUS_CODE_ERROR\""}});
+                                  {"\"kind\": 2", R"("kind": "SPAN_KIND_SERVER")"},
+                                  {"\"code\": 2", R"("code": "STATUS_CODE_ERROR")"}});
   for (const std::string& file : {kOtlp, other}) {
     EXPECT_EQ(
         Traces::parse({file}).rows("From a In annotation Join s In op On s -> a "

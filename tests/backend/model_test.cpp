@@ -143,6 +143,20 @@ struct Source {
   std::vector<std::string> names;
 };
 
+std::vector<std::string> expected_rows(const Model& model, const Source& x, const Source& y, const Source& z,
+                                       bool chained, std::int64_t skipped_time) {
+  std::vector<std::string> rows;
+  for (const Tuple& a : model.named(x.names)) {
+    for (const Tuple& b : model.join(y.pick, y.names, a)) {
+      if (b.time == skipped_time) continue;
+      for (const Tuple& c : model.join(z.pick, z.names, chained ? b : a))
+        rows.push_back(fmt::format(R"(["{:016x}", "{:016x}", "{:016x}"])", a.id, b.id, c.id));
+    }
+  }
+  std::sort(rows.begin(), rows.end());
+  return rows;
+}
+
 TEST(Evaluator, AgreesWithBruteForceOnRandomGraphs) {
   std::size_t rows_compared = 0;
   for (int seed = 0; seed < 400; ++seed) {
@@ -163,15 +177,7 @@ TEST(Evaluator, AgreesWithBruteForceOnRandomGraphs) {
           "OrderBy x.id, y.id, z.id",
           fmt::join(x.names, ", "), y.picked(), z.picked(), chained ? 'y' : 'x', skipped_time);
 
-      std::vector<std::string> rows;
-      for (const Tuple& a : model.named(x.names)) {
-        for (const Tuple& b : model.join(y.pick, y.names, a)) {
-          if (b.time == skipped_time) continue;
-          for (const Tuple& c : model.join(z.pick, z.names, chained ? b : a))
-            rows.push_back(fmt::format(R"(["{:016x}", "{:016x}", "{:016x}"])", a.id, b.id, c.id));
-        }
-      }
-      std::sort(rows.begin(), rows.end());
+      const std::vector<std::string> rows = expected_rows(model, x, y, z, chained, skipped_time);
       ASSERT_EQ(traces.rows(query), fmt::format("[{}]", fmt::join(rows, ", "))) << "seed " << seed << ": " << query;
       rows_compared += rows.size();
     }

@@ -156,7 +156,7 @@ TEST_F(Commands, NeverPrintAControlCharacterOrAFormula) {
                                                  {"query", "From \x1b"}}) {
     const Finished finished = run_crosstrace(command + Words{file});
     EXPECT_THAT(finished.out + finished.err, ContainsRegex(R"(\\(x|u00)1b)"));
-    for (const char* const raw : {"\x1b", "\a", "\r", "\t", "\x7f", "\xc2\x9b", "\xe2\x80\xae", "x\ny"})
+    for (const char* const raw : {"\x1b", "\a", "\r", "\t", "\x7f", "\xc2\x9b", "\xe2\x80", "x\ny"})
       EXPECT_THAT(finished.out + finished.err, Not(HasSubstr(raw))) << command.back();
   }
   EXPECT_EQ(run_crosstrace({"query", "From s In * Select s.none", file, "--format", "csv"}).out, "s.none\n\"\"\n");

@@ -82,7 +82,7 @@ TEST_F(DnsProxy, JoinsAQuerysTaskInEachFormOfTheOptionAndStartsOneForAMalformedO
   const Server dnsmasq = start_dnsmasq();
   Server proxy = start_proxy({"--upstream", dnsmasq.address});
   for (const std::string& rest : {""s, "00f067aa0ba902b7"s, "00f067aa0ba902b701"s}) {
-    EXPECT_THAT(dig(proxy.port(), {"app.test", "+ednsopt=65500:0000" + kTask + rest}),
+    EXPECT_THAT(dig(proxy.port(), {"app.test", fmt::format("+ednsopt=65500:0000{}{}", kTask, rest)}),
                 HasSubstr("OPT=65500: 00 00 4b f9"));
   }
   EXPECT_EQ(dig(proxy.port(), {"app.test", "+ednsopt=65500:abcdef", "+ednsopt=65501:00"}),

@@ -31,15 +31,16 @@ std::string label(const backend::TaskTree& tree, backend::NodeIndex index) {
   return fmt::format("{}/{}{}", node.event->process->service, name, node.is(EventKind::kEnd) ? ')' : '(');
 }
 
-// Each chain is `A -kind-> B -kind-> C`, and gives an edge for each arrow.
+// Each chain is `A -kind-> B -kind-> C`, and gives an edge for each arrow. A semicolon starts a new one.
 std::vector<std::string> edges_of(const std::vector<std::string>& chains) {
   std::vector<std::string> edges;
   for (const std::string& chain : chains) {
     std::istringstream words(chain);
     std::string from;
     words >> from;
-    for (std::string arrow, to; words >> arrow >> to; from = to)
-      edges.push_back(fmt::format("{} {} {}", from, arrow, to));
+    for (std::string arrow, to; words >> arrow >> to; from = to) {
+      if (arrow != ";") edges.push_back(fmt::format("{} {} {}", from, arrow, to));
+    }
   }
   return edges;
 }
@@ -67,20 +68,19 @@ TEST(WholeSystem, OneRequestThroughBothProxiesDnsmasqAndNginxIsOneTreeWithExactl
   EXPECT_THAT(get.out, HasSubstr("Sample.Work"));
   for (Server* const server : {&dns_proxy, &origin, &http_proxy}) EXPECT_EQ(server->child.stop(), 0);
 
-  std::vector<std::string> chains{
-      "client/http.fetch( -down-> client/dns.lookup(",
-      "client/dns.lookup) -down-> client/tcp.connect( -next-> client/tcp.connect) -up-> client/http.client( -next-> "
-      "http-proxy/http.server("
-      " -down-> http-proxy/tcp.connect( -next-> http-proxy/tcp.connect) -up-> http-proxy/http.client( -next-> "
-      "origin/http.server("
-      " -up-> origin/Sample.Work( -next-> origin/Sample.Work) -next-> http-proxy/http.client) -next-> "
-      "client/http.client) -next-> client/http.fetch)",
-      "client/tcp.connect( ~same-connection~> http-proxy/tcp.accept( -next-> http-proxy/tcp.accept) -up-> "
-      "http-proxy/http.server(",
-      "origin/tcp.accept( -next-> origin/tcp.accept) -up-> origin/http.server(",  // It was nginx that connected.
-      "origin/Sample.Work) -down-> origin/tcp.transfer[http.server](",
-      "http-proxy/http.client) -down-> http-proxy/tcp.transfer[http.server](",
-  };
+  // It was nginx that connected to the origin, so nothing leads to the origin's accept.
+  std::vector<std::string> chains{R"(
+      client/http.fetch( -down-> client/dns.lookup( ;
+      client/dns.lookup) -down-> client/tcp.connect( -next-> client/tcp.connect) -up-> client/http.client(
+        -next-> http-proxy/http.server( -down-> http-proxy/tcp.connect( -next-> http-proxy/tcp.connect)
+        -up-> http-proxy/http.client( -next-> origin/http.server( -up-> origin/Sample.Work( -next-> origin/Sample.Work)
+        -next-> http-proxy/http.client) -next-> client/http.client) -next-> client/http.fetch) ;
+      client/tcp.connect( ~same-connection~> http-proxy/tcp.accept( -next-> http-proxy/tcp.accept)
+        -up-> http-proxy/http.server( ;
+      origin/tcp.accept( -next-> origin/tcp.accept) -up-> origin/http.server( ;
+      origin/Sample.Work) -down-> origin/tcp.transfer[http.server]( ;
+      http-proxy/http.client) -down-> http-proxy/tcp.transfer[http.server](
+  )"};
   for (const char* const type : {"A", "AAAA"}) {
     chains.push_back(
         fmt::format("client/dns.lookup( -next-> client/dns.query[{0}]( -next-> dns-proxy/dns.server[{0}]( -next-> "

@@ -56,7 +56,7 @@ TEST(Traceparent, IsIgnoredWhenMalformed) {
   for (const std::string& value : std::vector<std::string>{
            "", "00", kTraceparent + "-more", kTraceparent + "0", "00-" + kIds + "-1", "00-" + kIds + "-0x",
            "ff-" + kIds + "-01", "0-" + kIds + "-01", "0G-" + kIds + "-01", "cc-" + kIds + "-01.more",
-           kTraceparent + "," + kTraceparent, "00-4BF92F3577B34DA6A3CE929D0E0E4736-00f067aa0ba902b7-01",
+           fmt::format("{0},{0}", kTraceparent), "00-4BF92F3577B34DA6A3CE929D0E0E4736-00f067aa0ba902b7-01",
            "00-00000000000000000000000000000000-00f067aa0ba902b7-01",
            "00-4bf92f3577b34da6a3ce929d0e0e4736-0000000000000000-01", "00-a3ce929d0e0e4736-00f067aa0ba902b7-01"}) {
     EXPECT_FALSE(read({{"traceparent", value}})) << value;

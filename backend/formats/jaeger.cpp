@@ -41,12 +41,19 @@ void read_error(Json tags, Fields& fields) {
   }
 }
 
-// The first CHILD_OF reference is the parent, or else the first of any kind.
-void read_references(Json object, Span& span) {
+// The first CHILD_OF reference is the parent, or else the first of any kind. False, with the span counted as skipped,
+// if one has no valid ID.
+bool read_references(Json object, Span& span, Import& import) {
   List links;
   for (const Json reference : object["references"].items()) {
     const TaskId task = parse_task_id(reference["traceID"].text()).value_or(span.task);
-    const EventId id = parse_event_id(reference["spanID"].text()).value_or(EventId());
+    const std::string_view hex = reference["spanID"].text();
+    const auto parsed = parse_event_id(hex);
+    if (!parsed) {
+      import.skip(fmt::format("the span ID {} is not hex", quoted(hex)));
+      return false;
+    }
+    const EventId id = *parsed;
     if (task.low != span.task.low) {
       links.push_back(fmt::format("{}:{}", to_string(task), to_string(id)));
     } else if (!span.parent && reference["refType"].text() == "CHILD_OF") {
@@ -57,6 +64,7 @@ void read_references(Json object, Span& span) {
   }
   if (!span.parent && !span.other_causes.empty()) span.parent = span.other_causes.front();
   if (!ListView(links).packed.empty()) span.fields.add("links", links);
+  return true;
 }
 
 void read_process(Json process, Span& span) {
@@ -87,10 +95,6 @@ void read_span(Json object, Json trace, Import& import) {
   const Json trace_id = object["traceID"] ? object["traceID"] : trace["traceID"];
   auto span = import.start_span(trace_id.text(), object["spanID"].text(), object["parentSpanID"].text());
   if (!span || !import.check_times({object["startTime"], object["duration"]})) return;
-  for (const Json reference : object["references"].items()) {
-    const std::string_view id = reference["spanID"].text();
-    if (!parse_event_id(id)) return import.skip(fmt::format("the span ID {} is not hex", quoted(id)));
-  }
 
   span->name = object["operationName"].text();
   span->kind = lower_case(first_text(object["tags"], {"span.kind"}));
@@ -103,7 +107,7 @@ void read_span(Json object, Json trace, Import& import) {
   for (const auto& tag : object["tag"].members()) {
     if (tag.key() != "error") span->fields.add_json(tag.key(), tag.value());
   }
-  read_references(object, *span);
+  if (!read_references(object, *span, import)) return;
   read_process(object["process"] ? object["process"] : trace["processes"][object["processID"].text()], *span);
   for (const Json log : object["logs"].items())
     span->annotations.push_back(read_log(log, span->start.value_or(Timestamp()), import));

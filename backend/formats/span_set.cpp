@@ -83,7 +83,7 @@ void SpanSet::add(Span span) {
 std::size_t SpanSet::emit(const Limits& limits, EventBatch& into) {
   for (auto& [key, namesakes] : spans_) {
     std::ranges::sort(namesakes, {}, [](const Span& span) {
-      return std::tuple(is_server_side(span), span.shared, std::cref(span.process).get());
+      return std::make_tuple(is_server_side(span), span.shared, std::cref(span.process));
     });
   }
   std::size_t untimed = 0;

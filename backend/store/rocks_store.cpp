@@ -154,9 +154,9 @@ class RocksStore final : public Store {
   }
 
   Result<void> scan(const Scan& scan, const EventsVisitor& visit) const override {
-    const View view(*this, scan);
     if (scan.shape && std::ranges::none_of(catalog().shapes, [&](const Shape* shape) { return scan.shape(*shape); }))
       return {};
+    const View view(*this, scan);
     return scan.time == TimeRange() ? scan_all(view, visit) : scan_by_time(view, visit);
   }
 

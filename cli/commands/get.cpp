@@ -26,9 +26,6 @@ struct Arguments {
 
 Outcome run(const Arguments& arguments) {
   std::ofstream body;
-  const auto cannot_write = [&] {
-    return Error{fmt::format("cannot write to {}: {}", arguments.output, errno_text())};
-  };
   // Opened late, so that a request that fails leaves an older file as it was.
   const auto keep_body = [&](std::string_view piece) {
     if (!arguments.output.empty() && !body.is_open() && body) body.open(arguments.output, std::ios::binary);
@@ -38,7 +35,7 @@ Outcome run(const Arguments& arguments) {
                                      arguments.options, arguments.reporting, keep_body);
   if (!request) return request.error();
   if (body.is_open()) body.close();
-  if (!body) return cannot_write();
+  if (!body) return Error{fmt::format("cannot write to {}: {}", arguments.output, errno_text())};
 
   const bool interrupted = !request->response && request->response.error().cause == "interrupted";
   const auto shown = with_whole_tree(

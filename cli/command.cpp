@@ -73,6 +73,10 @@ void Command::flag(const std::string& name, const std::string& help, bool& targe
   app_->add_flag(name, target, help);
 }
 
+void Command::flag(const std::string& name, const std::string& help, std::function<void()> when_given) {
+  app_->add_flag_callback(name, std::move(when_given), help);
+}
+
 void Command::rest_after_dashes(std::vector<std::string>& target) { program_->takes_rest[app_->get_name()] = &target; }
 
 void Command::on_run(std::function<Outcome()> run) {

@@ -45,6 +45,7 @@ class Command {
 
   void argument(const Argument& argument, std::function<Result<void>(const std::string&)> take);
   void flag(const std::string& name, const std::string& help, bool& target);
+  void flag(const std::string& name, const std::string& help, std::function<void()> when_given);
 
   // All that follows `--`, exactly as it is.
   void rest_after_dashes(std::vector<std::string>& target);

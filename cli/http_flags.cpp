@@ -72,6 +72,10 @@ void add_http_options(Command& command, http::Options& options) {
   add_connecting(command, options.resolver, options.connect_timeout);
   add_verification(command, options.tls);
   add_pinning(command, options);
+  command.flag("--http2,--http2-prior-knowledge", "Speak only HTTP/2 to servers, with TLS or without",
+               [&options] { options.version = http::Version::kHttp2; });
+  command.flag("--http1.1", "Speak only HTTP/1.1 to servers (default: with TLS the server chooses)",
+               [&options] { options.version = http::Version::kHttp1; });
   command.option({"--timeout", "DURATION", "How long a request or response may stall (default: 60s)"}, options.timeout,
                  as_duration);
   command.argument({.name = "--propagate",

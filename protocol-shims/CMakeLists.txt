@@ -18,16 +18,22 @@ crosstrace_library(shims INSTALL
     dns/system_settings.cpp
     dns/tracing.cpp
     dns/upstream.cpp
-    http1/client.cpp
-    http1/client_exchange.cpp
-    http1/connection_pool.cpp
+    http/client.cpp
+    http/client_exchange.cpp
+    http/connection_pool.cpp
+    http/headers.cpp
+    http/message.cpp
+    http/server.cpp
+    http/server_exchange.cpp
+    http/tracing.cpp
+    http/url.cpp
     http1/decoder.cpp
-    http1/headers.cpp
-    http1/message_stream.cpp
-    http1/server.cpp
-    http1/server_exchange.cpp
-    http1/tracing.cpp
-    http1/url.cpp
+    http1/stream.cpp
+    http2/fields.cpp
+    http2/inflater.cpp
+    http2/multiplexer.cpp
+    http2/session.cpp
+    http2/stream.cpp
     packet/agent_link.cpp
     packet/headers.cpp
     packet/options.cpp
@@ -44,12 +50,13 @@ crosstrace_library(shims INSTALL
     tcp/received_options.cpp
     tcp/sent_options.cpp
     tcp/server.cpp
+    tcp/serving.cpp
     tls/handshake.cpp
     tls/hello.cpp
     tls/observer.cpp
     tls/session.cpp
   PUBLIC crosstrace::reporter
-  PRIVATE absl::strings Boost::url fmt::fmt OpenSSL::SSL PkgConfig::cares)
+  PRIVATE absl::strings Boost::url fmt::fmt OpenSSL::SSL PkgConfig::cares PkgConfig::nghttp2)
 install(FILES wireshark/crosstrace.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/crosstrace)
 
 # These two are apart from the shims so that an instrumented program links neither netfilter's libraries nor libpcap.
@@ -74,6 +81,7 @@ crosstrace_library(capture
     capture/connections.cpp
     capture/files.cpp
     capture/fragments.cpp
+    capture/http_exchange.cpp
     capture/icmp.cpp
     capture/link.cpp
     capture/live.cpp
@@ -86,8 +94,9 @@ crosstrace_library(capture
     capture/vantage.cpp
     capture/wire_db.cpp
     capture/wire_dns.cpp
-    capture/wire_http.cpp
+    capture/wire_http1.cpp
+    capture/wire_http2.cpp
     capture/wire_tcp.cpp
     capture/wire_tls.cpp
   PUBLIC crosstrace::shims
-  PRIVATE absl::flat_hash_map absl::strings fmt::fmt PkgConfig::pcap PkgConfig::xxhash)
+  PRIVATE absl::flat_hash_map absl::strings fmt::fmt PkgConfig::nghttp2 PkgConfig::pcap PkgConfig::xxhash)

@@ -27,6 +27,11 @@ asio::awaitable<void> run_both(asio::awaitable<void> first, asio::awaitable<void
   co_await (std::move(first) && std::move(second));
 }
 
+asio::awaitable<void> Signal::wait(SteadyClock::time_point deadline) {
+  if (timer_.expiry() != deadline) timer_.expires_at(deadline);
+  co_await timer_.async_wait(asio::as_tuple(asio::use_awaitable));
+}
+
 void WorkCount::finish() {
   if (--count_ == 0) none_left_.cancel();
 }

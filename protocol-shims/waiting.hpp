@@ -25,6 +25,20 @@ asio::awaitable<void> sleep_for(Duration duration);
 // Unlike when_all(), both share the caller's context. So at most one of them may record events.
 asio::awaitable<void> run_both(asio::awaitable<void> first, asio::awaitable<void> second);
 
+// Wakes the coroutines that wait for it, as its end does too. They resume later, not within the call.
+class Signal {
+ public:
+  explicit Signal(const asio::any_io_executor& executor) : timer_(executor) {}
+
+  // Those that wait at the same time must have the same deadline.
+  asio::awaitable<void> wait(SteadyClock::time_point deadline);
+  asio::awaitable<void> wait() { return wait(SteadyClock::time_point::max()); }
+  void notify() { timer_.cancel(); }
+
+ private:
+  asio::steady_timer timer_;
+};
+
 // Counts work under way, so that a shutdown can wait for it.
 class WorkCount {
  public:

@@ -30,14 +30,14 @@ endfunction()
 
 crosstrace_test(metadata batch_test.cpp http_context_test.cpp properties_test.cpp)
 crosstrace_test(reporter coroutines_test.cpp delivery_test.cpp tracepoint_test.cpp)
-crosstrace_test(protocol-shims capture_causes_test.cpp capture_packets_test.cpp capture_streams_test.cpp db_test.cpp
+crosstrace_test(protocol-shims capture_causes_test.cpp capture_http2_test.cpp capture_packets_test.cpp capture_streams_test.cpp db_test.cpp
                 dns_test.cpp http_test.cpp segment_test.cpp)
 target_include_directories(protocol_shims_test PRIVATE ../protocol-shims)
 target_link_libraries(protocol_shims_test PRIVATE crosstrace::agent)
 crosstrace_test(querylang language_test.cpp)
 crosstrace_test(backend formats_test.cpp model_test.cpp store_test.cpp tree_test.cpp)
 crosstrace_test(end-to-end agent_test.cpp capture_test.cpp commands_test.cpp database_test.cpp dns_proxy_test.cpp
-                get_test.cpp http_proxy_test.cpp run_test.cpp tcp_proxy_test.cpp tls_test.cpp whole_system_test.cpp)
+                get_test.cpp http2_test.cpp http_proxy_test.cpp run_test.cpp tcp_proxy_test.cpp tls_test.cpp whole_system_test.cpp)
 
 if(NOT CROSSTRACE_SANITIZE)
   add_test(NAME Package.AnOutsideProjectBuildsAgainstTheInstalledLibraries

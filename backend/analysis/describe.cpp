@@ -22,7 +22,7 @@ struct Template {
   std::string_view text;
 };
 
-constexpr std::string_view kHttp = "{method} |{authority}|{path}| → {status}";
+constexpr std::string_view kHttp = "{method} |{authority}|{path}| → {status}|, gRPC status {grpcStatus}";
 constexpr std::string_view kDb = "{system}: |{statement}| → {rows} rows";
 constexpr std::string_view kDns = "{qtype} {qname}| → {answers}| ({truncated})";
 
@@ -41,7 +41,7 @@ constexpr auto kTemplates = std::to_array<Template>({
     {"wire.db", kDb},
     {"run.command", "{program}"},
     {"tcp.untagged", "to {peer}|: {reason}"},
-    {"wire.http", "{method} |{authority}|{path}| → {status}| ({partial})"},
+    {"wire.http", "{method} |{authority}|{path}| → {status}|, gRPC status {grpcStatus}| ({partial})"},
     {"wire.dns", "{qtype} {qname}| → {answers}| ({truncated})|, {retransmits} retransmitted"},
     {"wire.tls", "{sni} |TLS {version}| {alpn}| ({resumed})|, alert from the {alertFrom}"},
     {"wire.tcp",

@@ -71,7 +71,7 @@ constexpr const char* kDnsExample = "  crosstrace proxy dns --listen 127.0.0.1:5
 constexpr const char* kTcpExample = "  crosstrace proxy tcp --listen 127.0.0.1:6380 --upstream 127.0.0.1:6379";
 
 void add_http(Command& proxy) {
-  Command command = proxy.subcommand("http", "Trace the HTTP/1.1 requests to a server", kHttpExample);
+  Command command = proxy.subcommand("http", "Trace the HTTP/1.1, HTTP/2 and gRPC requests to a server", kHttpExample);
   const auto arguments = std::make_shared<HttpArguments>();
   command.list({"--upstream", "HOST:PORT", "The server, or its https:// URL; several take turns", true},
                arguments->upstreams, [](const std::string& text) { return as_upstream(text, "http", "https"); });

@@ -49,7 +49,8 @@ struct StreamProtocol {
 
 extern const StreamProtocol kWireDb;
 extern const StreamProtocol kWireDns;
-extern const StreamProtocol kWireHttp;
+extern const StreamProtocol kWireHttp1;
+extern const StreamProtocol kWireHttp2;
 extern const StreamProtocol kWireTls;
 
 }  // namespace crosstrace::capture

@@ -15,7 +15,7 @@ const WireTracepoint kTracepoint{"wire.tcp",
                                  {"handshake", "rtt", "retransmits", "zeroWindows", "resets", "resetBy", "bytesSent",
                                   "bytesReceived", "missedBytes", "open"}};
 
-constexpr std::array kProtocols{&kWireHttp, &kWireTls, &kWireDb, &kWireDns};
+constexpr std::array kProtocols{&kWireHttp1, &kWireHttp2, &kWireTls, &kWireDb, &kWireDns};
 
 // A segment that comes later than this, or than a round trip, after those that follow it was sent again.
 constexpr Duration kLongestReordering = std::chrono::milliseconds(3);

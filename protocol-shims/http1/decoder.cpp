@@ -3,7 +3,6 @@
 #include <limits>
 
 #include <boost/beast/http/basic_parser.hpp>
-#include <fmt/core.h>
 
 #include "crosstrace/internal/text.hpp"
 
@@ -13,8 +12,8 @@ namespace {
 namespace beast = boost::beast;
 using beast::error_code;
 using beast::string_view;
-
-Error oversized() { return {fmt::format("the headers are over the limit of {} bytes", kMaxHeadBytes), "oversized"}; }
+using http::Framing;
+using http::kMaxHeadBytes;
 
 template <bool IsRequest>
 class BeastDecoder final : public Decoder, beast::http::basic_parser<IsRequest> {
@@ -34,7 +33,8 @@ class BeastDecoder final : public Decoder, beast::http::basic_parser<IsRequest> 
       used += this->put(boost::asio::buffer(bytes.substr(used)), code);
       // Beast would wait without limit for the end of a chunk's size line, or of trailers.
       if (code == beast::http::error::need_more && bytes.size() - used <= kMaxHeadBytes) break;
-      if (code == beast::http::error::need_more || code == beast::http::error::header_limit) return oversized();
+      if (code == beast::http::error::need_more || code == beast::http::error::header_limit)
+        return http::oversized_head();
       if (code) return Error{"the HTTP message is malformed: " + code.message(), "malformed"};
       if (message.head_complete) continue;
       if (auto framed = finish_head(); !framed) return framed.error();
@@ -101,7 +101,7 @@ std::unique_ptr<Decoder> Decoder::create(Kind kind) {
 }
 
 Result<void> Decoder::feed_end() {
-  if (message.framing.kind != Framing::kUntilClose)
+  if (message.framing.kind != http::Framing::kUntilClose)
     return Error{"the connection closed before the message ended", "closed"};
   message.complete = true;
   return {};

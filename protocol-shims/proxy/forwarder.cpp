@@ -5,15 +5,18 @@
 #include <fmt/format.h>
 
 #include "crosstrace/internal/text.hpp"
-#include "http1/client_exchange.hpp"
+#include "http/client_exchange.hpp"
 #include "proxy/relay.hpp"
 
 namespace crosstrace::proxy {
 namespace {
 
-using http1::ClientExchange;
-using http1::Head;
-using http1::ServerExchange;
+using http::ClientExchange;
+using http::Head;
+using http::ServerExchange;
+
+// Of a request's body, so that it can be sent again if an HTTP/2 server refuses its stream.
+constexpr std::size_t kMostKeptForRetry = 256 << 10;
 
 // Leaves only what is meant for the far end (RFC 9110, 7.6.1), and the offer or acceptance of an upgrade.
 void remove_hop_by_hop(http::Headers& headers, bool keep_upgrade) {
@@ -29,12 +32,6 @@ void remove_hop_by_hop(http::Headers& headers, bool keep_upgrade) {
     headers.add("Connection", "upgrade");
     headers.add("Upgrade", upgrade);
   }
-}
-
-// An upgrade to HTTP/2 is declined: the requests that followed it could not be traced.
-bool offers_upgrade(const Head& request) {
-  return request.version >= 11 && request.headers.lists("connection", "upgrade") &&
-         !request.headers.get("upgrade").empty() && !request.headers.lists("upgrade", "h2c");
 }
 
 Head forwarded_head(const Head& request, const HostPort& upstream) {
@@ -59,37 +56,39 @@ void name_client(http::Headers& headers, const Endpoint& client, bool used_tls) 
 // and neither is read faster than the other side takes it.
 class Forwarding {
  public:
-  Forwarding(ServerExchange& client, tcp::Connection& connection, Head head, const http::Options& options)
+  // `body` is what has been read of the request's. More is added to it while it is small.
+  Forwarding(ServerExchange& client, http::Stream& upstream, Head head, std::string& body, const http::Options& options)
       : client_(client),
-        connection_(connection),
-        upstream_(connection, std::move(head), client.request().message().framing, options) {}
+        upstream_(upstream),
+        body_(body),
+        exchange_(upstream, std::move(head), client.request().framing, options) {}
 
-  // `body` is what has arrived of the request's. Afterwards the client has had its response, unless that is an error.
-  asio::awaitable<void> run(std::string_view body) {
-    upstream_.request().put_body(body);
-    if (client_.request().complete()) {
+  // Afterwards the client has had its response, unless that is an error.
+  asio::awaitable<void> run() {
+    upstream_.put_body(body_);
+    if (client_.request().complete) {
       co_await upload();
       co_await download();
     } else {
       co_await run_both(upload(), download());
     }
     if (client_error_) client_.fail(*client_error_);
-    if (upstream_error_ && !client_error_) upstream_.fail(*upstream_error_);
-    upstream_.end();
+    if (upstream_error_ && !client_error_) exchange_.fail(*upstream_error_);
+    exchange_.end();
   }
 
-  bool may_be_stale() const { return !client_error_ && upstream_error_ && upstream_.may_be_stale(*upstream_error_); }
-  bool leaves_connection_usable() { return upstream_.leaves_connection_usable() && !upstream_error_ && !client_left_; }
+  // Null unless the upstream alone has failed.
+  const Error* upstream_error() const { return upstream_error_ && !client_error_ ? &*upstream_error_ : nullptr; }
 
   // Tells the client of a failure, or carries on with the protocol that it upgraded to.
   asio::awaitable<void> conclude() {
     if (client_.has_started_response()) {
       if (upstream_error_) client_.fail(*upstream_error_);
-      if (upstream_.response().head().status != 101 || !client_.response().complete()) co_return;
+      if (upstream_.received().head.status != 101 || !client_.stream().has_sent_all()) co_return;
       client_.end();
-      co_await relay(client_.connection(), connection_);
+      co_await relay(client_.stream().connection(), upstream_.connection());
     } else if (client_error_) {
-      if (!client_left_) co_await client_.refuse_request(*client_error_);
+      if (client_error_->cause != "cancelled") co_await client_.refuse_request(*client_error_);
     } else {
       co_await refuse_for_upstream(client_, upstream_error_.value());
     }
@@ -98,17 +97,17 @@ class Forwarding {
  private:
   // Passes a close on, so that the upstream can stop its work, or still answer a client that has only half closed.
   void watch_client() {
-    if (!client_.connection().buffered().empty() || offers_upgrade(client_.request().head())) return;
-    client_.connection().on_close([this] {
+    if (offers_upgrade(client_.request().head)) return;
+    client_.stream().on_close([this] {
       client_left_ = true;
-      connection_.shutdown_send();
+      upstream_.hang_up();
     });
   }
 
   // An upstream that fails because the client has left, or has stopped in the middle of its body, is not at fault.
   void blame(const Error& error) {
-    const bool client_waits = client_.request().head().headers.lists("expect", "100-continue") && !passed_interim_ &&
-                              client_.request().body_bytes() == 0;
+    const bool client_waits = client_.request().head.headers.lists("expect", "100-continue") && !passed_interim_ &&
+                              client_.stream().received_body_bytes() == 0;
     if (client_left_) {
       client_error_ = Error{"the client left", "cancelled"};
     } else if (error.cause == "timeout" && awaiting_client_ && !client_waits) {
@@ -119,47 +118,47 @@ class Forwarding {
   }
 
   asio::awaitable<void> upload() {
-    http1::MessageReader& from = client_.request();
-    http1::MessageWriter& to = upstream_.request();
+    const http::Message& request = client_.request();
     uploading_ = true;
     for (std::string piece; true; piece.clear()) {
-      if (from.complete()) to.put_end(from.message().trailers);
+      if (request.complete) upstream_.put_end(request.trailers);
       // An upstream that stops reading may still have answered, so download() goes on and finds out.
-      const Result<void> written = co_await to.flush();
-      if (!written || from.complete() || finished_) break;
+      const Result<void> written = co_await upstream_.flush();
+      if (!written || request.complete || finished_) break;
       awaiting_client_ = true;
-      const Result<void> read = co_await from.read_body(piece);
+      const Result<void> read = co_await client_.stream().read_body(piece);
       awaiting_client_ = false;
+      if (client_.stream().received_body_bytes() <= kMostKeptForRetry) body_ += piece;
       if (finished_) break;
       if (!read) {
         client_error_ = read.error();
-        connection_.abort();
+        upstream_.abort();
         break;
       }
-      to.put_body(piece);
+      upstream_.put_body(piece);
     }
     uploading_ = false;
-    if (from.complete() && !finished_) watch_client();
+    if (request.complete && !finished_) watch_client();
   }
 
   asio::awaitable<void> download() {
     Result<void> read = co_await pass_interim_responses();
     if (read && !client_error_) read = co_await pass_final_response();
-    if (!read) blame(read.error());
+    if (!read && !client_error_) blame(read.error());
     finished_ = true;
-    client_.connection().on_close(nullptr);
+    client_.stream().on_close(nullptr);
     if (uploading_) {
-      client_.connection().cancel();
-      connection_.cancel();
+      client_.stream().cancel();
+      upstream_.cancel();
     }
   }
 
   // This and the next fail for the upstream's faults only.
   asio::awaitable<Result<void>> pass_interim_responses() {
     while (!client_error_) {
-      Result<void> read = co_await upstream_.read_head();
-      if (!read || upstream_.has_final_head()) co_return read;
-      Head& interim = upstream_.response().head();
+      Result<void> read = co_await exchange_.read_head();
+      if (!read || exchange_.has_final_head()) co_return read;
+      Head& interim = upstream_.received().head;
       remove_hop_by_hop(interim.headers, false);
       passed_interim_ = true;
       if (const auto sent = co_await client_.send_interim(interim); !sent) client_error_ = sent.error();
@@ -168,31 +167,31 @@ class Forwarding {
   }
 
   asio::awaitable<Result<void>> pass_final_response() {
-    http1::MessageReader& from = upstream_.response();
-    http1::MessageWriter& to = client_.response();
-    const bool upgrading = from.head().status == 101;
-    if (upgrading && !offers_upgrade(client_.request().head()))
+    http::Message& response = upstream_.received();
+    Head& head = response.head;
+    const bool upgrading = head.status == 101;
+    if (upgrading && !offers_upgrade(client_.request().head))
       co_return Error{"an upgrade that nobody asked for", "malformed"};
-    remove_hop_by_hop(from.head().headers,
-                      upgrading || (from.head().status == 426 && !from.head().headers.get("upgrade").empty()));
+    remove_hop_by_hop(head.headers, upgrading || (head.status == 426 && !head.headers.get("upgrade").empty()));
 
     std::string piece;
-    for (Result<void> read = from.take_body(piece); true; read = co_await from.read_body(piece)) {
+    for (Result<void> read = upstream_.take_body(piece); true; read = co_await upstream_.read_body(piece)) {
       if (!read) co_return read;
       // A response that came in one piece returns the context from after the upstream's exchange.
-      if (from.complete()) upstream_.end();
-      if (!client_.has_started_response()) client_.start_response(from.head(), from.message().framing);
-      to.put_body(piece);
+      if (response.complete) exchange_.end();
+      if (!client_.has_started_response()) client_.start_response(head, response.framing);
+      client_.stream().put_body(piece);
       piece.clear();
-      if (from.complete()) to.put_end(from.message().trailers);
-      if (const auto written = co_await to.flush(); !written) client_error_ = written.error();
-      if (from.complete() || client_error_) co_return read;
+      if (response.complete) client_.end_response(response.trailers);
+      if (const auto written = co_await client_.stream().flush(); !written) client_error_ = written.error();
+      if (response.complete || client_error_) co_return read;
     }
   }
 
   ServerExchange& client_;
-  tcp::Connection& connection_;
-  ClientExchange upstream_;
+  http::Stream& upstream_;
+  std::string& body_;
+  ClientExchange exchange_;
   std::optional<Error> client_error_;
   std::optional<Error> upstream_error_;
   bool uploading_ = false;
@@ -219,32 +218,25 @@ asio::awaitable<void> Forwarder::close_idle_connections(std::weak_ptr<Forwarder>
   for (; !forwarder.expired(); co_await sleep_for(std::chrono::seconds(1))) forwarder.lock()->pool_.close_expired();
 }
 
-asio::awaitable<Result<void>> Forwarder::forward(ServerExchange& client, std::string_view body,
-                                                 const Destination& server) {
-  if (auto kept = pool_.take(server)) {
-    const bool answered = co_await try_on(*std::move(kept), true, server, client, body);
-    if (answered) co_return Result<void>();
-  }
-  auto connection = co_await dialer().dial(server);
-  if (!connection) co_return connection.error();
-  co_await try_on(*std::move(connection), false, server, client, body);
-  co_return Result<void>();
-}
+asio::awaitable<Result<void>> Forwarder::forward(ServerExchange& client, std::string& body, const Destination& server) {
+  for (int tries = 1; true; ++tries) {
+    auto lease = co_await pool_.open(server, client.request().head, tries > 1);
+    if (!lease) co_return lease.error();
+    Head head = forwarded_head(client.request().head, server.place);
+    if (role_ == kReverse)
+      name_client(head.headers, client.stream().connection().peer(), !options_.identity.certificate_file.empty());
 
-// False if a kept connection turned out to be closed, and the request can safely be sent again.
-asio::awaitable<bool> Forwarder::try_on(tcp::Connection connection, bool was_kept, const Destination& server,
-                                        ServerExchange& client, std::string_view body) {
-  const bool repeatable =
-      was_kept && client.request().complete() && http1::is_idempotent(client.request().head().method);
-  Head head = forwarded_head(client.request().head(), server.place);
-  if (role_ == kReverse)
-    name_client(head.headers, client.connection().peer(), !options_.identity.certificate_file.empty());
-  Forwarding forwarding(client, connection, std::move(head), options_);
-  co_await forwarding.run(body);
-  if (repeatable && forwarding.may_be_stale()) co_return false;
-  co_await forwarding.conclude();
-  if (forwarding.leaves_connection_usable()) pool_.keep(server, std::move(connection));
-  co_return true;
+    Forwarding forwarding(client, *lease->stream, std::move(head), body, options_);
+    co_await forwarding.run();
+    const Error* const error = forwarding.upstream_error();
+    const bool is_in_memory = body.size() == client.stream().received_body_bytes();
+    if (error != nullptr && is_in_memory && tries < http::ConnectionPool::kMostTries &&
+        lease->allows_retry(*error, client.request().head.method))
+      continue;
+    co_await forwarding.conclude();
+    if (error == nullptr) pool_.give_back(*lease);
+    co_return Result<void>();
+  }
 }
 
 }  // namespace crosstrace::proxy

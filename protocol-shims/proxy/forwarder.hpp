@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "http1/connection_pool.hpp"
-#include "http1/server_exchange.hpp"
+#include "http/connection_pool.hpp"
+#include "http/server_exchange.hpp"
 
 namespace crosstrace::proxy {
 
@@ -20,22 +20,19 @@ class Forwarder {
 
   tcp::Dialer& dialer() { return pool_.dialer(); }
 
-  // `body` is what has arrived of the request's. It fails only if no connection can be made: then the client has had no
-  // response yet.
-  asio::awaitable<Result<void>> forward(http1::ServerExchange& client, std::string_view body,
-                                        const Destination& server);
+  // `body` is what has been read of the request's, and may grow. It fails only if no connection can be made: then the
+  // client has had no response yet.
+  asio::awaitable<Result<void>> forward(http::ServerExchange& client, std::string& body, const Destination& server);
 
  private:
   static asio::awaitable<void> close_idle_connections(std::weak_ptr<Forwarder> forwarder);
-  asio::awaitable<bool> try_on(tcp::Connection connection, bool was_kept, const Destination& server,
-                               http1::ServerExchange& client, std::string_view body);
 
   http::Options options_;
   Role role_;
-  http1::ConnectionPool pool_;
+  http::ConnectionPool pool_;
 };
 
 // The client is told what went wrong, but not the addresses behind the proxy: those are in the trace.
-asio::awaitable<void> refuse_for_upstream(http1::ServerExchange& client, const Error& error);
+asio::awaitable<void> refuse_for_upstream(http::ServerExchange& client, const Error& error);
 
 }  // namespace crosstrace::proxy

@@ -7,7 +7,7 @@
 namespace crosstrace::proxy {
 namespace {
 
-using http1::ServerExchange;
+using http::ServerExchange;
 
 class HttpProxy {
  public:
@@ -15,12 +15,12 @@ class HttpProxy {
       : forwarder_(std::move(forwarder)), upstreams_(std::move(upstreams)), rotation_(upstreams_.size()) {}
 
   asio::awaitable<void> forward(ServerExchange& client) {
-    if (client.request().head().method == "CONNECT") {
+    if (client.request().head.method == "CONNECT") {
       const Error error{"this proxy forwards to its upstreams only, so it takes no CONNECT", "unsupported"};
       co_return co_await client.refuse(501, error);
     }
     std::string body;
-    if (const auto taken = client.request().take_body(body); !taken)
+    if (const auto taken = client.stream().take_body(body); !taken)
       co_return co_await client.refuse_request(taken.error());
 
     Result<void> reached;
@@ -47,7 +47,7 @@ Result<ServicePtr> listen_http(const asio::any_io_executor& executor, const Endp
     if (auto ready = forwarder->dialer().prepare_tls(); !ready) return ready.error();
   }
   const auto proxy = std::make_shared<HttpProxy>(forwarder, upstreams);
-  return http1::listen(
+  return http::listen_for_exchanges(
       executor, local, [proxy](ServerExchange& client) { return proxy->forward(client); }, options);
 }
 

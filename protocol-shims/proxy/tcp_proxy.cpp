@@ -5,6 +5,7 @@
 #include "proxy/relay.hpp"
 #include "proxy/rotation.hpp"
 #include "tcp/dialer.hpp"
+#include "tls/optional_server.hpp"
 
 namespace crosstrace::proxy {
 namespace {
@@ -18,11 +19,9 @@ class TcpProxy {
         rotation_(upstreams_.size()) {}
 
   Result<void> prepare() {
-    if (!options_.identity.certificate_file.empty()) {
-      auto server = tls::Server::create(options_.identity);
-      if (!server) return server.error();
-      tls_ = *std::move(server);
-    }
+    auto server = tls::server_for(options_.identity);
+    if (!server) return server.error();
+    tls_ = *std::move(server);
     return std::ranges::any_of(upstreams_, &Destination::uses_tls) ? dialer_.prepare_tls() : Result<void>();
   }
 

@@ -267,26 +267,34 @@ asio::awaitable<Result<Connection>> connect(asio::any_io_executor executor, Endp
   co_return Connection(state);
 }
 
-Transfer::Transfer(Connection& connection) : connection_(state_of(connection)) {
+Transfer::Transfer(Connection& connection, const Share* share) : connection_(state_of(connection)), share_(share) {
+  const bool is_tagged = connection_.sent && share == nullptr;
   if (!kTransfer.enabled()) {
-    if (connection_.sent) connection_.sent->begin_request();
+    if (is_tagged) connection_.sent->begin_request();
     return;
   }
   branch_ = current_context().push_down();
   const ContextScope scope(branch_);
   operation_ =
       kTransfer.begin(connection_.peer_text, connection_.peer.port, connection_.local_text, connection_.local.port);
-  if (connection_.sent) connection_.sent->begin_request();
+  if (is_tagged) connection_.sent->begin_request();
+  if (share == nullptr || !operation_) return;
+  read_kernel_figures(connection_);
+  earlier_retransmits_ = connection_.total.retransmits;
 }
 
 void Transfer::end_at(std::optional<Timestamp> time) {
   if (std::exchange(ended_, true)) return;
   if (connection_.sent) connection_.sent->end_request();
-  const std::string failure = std::exchange(connection_.failure, {});
+  const std::string failure = share_ != nullptr ? share_->failure : std::exchange(connection_.failure, {});
   const auto rtt = operation_ ? read_kernel_figures(connection_) : std::nullopt;
-  const Connection::State::Counts& now = connection_.total;
-  const Connection::State::Counts before = std::exchange(connection_.reported, now);
+  Connection::State::Counts now = connection_.total;
+  Connection::State::Counts before = std::exchange(connection_.reported, now);
   if (!operation_) return;
+  if (share_ != nullptr) {
+    before = {earlier_retransmits_};
+    now = {now.retransmits, share_->sent, share_->received};
+  }
   {
     const ContextScope scope(branch_);
     if (connection_.sent) report_setback(connection_);

@@ -95,6 +95,7 @@ struct Connection::State : std::enable_shared_from_this<State> {
 
   bool idle = false;      // Waiting for a request to start, so a shutdown may close it at once.
   bool draining = false;  // Its server is shutting down.
+  std::function<void()> on_drain;
 };
 
 inline Connection::State& state_of(Connection& connection) { return *connection.state_; }

@@ -4,17 +4,18 @@ namespace crosstrace::tcp {
 
 Result<void> Dialer::prepare_tls() {
   if (tls_) return {};
-  auto client = tls::Client::create(settings_.tls, settings_.protocols);
+  auto client = tls::Client::create(settings_.tls);
   if (!client) return client.error();
   tls_ = *std::move(client);
   return {};
 }
 
-asio::awaitable<Result<Connection>> Dialer::dial(const Destination& server) {
+asio::awaitable<Result<Connection>> Dialer::dial(const Destination& server, std::vector<std::string> protocols) {
   if (const Result<void> ready = server.uses_tls ? prepare_tls() : Result<void>(); !ready) co_return ready.error();
   Result<Connection> connection = co_await connect_to_any(server.place);
   if (!connection || !server.uses_tls) co_return connection;
-  const Result<void> secured = co_await tls_->handshake(*connection, server.place.host, settings_.timeout);
+  const tls::Client client = tls_->offering(std::move(protocols));
+  const Result<void> secured = co_await client.handshake(*connection, server.place.host, settings_.timeout);
   if (!secured) co_return secured.error();
   co_return connection;
 }

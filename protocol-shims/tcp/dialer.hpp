@@ -16,7 +16,6 @@ class Dialer {
     dns::ResolverOptions resolver;
     Duration timeout;  // For each address, and for the handshake.
     tls::ClientOptions tls;
-    std::vector<std::string> protocols{};
     std::map<HostPort, std::vector<Address>> pinned{};
   };
 
@@ -24,7 +23,9 @@ class Dialer {
       : executor_(executor), settings_(std::move(settings)), resolver_(executor, settings_.resolver) {}
 
   // Tries each of its addresses in turn. If none takes the connection, the error is the first one's.
-  asio::awaitable<Result<Connection>> dial(const Destination& server);
+  asio::awaitable<Result<Connection>> dial(const Destination& server) { return dial(server, {}); }
+  // Offers `protocols` by ALPN.
+  asio::awaitable<Result<Connection>> dial(const Destination& server, std::vector<std::string> protocols);
 
   // Reading the authorities takes long, so dial() does it only once it must.
   Result<void> prepare_tls();

@@ -45,6 +45,7 @@ class Server final : public Service, public std::enable_shared_from_this<Server>
     acceptor_.close(ignored);
     for (const auto& connection : open_) {
       connection->draining = true;
+      if (connection->on_drain) connection->on_drain();
       if (connection->idle) connection->socket.cancel(ignored);
     }
     co_await work_.wait_for_none(grace);

@@ -37,6 +37,13 @@ std::vector<unsigned char> alpn_list(const std::vector<std::string>& protocols) 
   return list;
 }
 
+std::string chosen_protocol(SSL* ssl) {
+  const unsigned char* protocol = nullptr;
+  unsigned size = 0;
+  SSL_get0_alpn_selected(ssl, &protocol, &size);
+  return {protocol, protocol + size};
+}
+
 // What a handshake has come to.
 struct Agreement {
   Agreement(SSL* ssl, const Result<void>& outcome) {
@@ -45,10 +52,7 @@ struct Agreement {
       error = outcome.error().cause;
       return;
     }
-    const unsigned char* protocol = nullptr;
-    unsigned size = 0;
-    SSL_get0_alpn_selected(ssl, &protocol, &size);
-    alpn.assign(protocol, protocol + size);
+    alpn = chosen_protocol(ssl);
     version = version_text(static_cast<std::uint16_t>(SSL_version(ssl)));
     resumed = SSL_session_reused(ssl) != 0;
   }
@@ -116,11 +120,9 @@ Result<Client> Client::create(const ClientOptions& options, const std::vector<st
   } else if (SSL_CTX_load_verify_file(context, options.ca_file.c_str()) != 1) {
     return Error{fmt::format("cannot read certificates from {}: {}", options.ca_file, last_error()), "usage"};
   }
-  const std::vector<unsigned char> offered = alpn_list(protocols);
-  SSL_CTX_set_alpn_protos(context, offered.data(), static_cast<unsigned>(offered.size()));
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
   SSL_CTX_sess_set_new_cb(context, SessionKeeper::keep);
-  return Client(std::move(state));
+  return Client(std::move(state), protocols);
 }
 
 asio::awaitable<Result<void>> Client::handshake(tcp::Connection& connection, std::string host, Duration timeout) const {
@@ -130,6 +132,8 @@ asio::awaitable<Result<void>> Client::handshake(tcp::Connection& connection, std
       std::make_shared<SessionKeeper>(SessionKeeper{state_, to_string(HostPort{host, state.peer.port})});
   state.tls_owner = keeper;
   SSL_set_app_data(ssl, keeper.get());
+  const std::vector<unsigned char> offered = alpn_list(protocols_);
+  SSL_set_alpn_protos(ssl, offered.data(), static_cast<unsigned>(offered.size()));
   if (const auto known = state_->sessions.find(keeper->server); known != state_->sessions.end())
     SSL_set_session(ssl, SessionHandle(SSL_SESSION_dup(known->second.get()), SSL_SESSION_free).get());
 
@@ -195,6 +199,11 @@ asio::awaitable<Result<void>> Server::handshake(tcp::Connection& connection, Dur
     connection.report_accept();
   }
   co_return outcome;
+}
+
+std::optional<std::string> agreed_protocol(tcp::Connection& connection) {
+  const std::optional<Session>& session = state_of(connection).tls;
+  return session ? std::optional(chosen_protocol(session->ssl())) : std::nullopt;
 }
 
 }  // namespace crosstrace::tls

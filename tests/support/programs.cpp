@@ -10,7 +10,6 @@
 #include "support/sockets.hpp"
 
 namespace crosstrace::test {
-namespace {
 
 Server await_port(testbed::Child child, std::uint16_t port) {
   for (int tries = 0; tries < 3000 && !child.wait(std::chrono::milliseconds(10)); ++tries) {
@@ -19,8 +18,6 @@ Server await_port(testbed::Child child, std::uint16_t port) {
   throw std::runtime_error("the server did not start: " + child.errors());
 }
 
-}  // namespace
-
 Words operator+(Words first, const Words& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
@@ -28,7 +25,7 @@ Words operator+(Words first, const Words& second) {
 
 std::string find_server(const std::string& name) {
   for (const char* const root : {"", "../.tools"}) {
-    for (const char* const directory : {"/usr/sbin/", "/usr/lib/postgresql/15/bin/"}) {
+    for (const char* const directory : {"/usr/sbin/", "/usr/bin/", "/usr/lib/postgresql/15/bin/"}) {
       if (const auto path = std::filesystem::absolute(root + (directory + name)); std::filesystem::exists(path))
         return path;
     }

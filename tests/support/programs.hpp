@@ -41,6 +41,8 @@ struct Server {
   std::uint16_t port() const;
 };
 
+// Once it takes connections.
+Server await_port(testbed::Child child, std::uint16_t port);
 // One of our servers, on a free port unless the arguments name one.
 Server start_crosstrace(const Words& arguments);
 // With no upstream. It knows app.test, and big.test, whose answer is too long for a datagram.

@@ -1,4 +1,5 @@
-// An HTTP and HTTPS client and server that carry the context, and report `http.fetch`, `http.client` and `http.server`.
+// An HTTP/1.1 and HTTP/2 client and server that carry the context, and report `http.fetch`, `http.client` and
+// `http.server`.
 #pragma once
 
 #include <chrono>
@@ -6,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -49,7 +51,10 @@ struct Response {
   int status = 200;
   Headers headers{};
   std::string body{};
+  Headers trailers{};
 };
+
+enum class Version { kHttp1, kHttp2 };
 
 struct Options {
   Duration connect_timeout = std::chrono::seconds(5);  // For each address.
@@ -61,12 +66,13 @@ struct Options {
   Propagation propagation{};
   dns::ResolverOptions resolver{};
 
-  // For a client.
+  // For a client. With no version, a server with TLS chooses, and one without gets HTTP/1.1 for all but gRPC.
+  std::optional<Version> version{};
   tls::ClientOptions tls{};
   std::map<HostPort, std::vector<Address>> pinned{};  // Addresses to use in place of a lookup. Hosts are in lower case.
   int max_redirects = 0;                              // With none, a redirect is a response like any other.
 
-  // For a server.
+  // For a server, which takes both versions.
   tls::ServerOptions identity{};
 };
 

@@ -9,6 +9,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "crosstrace/asio.hpp"
@@ -77,11 +78,20 @@ class Connection {
 
 asio::awaitable<Result<Connection>> connect(asio::any_io_executor executor, Endpoint peer, Duration timeout);
 
+// What concerns one of several requests that a connection carries at once.
+struct Share {
+  std::uint64_t sent = 0;
+  std::uint64_t received = 0;
+  std::string failure;  // The connection's, if that ended the request.
+};
+
 // A `tcp.transfer`, on a branch pushed down from the current context, which it joins when it ends. Its counts are of
 // what the connection has carried since its last transfer. The connection must outlive it.
 class Transfer {
  public:
-  explicit Transfer(Connection& connection);
+  // With a share, which must outlive it too, it counts the share's bytes and the connection's retransmissions while it
+  // lasts, and no packet carries its context.
+  explicit Transfer(Connection& connection, const Share* share = nullptr);
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
   ~Transfer() { end(); }
@@ -92,6 +102,8 @@ class Transfer {
 
  private:
   Connection::State& connection_;
+  const Share* share_;
+  std::uint64_t earlier_retransmits_ = 0;
   bool ended_ = false;
   Context branch_;
   Operation<std::string_view, std::uint16_t, std::string_view, std::uint16_t, std::optional<Duration>, std::uint64_t,

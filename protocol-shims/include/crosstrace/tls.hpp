@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,8 @@ class Client {
  public:
   // `protocols` are offered by ALPN, the preferred one first.
   static Result<Client> create(const ClientOptions& options, const std::vector<std::string>& protocols = {});
+  // A copy that offers others.
+  Client offering(std::vector<std::string> protocols) const { return {state_, std::move(protocols)}; }
 
   // `host` is the name or the address that the certificate must be for. A failure's cause is its reason, such as
   // "certificate has expired".
@@ -24,9 +27,11 @@ class Client {
   struct State;
 
  private:
-  explicit Client(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  Client(std::shared_ptr<State> state, std::vector<std::string> protocols)
+      : state_(std::move(state)), protocols_(std::move(protocols)) {}
 
   std::shared_ptr<State> state_;
+  std::vector<std::string> protocols_;
 };
 
 class Server {
@@ -44,5 +49,8 @@ class Server {
 
   std::shared_ptr<State> state_;
 };
+
+// What ALPN chose: empty if it chose none, and nothing if the connection has no TLS.
+std::optional<std::string> agreed_protocol(tcp::Connection& connection);
 
 }  // namespace crosstrace::tls

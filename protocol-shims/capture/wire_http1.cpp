@@ -1,4 +1,4 @@
-// `wire.http`: HTTP/1.x requests and their responses.
+// HTTP/1.x requests and their responses.
 
 #include <algorithm>
 #include <array>
@@ -6,21 +6,16 @@
 
 #include <absl/strings/ascii.h>
 
-#include "capture/scene.hpp"
+#include "capture/http_exchange.hpp"
 #include "crosstrace/internal/text.hpp"
-#include "http1/tracing.hpp"
+#include "http1/decoder.hpp"
 
 namespace crosstrace::capture {
 namespace {
 
+using http::Framing;
+using http::Head;
 using http1::Decoder;
-using http1::Framing;
-using http1::Head;
-
-const WireTracepoint kTracepoint{"wire.http",
-                                 Layer::kHttp,
-                                 {"method", "authority", "path", "version"},
-                                 {"status", "requestBytes", "responseBytes", "partial"}};
 
 constexpr std::size_t kMostPipelined = 1024;
 constexpr std::uint64_t kLongestGapInChunk = 1 << 20;
@@ -67,9 +62,9 @@ Head salvage(Side side, std::string_view bytes) {
   return head;
 }
 
-class WireHttp final : public stream::Observer {
+class WireHttp1 final : public stream::Observer {
  public:
-  explicit WireHttp(Conversation& conversation) : conversation_(conversation) {}
+  explicit WireHttp1(Conversation& conversation) : conversation_(conversation) {}
 
   void on_bytes(Side side, const Segment& segment) override {
     now_ = segment.start.time;
@@ -132,15 +127,10 @@ class WireHttp final : public stream::Observer {
     std::uint64_t left = 0;  // Of a body that is not in chunks.
   };
 
-  struct Exchange {
+  struct Exchange : HttpExchange {
     std::uint64_t number = 0;
-    std::optional<Recorded> begin{};  // Nothing if the capture missed the request.
-    Start response_start{};
     bool is_head = false;
     bool is_connect = false;
-    bool is_partial = false;
-    std::optional<int> status{};
-    std::array<std::uint64_t, 2> body_bytes{};
   };
 
   std::size_t read(Side side, std::string_view bytes, const Start& start) {
@@ -169,7 +159,7 @@ class WireHttp final : public stream::Observer {
     Direction& direction = directions_[side];
     const Result<std::size_t> used = direction.decoder->feed(bytes.substr(direction.parsed), scratch_);
     if (used) direction.parsed += *used;
-    const Decoder::Message& message = direction.decoder->message;
+    const http::Message& message = direction.decoder->message;
     if (used && !message.head_complete && bytes.find("\n\n") == std::string_view::npos) return 0;
     if (!used || !message.head_complete) {
       begin_message(side, salvage(side, bytes), start);
@@ -216,7 +206,7 @@ class WireHttp final : public stream::Observer {
 
   void begin_message(Side side, const Head& head, const Start& start) {
     if (side == kClient) return begin_request(head, start);
-    if (head.status / 100 == 1 && head.status != 101) return;
+    if (head.is_interim()) return;
     take_oldest();
     answering_->response_start = start;
     answering_->is_partial |= may_be_out_of_step_;
@@ -231,20 +221,10 @@ class WireHttp final : public stream::Observer {
       answering_->is_partial = true;
       finish({});
     }
-    Scene& scene = conversation_.scene();
-    const std::string_view authority = http1::recorded_authority(head.headers.get("host"));
-    const auto [origin, sighting] =
-        conversation_.place(start, read_request_context(head.headers), authority.substr(0, authority.rfind(':')));
-    const Recorded begin = scene.recorder.begin(
-        kTracepoint, origin, sighting,
-        {head.method, text_or_null(authority), http1::recorded_path(head.target, scene.settings.record_query_strings),
-         head.version != 0 ? Value(http1::version_text(head.version)) : Value()});
     expects_response_ |= waiting_.empty();
     if (waiting_.size() == kMostPipelined) waiting_.pop_front();
-    waiting_.push_back({.number = ++requests_,
-                        .begin = begin,
-                        .is_head = head.method == "HEAD",
-                        .is_connect = head.method == "CONNECT"});
+    waiting_.push_back({{}, ++requests_, head.method == "HEAD", head.method == "CONNECT"});
+    waiting_.back().record_begin(conversation_, head, start);
   }
 
   void take_oldest() {
@@ -268,17 +248,7 @@ class WireHttp final : public stream::Observer {
   }
 
   void finish(std::string_view cause) {
-    const Exchange exchange = *std::exchange(answering_, std::nullopt);
-    const std::string error = cause.empty() ? http1::status_error(exchange.status.value_or(0)) : std::string(cause);
-    const Values values{to_value(exchange.status), exchange.begin ? to_value(exchange.body_bytes[kClient]) : Value(),
-                        to_value(exchange.body_bytes[kServer]), exchange.is_partial};
-    Recorder& recorder = conversation_.scene().recorder;
-    if (exchange.begin) {
-      recorder.end(kTracepoint, *exchange.begin, now_, error, values);
-    } else {
-      const auto [origin, sighting] = conversation_.place(exchange.response_start, std::nullopt, {});
-      recorder.end_alone(kTracepoint, origin, sighting, {Null(), Null(), Null(), Null()}, error, values);
-    }
+    std::exchange(answering_, std::nullopt)->record_end(conversation_, now_, cause);
   }
 
   Conversation& conversation_;
@@ -303,9 +273,9 @@ std::optional<Side> recognize(std::string_view bytes) {
 
 }  // namespace
 
-const StreamProtocol kWireHttp{
+const StreamProtocol kWireHttp1{
     recognize, [](Conversation& conversation, std::string_view /*first*/) -> std::unique_ptr<stream::Observer> {
-      return std::make_unique<WireHttp>(conversation);
+      return std::make_unique<WireHttp1>(conversation);
     }};
 
 }  // namespace crosstrace::capture

@@ -1,4 +1,4 @@
-#include "http1/url.hpp"
+#include "http/url.hpp"
 
 #include <boost/url/parse.hpp>
 #include <boost/url/url.hpp>
@@ -6,7 +6,7 @@
 
 #include "crosstrace/internal/text.hpp"
 
-namespace crosstrace::http1 {
+namespace crosstrace::http {
 namespace {
 
 const Error kMalformed{
@@ -64,4 +64,4 @@ Result<Url> resolve_url(const Url& base, std::string_view location) {
   return parse_url(std::string_view(resolved.buffer()));
 }
 
-}  // namespace crosstrace::http1
+}  // namespace crosstrace::http

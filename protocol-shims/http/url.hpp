@@ -6,7 +6,7 @@
 
 #include "crosstrace/internal/destination.hpp"
 
-namespace crosstrace::http1 {
+namespace crosstrace::http {
 
 struct Url {
   Destination server;
@@ -22,4 +22,4 @@ Result<Url> parse_url(std::string_view text);
 // Where a Location header leads from `base`.
 Result<Url> resolve_url(const Url& base, std::string_view location);
 
-}  // namespace crosstrace::http1
+}  // namespace crosstrace::http

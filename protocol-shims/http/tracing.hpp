@@ -6,21 +6,21 @@
 #include <string_view>
 
 #include "crosstrace/tracepoint.hpp"
-#include "http1/decoder.hpp"
+#include "http/stream.hpp"
 
-namespace crosstrace::http1 {
+namespace crosstrace::http {
 
 #define CROSSTRACE_HTTP_FIELDS                                                                                      \
   (method, std::string_view), (authority, std::string_view), (path, std::string_view), (version, std::string_view), \
       (peer, std::string_view), (peerPort, std::uint16_t), (status, std::optional<int>),                            \
-      (requestBytes, std::uint64_t), (responseBytes, std::uint64_t)
+      (requestBytes, std::uint64_t), (responseBytes, std::uint64_t), (grpcStatus, std::optional<int>)
 CROSSTRACE_OPERATION_IN(Layer::kHttp, kClient, "http.client", CROSSTRACE_HTTP_FIELDS);
 CROSSTRACE_OPERATION_IN(Layer::kHttp, kServer, "http.server", CROSSTRACE_HTTP_FIELDS);
 
 using ExchangeOperation = decltype(kClient)::Running;
 
-ExchangeOperation begin_exchange(decltype(kClient)& tracepoint, const Head& request, const Endpoint& peer,
-                                 const http::Options& options);
+ExchangeOperation begin_exchange(decltype(kClient)& tracepoint, const Head& request, Stream& stream,
+                                 const Options& options);
 
 // Without a password, which some clients leave in it.
 inline std::string_view recorded_authority(std::string_view authority) {
@@ -30,9 +30,12 @@ inline std::string_view recorded_authority(std::string_view authority) {
 // The path of a request's target, with its query string masked unless it is to be recorded.
 std::string recorded_path(std::string_view target, bool record_query_strings);
 
-inline std::string_view version_text(int version) { return version == 10 ? "1.0" : "1.1"; }
+std::string_view version_text(int version);
 
-// The `error` that a status stands for. Empty below 500.
-std::string status_error(int status);
+// From a response's trailers, or from the head of one that has nothing else.
+std::optional<int> grpc_status(const Headers& headers);
 
-}  // namespace crosstrace::http1
+// The `error` that a status stands for. Empty unless it is 500 or more, or one of gRPC's that blame the server.
+std::string status_error(std::optional<int> status, std::optional<int> grpc_status = std::nullopt);
+
+}  // namespace crosstrace::http

@@ -1,0 +1,116 @@
+#include "http/connection_pool.hpp"
+
+#include <fmt/core.h>
+
+#include "http1/stream.hpp"
+#include "tcp/serving.hpp"
+
+namespace crosstrace::http {
+namespace {
+
+constexpr std::size_t kMaxKeptPerServer = 1024;
+
+std::unique_ptr<Stream> http1_on(tcp::Connection connection) {
+  return std::make_unique<http1::Stream>(std::move(connection), http1::Decoder::kResponse);
+}
+
+}  // namespace
+
+bool ConnectionPool::Lease::allows_retry(const Error& error, std::string_view method) const {
+  if (stream->received_anything()) return false;
+  return error.cause == kRefusedStream ||
+         (was_kept && is_idempotent(method) && (error.cause == "closed" || error.cause == "reset"));
+}
+
+ConnectionPool::ConnectionPool(const asio::any_io_executor& executor, const Options& options)
+    : executor_(executor),
+      idle_timeout_(options.idle_timeout),
+      version_(options.version),
+      dialer_(executor, {options.resolver, options.connect_timeout, options.tls, options.pinned}) {}
+
+asio::awaitable<Result<ConnectionPool::Lease>> ConnectionPool::open(const Destination& server, const Head& request,
+                                                                    bool is_retry) {
+  close_expired();
+  const std::optional<Version> version = version_for(server, request);
+  Lease lease{take(server, version, is_retry), server, true};
+  // Once only: if that connection fails, its waiters should not fail one after another.
+  if (Signal* const dialing = servers_[server].dialing.lock().get();
+      !lease.stream && dialing != nullptr && version != Version::kHttp1) {
+    co_await dialing->wait();
+    lease.stream = take(server, version, is_retry);
+  }
+  if (lease.stream) co_return lease;
+
+  auto stream = co_await dial(server, version);
+  if (!stream) co_return stream.error();
+  lease.stream = *std::move(stream);
+  lease.was_kept = false;
+  co_return lease;
+}
+
+// Nothing where the server is to choose.
+std::optional<Version> ConnectionPool::version_for(const Destination& server, const Head& request) const {
+  if (offers_upgrade(request)) return Version::kHttp1;
+  if (version_) return version_;
+  if (is_grpc(request)) return Version::kHttp2;
+  return server.uses_tls ? std::nullopt : std::optional(Version::kHttp1);
+}
+
+std::unique_ptr<Stream> ConnectionPool::take(const Destination& server, std::optional<Version> version, bool is_retry) {
+  Server& known = servers_[server];
+  for (const auto& multiplexer : known.shared) {
+    if (version != Version::kHttp1 && multiplexer->has_room()) return multiplexer->open();
+  }
+  while (version != Version::kHttp2 && !is_retry && !known.kept.empty()) {
+    tcp::Connection connection = std::move(known.kept.back().connection);
+    known.kept.pop_back();
+    if (connection.is_quiet()) return http1_on(std::move(connection));
+  }
+  return nullptr;
+}
+
+asio::awaitable<Result<std::unique_ptr<Stream>>> ConnectionPool::dial(const Destination& server,
+                                                                      std::optional<Version> version) {
+  std::shared_ptr<Signal> dialing;  // Its end wakes the waiters.
+  if (Server& known = servers_[server]; version ? version == Version::kHttp2 : !known.chose_http1)
+    known.dialing = dialing = std::make_shared<Signal>(executor_);
+
+  std::vector<std::string> protocols;
+  if (version != Version::kHttp1) protocols.emplace_back("h2");
+  if (version != Version::kHttp2) protocols.emplace_back("http/1.1");
+  auto connection = co_await dialer_.dial(server, protocols);
+  if (!connection) co_return connection.error();
+
+  const bool is_http2 = server.uses_tls ? tls::agreed_protocol(*connection) == "h2" : version == Version::kHttp2;
+  if (!version) servers_[server].chose_http1 = !is_http2;
+  if (!is_http2 && version == Version::kHttp2)
+    co_return Error{fmt::format("{} does not offer HTTP/2", to_string(server)), "unsupported"};
+  if (!is_http2) co_return http1_on(*std::move(connection));
+  auto& shared = servers_[server].shared;
+  shared.push_back(
+      std::make_shared<http2::Multiplexer>(executor_, *std::move(connection), http2::Session::kClient, idle_timeout_));
+  co_return shared.back()->open();
+}
+
+void ConnectionPool::give_back(const Lease& lease) {
+  if (!lease.stream->leaves_connection_free()) return;
+  lease.stream->cancel();
+  std::deque<Kept>& kept = servers_[lease.server].kept;
+  if (kept.size() == kMaxKeptPerServer) kept.pop_front();
+  kept.push_back({tcp::second_handle(lease.stream->connection()), SteadyClock::now() + idle_timeout_});
+}
+
+void ConnectionPool::close_expired() {
+  const auto now = SteadyClock::now();
+  if (now < next_sweep_) return;
+  next_sweep_ = now + std::chrono::seconds(1);
+  for (auto& [destination, server] : servers_) {
+    while (!server.kept.empty() && server.kept.front().expires <= now) server.kept.pop_front();
+    std::erase_if(server.shared, [](const auto& multiplexer) { return !multiplexer->is_worth_keeping(); });
+  }
+  std::erase_if(servers_, [](const auto& entry) {
+    return entry.second.kept.empty() && entry.second.shared.empty() && entry.second.dialing.expired();
+  });
+}
+
+}  // namespace crosstrace::http

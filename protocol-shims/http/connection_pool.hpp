@@ -1,0 +1,66 @@
+// Streams to servers: on new connections, on those kept alive, and on those that HTTP/2 shares.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+
+#include "http/stream.hpp"
+#include "http2/multiplexer.hpp"
+#include "tcp/dialer.hpp"
+#include "waiting.hpp"
+
+namespace crosstrace::http {
+
+class ConnectionPool {
+ public:
+  struct Lease {
+    std::unique_ptr<Stream> stream;
+    Destination server;
+    bool was_kept = false;
+
+    // Whether the request that met `error` can safely be sent again: the server has refused it, or else may have closed
+    // a kept connection before it saw it.
+    bool allows_retry(const Error& error, std::string_view method) const;
+  };
+
+  // How often to send a request while allows_retry().
+  static constexpr int kMostTries = 3;
+
+  ConnectionPool(const asio::any_io_executor& executor, const Options& options);
+
+  tcp::Dialer& dialer() { return dialer_; }
+
+  // In the version that suits `request`. A retry takes no HTTP/1.x connection that has been idle.
+  asio::awaitable<Result<Lease>> open(const Destination& server, const Head& request, bool is_retry);
+  // Keeps its connection, if that is free for another request.
+  void give_back(const Lease& lease);
+  // open() does this too. The pool has no timer of its own, which would keep its event loop running.
+  void close_expired();
+
+ private:
+  struct Kept {
+    tcp::Connection connection;
+    SteadyClock::time_point expires;
+  };
+
+  struct Server {
+    std::deque<Kept> kept;  // Oldest first.
+    std::vector<std::shared_ptr<http2::Multiplexer>> shared;
+    std::weak_ptr<Signal> dialing;  // For a connection that others may be able to share.
+    bool chose_http1 = false;
+  };
+
+  std::optional<Version> version_for(const Destination& server, const Head& request) const;
+  std::unique_ptr<Stream> take(const Destination& server, std::optional<Version> version, bool is_retry);
+  asio::awaitable<Result<std::unique_ptr<Stream>>> dial(const Destination& server, std::optional<Version> version);
+
+  asio::any_io_executor executor_;
+  Duration idle_timeout_;
+  std::optional<Version> version_;
+  tcp::Dialer dialer_;
+  std::map<Destination, Server> servers_;
+  SteadyClock::time_point next_sweep_;
+};
+
+}  // namespace crosstrace::http

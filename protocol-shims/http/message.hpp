@@ -1,0 +1,58 @@
+// A request or a response, in terms that all versions of HTTP share.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "crosstrace/http.hpp"
+
+namespace crosstrace::http {
+
+inline constexpr std::size_t kMaxHeadBytes = 64 << 10;
+inline constexpr int kVersion2 = 20;
+
+// Of a request or of a response. What only the other has is empty. HTTP/2's :authority is the Host header.
+struct Head {
+  std::string method{};
+  std::string target{};
+  int status = 0;
+  std::string reason{};
+  int version = 11;
+  Headers headers{};
+
+  bool is_interim() const { return status / 100 == 1 && status != 101; }
+};
+
+// How a message's body is delimited. An HTTP/2 body of unknown length counts as chunked.
+struct Framing {
+  enum Kind { kNoBody, kLength, kChunked, kUntilClose };
+
+  Kind kind = kNoBody;
+  std::uint64_t length = 0;
+};
+
+// All of a message that has been read so far, but for its body.
+struct Message {
+  Head head{};
+  Framing framing{};
+  bool keep_alive = false;
+  Headers trailers{};
+  bool head_complete = false;
+  bool complete = false;
+};
+
+Error oversized_head();
+
+// Whether sending a request twice does no more than sending it once.
+bool is_idempotent(std::string_view method);
+// Whether servers want to be told the length of such a request's body, even if it has none.
+bool expects_body(std::string_view method);
+// A target that is a whole URL may have a password before its path.
+std::string_view path_and_query(std::string_view target);
+
+// An upgrade to HTTP/2 does not count: the requests that followed it could not be traced.
+bool offers_upgrade(const Head& request);
+bool is_grpc(const Head& head);
+
+}  // namespace crosstrace::http

@@ -1,0 +1,137 @@
+#include <fmt/core.h>
+
+#include "http/server_exchange.hpp"
+#include "http1/stream.hpp"
+#include "http2/multiplexer.hpp"
+#include "tls/optional_server.hpp"
+
+namespace crosstrace::http {
+namespace {
+
+struct Settings {
+  ExchangeHandler handler;
+  Options options;
+  Context ambient;
+  std::optional<tls::Server> tls;
+};
+
+Result<void> check_host(const Head& request) {
+  const std::size_t hosts = request.headers.values("host").size();
+  if (hosts > 1 || (hosts == 0 && request.version >= 11))
+    return Error{"a request needs exactly one Host header", "malformed"};
+  return {};
+}
+
+// B3 lets a request, such as a health check, opt out without naming a task.
+bool declines_sampling(const Headers& headers) {
+  return headers.get("b3") == "0" || headers.get("x-b3-sampled") == "0";
+}
+
+// For a request with none in its headers.
+asio::awaitable<Context> context_from_elsewhere(const Settings& settings, Stream& stream) {
+  std::optional<Context> context = co_await stream.packet_context();
+  if (!context) context = settings.ambient ? settings.ambient.push_next() : new_task();
+  if (declines_sampling(stream.received().head.headers)) context->sampled = false;
+  co_return *std::move(context);
+}
+
+asio::awaitable<void> answer_request(const Settings& settings, Stream& stream) {
+  stream.set_deadline(settings.options.header_timeout);
+  Result<void> sound = co_await stream.read_head();
+  Message& request = stream.received();
+  if (!sound && sound.error().cause == "closed" && request.head.method.empty()) co_return;
+  if (sound) sound = check_host(request.head);
+  if (!sound) request.keep_alive = false;
+
+  std::optional<Context> context = read_request_context(request.head.headers, settings.options.propagation);
+  const bool in_headers = context.has_value();
+  if (!context) context = co_await context_from_elsewhere(settings, stream);
+
+  ServerExchange exchange(stream, *std::move(context), in_headers, settings.options);
+  if (sound) {
+    co_await settings.handler(exchange);
+  } else {
+    co_await exchange.refuse_request(sound.error());
+  }
+  exchange.end();
+  current_context() = {};
+}
+
+// The first bytes tell the version, with TLS or without.
+asio::awaitable<void> serve(std::shared_ptr<const Settings> settings, tcp::Connection& connection) {
+  const Options& options = settings->options;
+  if (settings->tls) {
+    if (const Result<void> secured = co_await settings->tls->handshake(connection, options.header_timeout); !secured)
+      co_return;
+  }
+  connection.set_timeout(options.idle_timeout);
+  if (const bool arriving = co_await connection.await_request(); !arriving) co_return;
+  while (!http2::starts_with_preface(connection.buffered()).has_value()) {
+    if (const Result<void> filled = co_await connection.fill(); !filled) co_return;
+  }
+
+  const Answer answer = [settings](Stream& stream) { return answer_request(*settings, stream); };
+  if (http2::starts_with_preface(connection.buffered()) == true) {
+    co_await http2::serve(connection, options, answer);
+  } else {
+    co_await http1::serve(connection, options, answer);
+  }
+}
+
+// Nothing if the request had to be refused.
+asio::awaitable<std::optional<Request>> read_whole(ServerExchange& exchange, std::size_t limit) {
+  Stream& stream = exchange.stream();
+  const Message& message = exchange.request();
+  Request request{message.head.method, message.head.target, message.head.headers};
+  const auto too_big = [&] { return std::max<std::uint64_t>(message.framing.length, request.body.size()) > limit; };
+
+  Result<void> read = stream.take_body(request.body);
+  if (read && !message.complete && !too_big() && request.headers.lists("expect", "100-continue")) {
+    Head go_on{.status = 100};
+    read = co_await exchange.send_interim(go_on);
+  }
+  while (read && !message.complete && !too_big()) read = co_await stream.read_body(request.body);
+
+  if (!read) {
+    co_await exchange.refuse_request(read.error());
+  } else if (too_big()) {
+    const Error error{fmt::format("the request's body is over the limit of {} bytes", limit), "oversized"};
+    co_await exchange.refuse(413, error);
+  } else {
+    co_return request;
+  }
+  co_return std::nullopt;
+}
+
+asio::awaitable<void> handle(const Handler& handler, std::size_t max_body_bytes, ServerExchange& exchange) {
+  const std::optional<Request> request = co_await read_whole(exchange, max_body_bytes);
+  if (!request) co_return;
+  Response response{.status = 500};
+  try {
+    response = co_await handler(*request);
+  } catch (const std::exception& exception) {
+    exchange.fail({exception.what(), "exception"});
+  }
+  co_await exchange.send(std::move(response));
+}
+
+}  // namespace
+
+Result<ServicePtr> listen_for_exchanges(const asio::any_io_executor& executor, const Endpoint& local,
+                                        ExchangeHandler handler, const Options& options, Context ambient) {
+  auto tls = tls::server_for(options.identity, {"h2", "http/1.1"});
+  if (!tls) return tls.error();
+  const auto settings =
+      std::make_shared<Settings>(Settings{std::move(handler), options, std::move(ambient), *std::move(tls)});
+  return tcp::listen(executor, local, [settings](tcp::Connection& connection) { return serve(settings, connection); });
+}
+
+Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local, Handler handler,
+                          const Options& options) {
+  const auto whole = [handler = std::move(handler), limit = options.max_body_bytes](ServerExchange& exchange) {
+    return handle(handler, limit, exchange);
+  };
+  return listen_for_exchanges(executor, local, whole, options);
+}
+
+}  // namespace crosstrace::http

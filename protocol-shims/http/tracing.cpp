@@ -1,0 +1,43 @@
+#include "http/tracing.hpp"
+
+#include "crosstrace/internal/text.hpp"
+
+namespace crosstrace::http {
+
+ExchangeOperation begin_exchange(decltype(kClient)& tracepoint, const Head& request, Stream& stream,
+                                 const Options& options) {
+  const Endpoint& peer = stream.connection().peer();
+  return CROSSTRACE_BEGIN(tracepoint, request.method, recorded_authority(request.headers.get("host")),
+                          recorded_path(request.target, options.record_query_strings), version_text(stream.version()),
+                          address_text(peer.address), peer.port);
+}
+
+std::string recorded_path(std::string_view target, bool record_query_strings) {
+  target = path_and_query(target);
+  if (!target.starts_with('/') && !target.starts_with('?')) target = recorded_authority(target);
+  const std::size_t query = target.find('?');
+  if (record_query_strings || query == std::string_view::npos) return std::string(target);
+  return std::string(target.substr(0, query)).append("?***");
+}
+
+std::string_view version_text(int version) {
+  if (version == kVersion2) return "2";
+  return version == 10 ? "1.0" : "1.1";
+}
+
+std::optional<int> grpc_status(const Headers& headers) { return parse_number<int>(headers.get("grpc-status")); }
+
+std::string status_error(std::optional<int> status, std::optional<int> grpc_status) {
+  if (status >= 500) return "status " + std::to_string(*status);
+  switch (grpc_status.value_or(0)) {
+    case 2: return "grpc unknown";
+    case 4: return "grpc deadline exceeded";
+    case 12: return "grpc unimplemented";
+    case 13: return "grpc internal";
+    case 14: return "grpc unavailable";
+    case 15: return "grpc data loss";
+    default: return {};
+  }
+}
+
+}  // namespace crosstrace::http

@@ -1,0 +1,57 @@
+// An HTTP/1.x connection, for the time of one request and its response.
+#pragma once
+
+#include "http/stream.hpp"
+#include "http1/decoder.hpp"
+
+namespace crosstrace::http1 {
+
+class Stream final : public http::Stream {
+ public:
+  // `reads` is what comes first: a request for a server, else a response.
+  Stream(tcp::Connection connection, Decoder::Kind reads)
+      : connection_(std::move(connection)), reads_(reads), decoder_(Decoder::create(reads)) {}
+
+  asio::awaitable<Result<void>> read_head() override;
+  Result<void> take_body(std::string& body) override;
+  asio::awaitable<Result<void>> read_body(std::string& body) override;
+  http::Message& received() override { return decoder_->message; }
+
+  void put_head(http::Head& head, http::Framing framing) override;
+  void put_body(std::string_view piece) override;
+  void put_end(const http::Headers& trailers) override;
+  asio::awaitable<Result<void>> flush() override;
+  bool has_sent_all() const override { return ended_ && pending_.empty(); }
+
+  void set_timeout(Duration timeout) override { connection_.set_timeout(timeout); }
+  void set_deadline(Duration limit) override { connection_.set_deadline(limit); }
+  void on_close(std::function<void()> callback) override;
+  void cancel() override { connection_.cancel(); }
+  void abort() override;
+  void hang_up() override;
+
+  asio::awaitable<std::optional<Context>> packet_context() override { return connection_.request_context(); }
+
+  int version() const override { return reads_ == Decoder::kRequest ? decoder_->message.head.version : 11; }
+  tcp::Connection& connection() override { return connection_; }
+  const tcp::Share* share() const override { return nullptr; }
+  bool leaves_connection_free() override;
+
+ private:
+  void settle_persistence(http::Head& response);
+  void put_fields(const http::Headers& headers);
+
+  tcp::Connection connection_;
+  Decoder::Kind reads_;
+  std::unique_ptr<Decoder> decoder_;
+
+  std::string pending_;
+  http::Framing framing_;
+  bool ended_ = false;
+  bool keep_alive_ = true;
+};
+
+// Takes a connection's requests one after another. The first has begun to arrive.
+asio::awaitable<void> serve(tcp::Connection& connection, const http::Options& options, const http::Answer& answer);
+
+}  // namespace crosstrace::http1

@@ -1,0 +1,22 @@
+// What the protocols' servers and sessions need of a connection, beyond its public calls.
+#pragma once
+
+#include <functional>
+
+#include "crosstrace/tcp.hpp"
+
+namespace crosstrace::tcp {
+
+// The socket stays open for as long as either exists.
+Connection second_handle(Connection& connection);
+
+// Calls `callback` when the connection's server begins to shut down. Null ends the watch.
+void on_drain(Connection& connection, std::function<void()> callback);
+
+// While nothing reads: adds some of what has arrived to buffered(), with no wait. False if the peer has closed.
+bool fill_now(Connection& connection);
+
+// Closing with unread input would send a reset, which can destroy a response before the client has read it.
+asio::awaitable<void> close_gently(Connection& connection);
+
+}  // namespace crosstrace::tcp

@@ -9,6 +9,7 @@ crosstrace_library(backend
     evaluate/happened_before.cpp
     evaluate/observer.cpp
     evaluate/warnings.cpp
+    formats/access_log.cpp
     formats/jaeger.cpp
     formats/json.cpp
     formats/json_documents.cpp
@@ -29,6 +30,7 @@ crosstrace_library(backend
     store/spool.cpp
     store/store.cpp
     tree/clock_offsets.cpp
+    tree/forwarding_hops.cpp
     tree/inferred_edges.cpp
     tree/outline.cpp
     tree/task_tree.cpp

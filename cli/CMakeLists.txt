@@ -6,6 +6,7 @@ add_executable(crosstrace
   commands/demo.cpp
   commands/get.cpp
   commands/import.cpp
+  commands/logs.cpp
   commands/proxy.cpp
   commands/query.cpp
   commands/run.cpp

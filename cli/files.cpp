@@ -76,7 +76,7 @@ Result<void> read_trace_files(const std::vector<std::string>& paths, const Readi
     if (on_events) on_events();
   };
 
-  backend::TraceReader reader(into, reading.limits, {print_warning, progress});
+  backend::TraceReader reader(into, reading.limits, {print_warning, progress}, reading.record_query_strings);
   std::vector<File> captures;
   for (const std::string& path : paths) {
     auto file = open_file(path);

@@ -10,6 +10,7 @@
 #include "crosstrace/backend/describe.hpp"
 #include "crosstrace/backend/outline.hpp"
 #include "crosstrace/internal/flat_value.hpp"
+#include "crosstrace/internal/link.hpp"
 #include "terminal.hpp"
 
 namespace crosstrace::cli {
@@ -26,6 +27,8 @@ constexpr std::size_t kWidestName = 48;
 constexpr std::size_t kWidestPlace = 36;
 constexpr std::size_t kWidestDetail = 120;
 constexpr std::size_t kNarrowestDetail = 24;
+
+constexpr std::string_view kUnaccounted = "(unaccounted)";
 
 // By layer.
 constexpr std::array kColours{Style::kGreen, Style::kBlue, Style::kYellow, Style::kMagenta,
@@ -66,11 +69,14 @@ class TreePrinter {
       : tree_(tree),
         style_(style),
         offsets_(backend::estimate_clock_offsets(tree)),
+        unaccounted_(backend::find_unaccounted_time(tree)),
         rows_(backend::outline(tree, style.raw_times ? backend::ClockOffsets() : offsets_)) {
     Branches branches;
     for (const OutlineRow& row : rows_) {
       const auto tuple = Tuple::at(tree, row.node);
       name_width_ = std::max(name_width_, width_of(branches.lead_to(row)) + width_of(name_of(tuple)));
+      if (unaccounted_.contains(row.node))
+        name_width_ = std::max(name_width_, width_of(branches.lead_to(first_within(row))) + kUnaccounted.size());
       if (!tuple) continue;
       place_width_ = std::max(place_width_, width_of(clip(printable(place_of(*tuple)), kWidestPlace)));
       first_ = std::min(first_, row.start);
@@ -85,8 +91,11 @@ class TreePrinter {
     fmt::print("{}\n", styled(heading + "detail", Style::kFaint));
     const std::size_t room = terminal_width().value_or(heading.size() + kWidestDetail);
     Branches branches;
-    for (const OutlineRow& row : rows_)
+    for (const OutlineRow& row : rows_) {
       print_row(row, branches.lead_to(row), std::max(room, heading.size() + kNarrowestDetail) - heading.size());
+      if (unaccounted_.contains(row.node))
+        print_unaccounted(unaccounted_.at(row.node), branches.lead_to(first_within(row)));
+    }
     print_notes();
   }
 
@@ -94,6 +103,8 @@ class TreePrinter {
   static std::string name_of(const std::optional<Tuple>& tuple) {
     return tuple ? clip(printable(tuple->main->shape->name), kWidestName) : "(missing)";
   }
+
+  static OutlineRow first_within(const OutlineRow& row) { return {.depth = row.depth + 1}; }
 
   void print_title() const {
     const backend::TaskSummary summary = backend::summarize(tree_);
@@ -133,6 +144,13 @@ class TreePrinter {
     if (style_.all_fields) print_fields(*tuple, width_of(lead) + 4);
   }
 
+  void print_unaccounted(Duration time, const std::string& lead) const {
+    const std::string text =
+        fmt::format("{:<{}}  {:<{}}  {:<5} {:>8}  {:<{}}  in a hop that reports nothing, or on the way", kUnaccounted,
+                    name_width_ - width_of(lead), "", place_width_, "", human_text(time), "", kBarCells);
+    fmt::print("{}{}\n", styled(lead, Style::kFaint), styled(text, Style::kYellow));
+  }
+
   static void print_fields(const Tuple& tuple, std::size_t indent) {
     auto fields = tuple.fields();
     fields.emplace(fields.begin(), "id", tuple.id);
@@ -147,6 +165,7 @@ class TreePrinter {
       if (each == backend::kNoNode) continue;
       for (const backend::Arc& arc : tree_.arcs_to(each)) rules.insert(arc.rule);
     }
+    if (const Value rule = tuple.field("rule"); tuple.main->shape->name == kLinkName) rules.insert(flatten(rule).bytes);
     rules.erase("");
     if (tuple.begin == nullptr) return "[its begin was not reported]";
     std::string doubts = rules.empty() ? "" : fmt::format("[inferred: {}]", fmt::join(rules, ", "));
@@ -198,6 +217,7 @@ class TreePrinter {
   const TaskTree& tree_;
   TreeStyle style_;
   backend::ClockOffsets offsets_;
+  std::map<backend::NodeIndex, Duration> unaccounted_;
   std::vector<OutlineRow> rows_;
   std::size_t name_width_ = std::string_view("name").size();
   std::size_t place_width_ = std::string_view("where").size();

@@ -13,6 +13,7 @@ crosstrace_library(shims INSTALL
     dns/datagram_socket.cpp
     dns/direct_exchange.cpp
     dns/message.cpp
+    dns/recursion.cpp
     dns/resolver.cpp
     dns/server.cpp
     dns/system_settings.cpp
@@ -34,6 +35,8 @@ crosstrace_library(shims INSTALL
     http2/multiplexer.cpp
     http2/session.cpp
     http2/stream.cpp
+    logs/file_feed.cpp
+    logs/syslog_feed.cpp
     packet/agent_link.cpp
     packet/headers.cpp
     packet/options.cpp

@@ -65,7 +65,7 @@ void Collector::encode(const std::byte* record) {
   edges_.resize(header.edges);
   for (Edge& edge : edges_) {
     const auto part = read_part<RecordEdge>(record);
-    edge = {part.from, part.kind};
+    edge = {part.from, part.kind, part.rule != nullptr ? part.rule : ""};
   }
   values_.resize(header.values);
   for (Value& value : values_) {

@@ -26,6 +26,7 @@ struct RecordHeader {
 struct RecordEdge {
   EventId from;
   EdgeKind kind;
+  const char* rule;
 };
 
 struct RecordValue {

@@ -59,7 +59,7 @@ struct Occurrence {
   if (std::byte* cursor = ring.reserve(size)) {
     write_part(cursor, header);
     context.for_each_cause([&](const Cause& cause) {
-      write_part(cursor, RecordEdge{cause.event, cause.edge_to(event.schema.layer)});
+      write_part(cursor, RecordEdge{cause.event, cause.edge_to(event.schema.layer), cause.rule});
     });
     for (const Value& value : event.values) write_value(cursor, flatten_within(value, limit));
     if (is_end) write_value(cursor, flatten_within(event.error, limit));

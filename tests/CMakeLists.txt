@@ -12,7 +12,7 @@ add_subdirectory(benchmarks)
 # Tests spend their time in the libraries, so their own code is compiled quickly rather than well.
 add_compile_options(-O0)
 
-add_library(test_support STATIC support/events.cpp support/networks.cpp support/programs.cpp support/sockets.cpp)
+add_library(test_support STATIC support/documented_servers.cpp support/events.cpp support/networks.cpp support/programs.cpp support/sockets.cpp)
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PRIVATE CROSSTRACE_PROGRAM="$<PATH:RELATIVE_PATH,$<TARGET_FILE:crosstrace>,${CMAKE_CURRENT_BINARY_DIR}>")
 target_link_libraries(test_support PUBLIC crosstrace::backend crosstrace::capture crosstrace::testbed test_packets fmt::fmt
@@ -35,9 +35,9 @@ crosstrace_test(protocol-shims capture_causes_test.cpp capture_http2_test.cpp ca
 target_include_directories(protocol_shims_test PRIVATE ../protocol-shims)
 target_link_libraries(protocol_shims_test PRIVATE crosstrace::agent)
 crosstrace_test(querylang language_test.cpp)
-crosstrace_test(backend formats_test.cpp model_test.cpp store_test.cpp tree_test.cpp)
+crosstrace_test(backend access_log_test.cpp formats_test.cpp model_test.cpp store_test.cpp tree_test.cpp)
 crosstrace_test(end-to-end agent_test.cpp capture_test.cpp commands_test.cpp database_test.cpp dns_proxy_test.cpp
-                get_test.cpp http2_test.cpp http_proxy_test.cpp run_test.cpp tcp_proxy_test.cpp tls_test.cpp whole_system_test.cpp)
+                get_test.cpp http2_test.cpp http_proxy_test.cpp recursion_test.cpp run_test.cpp servers_test.cpp tcp_proxy_test.cpp tls_test.cpp whole_system_test.cpp)
 
 if(NOT CROSSTRACE_SANITIZE)
   add_test(NAME Package.AnOutsideProjectBuildsAgainstTheInstalledLibraries

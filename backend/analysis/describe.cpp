@@ -24,15 +24,20 @@ struct Template {
 
 constexpr std::string_view kHttp = "{method} |{authority}|{path}| → {status}|, gRPC status {grpcStatus}";
 constexpr std::string_view kDb = "{system}: |{statement}| → {rows} rows";
-constexpr std::string_view kDns = "{qtype} {qname}| → {answers}| ({truncated})";
+constexpr std::string_view kDns = "{qtype} {qname}| → {cname}| → {answers}| → referral to {referral}| ({truncated})";
 
 constexpr auto kTemplates = std::to_array<Template>({
     {"http.fetch", "{url}| → {status}"},
     {"http.client", kHttp},
     {"http.server", kHttp},
+    {"log.http",
+     "{method} |{authority}|{path}| → {status}|, from {upstream}|, cache {cache}|, {retries} retried|, queued "
+     "{queueTime}|, connected in {connectTime}| ({outcome})"},
     {"dns.lookup", "{qname}| → {answers}| ({cached})"},
     {"dns.query", kDns},
     {"dns.server", kDns},
+    {"dns.recursion", "{qtype} {qname}| ({cached})"},
+    {"task.link", "{kind}: |task {fromTask}"},
     {"tcp.connect", "to {peer}| port {peerPort}|, rtt {rtt}|, {retransmits} retransmitted"},
     {"tcp.accept", "from {peer}| port {peerPort}"},
     {"tcp.transfer", "{bytesSent} B out |{bytesReceived} B in|, {retransmits} retransmitted"},
@@ -42,7 +47,8 @@ constexpr auto kTemplates = std::to_array<Template>({
     {"run.command", "{program}"},
     {"tcp.untagged", "to {peer}|: {reason}"},
     {"wire.http", "{method} |{authority}|{path}| → {status}|, gRPC status {grpcStatus}| ({partial})"},
-    {"wire.dns", "{qtype} {qname}| → {answers}| ({truncated})|, {retransmits} retransmitted"},
+    {"wire.dns",
+     "{qtype} {qname}| → {cname}| → {answers}| → referral to {referral}| ({truncated})|, {retransmits} retransmitted"},
     {"wire.tls", "{sni} |TLS {version}| {alpn}| ({resumed})|, alert from the {alertFrom}"},
     {"wire.tcp",
      "{local} → {peer}| port {peerPort}|, handshake {handshake}|, {retransmits} retransmitted"

@@ -136,6 +136,9 @@ json::object to_json(const TaskTree& tree) {
     offsets.push_back(
         json::object{{"host", host}, {"offset", clock.offset.count()}, {"uncertainty", clock.uncertainty.count()}});
   }
+  json::array unaccounted;
+  for (const auto& [sender, time] : find_unaccounted_time(tree))
+    unaccounted.push_back(json::object{{"operation", id_of(tree, sender)}, {"duration", time.count()}});
 
   json::object task{{"task", to_json(tree.task())},
                     {"start", to_json(summary.start)},
@@ -144,6 +147,7 @@ json::object to_json(const TaskTree& tree) {
   task["edges"] = edges_json(tree, tree.arcs());
   task["brokenEdges"] = edges_json(tree, tree.broken_arcs());
   task["clockOffsets"] = std::move(offsets);
+  task["unaccounted"] = std::move(unaccounted);
   return task;
 }
 

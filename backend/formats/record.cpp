@@ -96,8 +96,9 @@ void Fields::set_error(std::string_view error) {
 
 void Fields::merge(const Fields& other) { fields_.insert(fields_.end(), other.fields_.begin(), other.fields_.end()); }
 
-void Fields::emit(Event event, std::string_view name, EventKind kind, const Limits& limits, EventBatch& into) const {
-  Shape shape{cut_and_mark(name, limits.field_bytes), Layer::kApp, kind, {}};
+void Fields::emit(Event event, std::string_view name, EventKind kind, const Limits& limits, EventBatch& into,
+                  Layer layer) const {
+  Shape shape{cut_and_mark(name, limits.field_bytes), layer, kind, {}};
   std::vector<Value> values;
   std::deque<std::string> cut_texts;
   absl::flat_hash_set<std::string_view> seen;

@@ -53,7 +53,8 @@ class Fields {
   void merge(const Fields& other);
 
   // Adds `event` to `into` with these fields. Past the limit they are left out, and `fieldsDropped` says how many.
-  void emit(Event event, std::string_view name, EventKind kind, const Limits& limits, EventBatch& into) const;
+  void emit(Event event, std::string_view name, EventKind kind, const Limits& limits, EventBatch& into,
+            Layer layer = Layer::kApp) const;
 
  private:
   void put(std::string_view key, const Value& value);

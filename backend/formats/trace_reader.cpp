@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "crosstrace/backend/access_log.hpp"
 #include "crosstrace/internal/batch.hpp"
 #include "crosstrace/internal/xtr.hpp"
 #include "formats/json_documents.hpp"
@@ -22,7 +23,8 @@ constexpr std::array kWrappers{"data", "reports", "resourceSpans", "resource_spa
 
 constexpr std::size_t kMaxDamageWarnings = 10;
 constexpr std::string_view kKnownFormats =
-    "expected .xtr, pcap, pcapng, or Zipkin v2, Jaeger, OTLP or X-Trace JSON in UTF-8";
+    "expected .xtr, pcap, pcapng, an access log as in docs/servers.md, or Zipkin v2, Jaeger, OTLP or X-Trace JSON in "
+    "UTF-8";
 
 struct Lookalike {
   std::string_view start;
@@ -57,14 +59,14 @@ bool read_records(Json value, Import& import) {
 
 class TraceReader::State {
  public:
-  State(EventBatch& into, const Limits& limits, Listener listener)
-      : into_(into), limits_(limits), listener_(std::move(listener)) {
+  State(EventBatch& into, const Limits& limits, Listener listener, bool record_query_strings)
+      : into_(into), limits_(limits), record_query_strings_(record_query_strings), listener_(std::move(listener)) {
     if (!listener_.progress) listener_.progress = [](std::size_t /*bytes*/) {};
   }
 
   Result<void> read(const std::string& name, std::string_view contents) {
     problems_.clear();
-    const Result<void> outcome = xtr::has_magic(contents) ? read_xtr(contents) : read_json(contents);
+    const Result<void> outcome = xtr::has_magic(contents) ? read_xtr(contents) : read_text(contents);
     if (!outcome) return Error{fmt::format("cannot read {}: {}", name, outcome.error().message), outcome.error().cause};
     for (std::size_t i = 0; i < std::min(problems_.size(), kMaxDamageWarnings); ++i)
       listener_.warn(fmt::format("{}: {}", name, problems_[i]));
@@ -99,10 +101,30 @@ class TraceReader::State {
     return {};
   }
 
-  Result<void> read_json(std::string_view contents) {
+  Result<void> read_text(std::string_view contents) {
     for (const auto& [start, advice] : kLookalikes) {
       if (contents.starts_with(start)) return Error{std::string(advice)};
     }
+    return AccessLogReader::recognizes(contents) ? read_access_log(contents) : read_json(contents);
+  }
+
+  Result<void> read_access_log(std::string_view contents) {
+    AccessLogReader reader(into_, limits_, record_query_strings_);
+    for (std::size_t start = 0, number = 1; start < contents.size(); ++number) {
+      const std::size_t end = std::min(contents.find_first_of("\r\n", start), contents.size());
+      if (const auto read = reader.read_line(contents.substr(start, end - start)); !read)
+        problems_.push_back(fmt::format("skipped line {}, because {}", number, read.error().message));
+      start = end + (contents.substr(end).starts_with("\r\n") ? 2 : 1);
+      if (number % 1024 == 0) listener_.progress(end);
+    }
+    const AccessLogReader::Counts& counts = reader.counts();
+    if (counts.requests + counts.untraced == 0) return Error{problems_.front()};
+    if (counts.foreign > 0) problems_.push_back(fmt::format("lines of other forms were skipped: {}", counts.foreign));
+    if (counts.requests == 0) problems_.emplace_back("none of its requests has a sampled traceparent");
+    return {};
+  }
+
+  Result<void> read_json(std::string_view contents) {
     Import import{into_, spans_, limits_};
     bool known = false;
     std::optional<std::string> first_damage;
@@ -130,13 +152,14 @@ class TraceReader::State {
 
   EventBatch& into_;
   Limits limits_;
+  bool record_query_strings_;
   Listener listener_;
   SpanSet spans_;
   std::vector<std::string> problems_;  // Of the current file.
 };
 
-TraceReader::TraceReader(EventBatch& into, const Limits& limits, Listener listener)
-    : state_(std::make_unique<State>(into, limits, std::move(listener))) {}
+TraceReader::TraceReader(EventBatch& into, const Limits& limits, Listener listener, bool record_query_strings)
+    : state_(std::make_unique<State>(into, limits, std::move(listener), record_query_strings)) {}
 TraceReader::~TraceReader() = default;
 
 Result<void> TraceReader::read(const std::string& name, std::string_view contents) {

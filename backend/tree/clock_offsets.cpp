@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "crosstrace/backend/access_log.hpp"
 #include "crosstrace/backend/outline.hpp"
 #include "crosstrace/backend/tuple.hpp"
 
@@ -13,6 +14,8 @@ using Bounds = std::map<std::string_view, std::map<std::string_view, Duration>>;
 
 void add_message(const Event* sent, const Event* received, Bounds& bounds) {
   if (sent == nullptr || received == nullptr) return;
+  if (sent->shape->name == kLoggedRequest || received->shape->name == kLoggedRequest)
+    return;  // Their times are rounded.
   const std::string& from = sent->process->host;
   const std::string& to = received->process->host;
   if (from == to || from.empty() || to.empty()) return;

@@ -8,6 +8,7 @@
 #include "crosstrace/backend/tuple.hpp"
 #include "crosstrace/internal/flat_value.hpp"
 #include "crosstrace/query/operators.hpp"
+#include "tree/forwarding_hops.hpp"
 
 namespace crosstrace::backend {
 namespace {
@@ -123,13 +124,15 @@ void match_sightings(std::span<const Node> nodes, std::vector<Arc>& arcs) {
 
 }  // namespace
 
-void infer_edges(std::span<const Node> nodes, std::vector<Arc>& arcs) {
+void infer_edges(std::span<Node> nodes, std::vector<Arc>& arcs) {
   for (const auto rule : {bridge_lost_reports, match_connections, match_sightings}) rule(nodes, arcs);
+  nest_in_logged_hops(nodes, arcs);
 }
 
 std::span<const std::string_view> fields_for_inference() {
-  static constexpr auto kFields = std::to_array<std::string_view>(
-      {"local", "localPort", "peer", "peerPort", "vantage", "fingerprint", "ttl", "ipTtl", "rtt"});
+  static constexpr auto kFields =
+      std::to_array<std::string_view>({"local", "localPort", "peer", "peerPort", "vantage", "fingerprint", "ttl",
+                                       "ipTtl", "rtt", "upstream", "tried", "span.kind"});
   return kFields;
 }
 

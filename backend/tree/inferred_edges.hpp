@@ -9,8 +9,8 @@
 
 namespace crosstrace::backend {
 
-// Adds to the carried `arcs`. The nodes are in any order.
-void infer_edges(std::span<const Node> nodes, std::vector<Arc>& arcs);
+// Adds to the carried `arcs`, and may move a node into another operation. The nodes are in any order.
+void infer_edges(std::span<Node> nodes, std::vector<Arc>& arcs);
 
 // The fields that the rules read, which every scan must therefore keep.
 std::span<const std::string_view> fields_for_inference();

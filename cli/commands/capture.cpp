@@ -6,8 +6,7 @@
 #include <fmt/format.h>
 
 #include "commands/commands.hpp"
-#include "crosstrace/internal/batch.hpp"
-#include "crosstrace/internal/sender.hpp"
+#include "event_outlet.hpp"
 #include "flags.hpp"
 #include "privileges.hpp"
 #include "run_service.hpp"
@@ -37,44 +36,31 @@ std::vector<Endpoint> addresses_of_backend(const std::string& to) {
   return found;
 }
 
-void send_all(EventBatch& events, BatchEncoder& encoder, Sender& sender) {
-  for (const Event& event : events.events) {
-    encoder.add(event);
-    if (const std::size_t count = encoder.events(); encoder.full() || &event == &events.events.back())
-      sender.enqueue(encoder.finish(), count);
-  }
-  events.clear();
-}
-
 Outcome run(Arguments& arguments) {
   if (auto allowed = require(Capability::kNetRaw, "capturing"); !allowed) return allowed.error();
   prepare_to_serve();
   const Descriptor stop = stop_signals();
   auto sink = open_sink(arguments.reporting.to);
   if (!sink) return sink.error();
-  Sender sender(*std::move(sink), arguments.reporting);
+  EventOutlet outlet(*std::move(sink), arguments.reporting, arguments.settings.limits);
   arguments.live.filter = fmt::to_string(fmt::join(arguments.filter, " "));
   arguments.settings.backend = addresses_of_backend(arguments.reporting.to);
 
   EventBatch events;
-  BatchEncoder encoder(arguments.settings.limits);
   bool is_ready = false;
   const auto progress = [&](std::size_t /*bytes*/) {
     if (!std::exchange(is_ready, true)) {
       print_note("reporting to " + arguments.reporting.to);
       print_note(fmt::format("{}{}", kListeningOn, fmt::join(arguments.live.interfaces, ", ")));
     }
-    send_all(events, encoder, sender);
+    outlet.send(events);
   };
   const auto counts =
       capture::capture_live(arguments.live, arguments.settings, stop.get(), events, {print_warning, progress});
-  sender.flush(arguments.reporting.exit_timeout);
-  sender.stop();
+  const std::uint64_t delivered = outlet.close();
   if (!counts) return counts.error();
   print_note(fmt::format("Captured {} packets; {} could not be decoded, and the kernel dropped {}. Reported {} events.",
-                         counts->packets, counts->undecoded, counts->dropped, sender.stats().delivered));
-  if (sender.stats().dropped > 0)
-    print_warning(fmt::format("{} events could not be delivered", sender.stats().dropped));
+                         counts->packets, counts->undecoded, counts->dropped, delivered));
   return Exit::kSuccess;
 }
 

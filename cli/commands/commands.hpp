@@ -10,6 +10,7 @@ void add_capture(Command& program);
 void add_demo(Command& program);
 void add_get(Command& program);
 void add_import(Command& program);
+void add_logs(Command& program);
 void add_proxy(Command& program);
 void add_query(Command& program);
 void add_run(Command& program);

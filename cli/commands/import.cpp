@@ -80,7 +80,8 @@ void add_import(Command& program) {
   crosstrace import otlp.jsonl --to all.xtr)");
   const auto arguments = std::make_shared<Arguments>();
   command.list(
-      {"FILE", "", ".xtr, pcap, pcapng, or Zipkin v2, Jaeger, OTLP or X-Trace JSON (- is standard input)", true},
+      {"FILE", "",
+       ".xtr, pcap, pcapng, an access log, or Zipkin v2, Jaeger, OTLP or X-Trace JSON (- is standard input)", true},
       arguments->files, as_text);
   add_destination(command, arguments->to);
   add_reading(command, arguments->reading);

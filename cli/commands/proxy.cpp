@@ -22,6 +22,7 @@ struct HttpArguments {
 struct DnsArguments {
   ServiceArguments service;
   std::vector<Endpoint> upstreams;
+  std::vector<proxy::Behind> behind;
   Duration timeout = std::chrono::seconds(2);
 };
 
@@ -42,6 +43,17 @@ Result<Destination> as_upstream(std::string_view text, std::string_view plain, s
   const auto place = parse_host_port(text, scheme.starts_with("http") ? std::optional(usual_port) : std::nullopt);
   if (!place) return place.error();
   return Destination{*place, scheme == secure};
+}
+
+Result<proxy::Behind> as_behind(const std::string& text) {
+  const std::vector<std::string_view> sides = split(text, '=');
+  if (sides.size() != 2)
+    return Error{fmt::format("expected LISTEN=SERVER, such as 127.0.0.10=192.0.2.1, not '{}'", text)};
+  const auto local = as_dns_server(std::string(trim(sides.front())));
+  const auto server = as_dns_server(std::string(trim(sides.back())));
+  if (!local || !server) return (local ? server : local).error();
+  if (*local == *server) return Error{"the proxy would forward to itself (give the two sides different addresses)"};
+  return proxy::Behind{*local, *server};
 }
 
 template <typename Upstream>
@@ -92,11 +104,14 @@ void add_dns(Command& proxy) {
   const auto arguments = std::make_shared<DnsArguments>();
   command.list({"--upstream", "ADDR:PORT", "The server; several are tried in order", true}, arguments->upstreams,
                as_dns_server);
+  command.list(
+      {"--behind", "LISTEN=SERVER", "Also pass the upstream's own queries to a server, and join them to their tasks"},
+      arguments->behind, as_behind);
   add_service_arguments(command, arguments->service, "dns-proxy");
   command.option({"--timeout", "DURATION", "How long to wait for each upstream (default: 2s)"}, arguments->timeout,
                  as_duration);
   run_proxy(command, arguments, [](const asio::any_io_executor& executor, const DnsArguments& given) {
-    return proxy::listen_dns(executor, given.service.listen, given.upstreams, given.timeout);
+    return proxy::listen_dns(executor, given.service.listen, given.upstreams, given.timeout, given.behind);
   });
 }
 

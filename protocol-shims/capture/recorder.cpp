@@ -61,12 +61,13 @@ Recorded Recorder::end_alone(const WireTracepoint& tracepoint, const Origin& ori
 }
 
 Recorded Recorder::end(const WireTracepoint& tracepoint, const Recorded& begun, Timestamp time, std::string_view error,
-                       Values values) {
+                       Values values, std::span<const Edge> more_causes) {
   values_.assign(values);
   values_.push_back(text_or_null(error));
-  const Edge edge{begun.id};
+  edges_.assign(more_causes.begin(), more_causes.end());
+  edges_.push_back({begun.id});
   const EventId id = id_from(stable_hash({begun.id.value}));
-  merger_.add({begun.task, id, begun.id, time, shape_of(tracepoint, kEnd), process_, {&edge, 1}, values_});
+  merger_.add({begun.task, id, begun.id, time, shape_of(tracepoint, kEnd), process_, edges_, values_});
   return {begun.task, id};
 }
 

@@ -73,7 +73,7 @@ class Recorder {
   // Or a point event.
   Recorded begin(const WireTracepoint& tracepoint, const Origin& origin, const Sighting& first, Values values);
   Recorded end(const WireTracepoint& tracepoint, const Recorded& begun, Timestamp time, std::string_view error,
-               Values values);
+               Values values, std::span<const Edge> more_causes = {});
   // For a response whose request the capture missed.
   Recorded end_alone(const WireTracepoint& tracepoint, const Origin& origin, const Sighting& last, Values of_begin,
                      std::string_view error, Values of_end);
@@ -92,6 +92,7 @@ class Recorder {
   absl::flat_hash_map<std::pair<const WireTracepoint*, Form>, const Shape*> shapes_;
   packet::RecentMap<std::uint64_t, bool> own_tasks_;
   std::vector<Value> values_;
+  std::vector<Edge> edges_;
 };
 
 }  // namespace crosstrace::capture

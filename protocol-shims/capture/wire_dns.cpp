@@ -14,8 +14,11 @@
 namespace crosstrace::capture {
 namespace {
 
-const WireTracepoint kTracepoint{
-    "wire.dns", Layer::kDns, {"qname", "qtype", "transport"}, {"rcode", "answers", "ttl", "truncated", "retransmits"}};
+const WireTracepoint kTracepoint{"wire.dns",
+                                 Layer::kDns,
+                                 {"qname", "qtype", "transport"},
+                                 {"rcode", "answers", "ttl", "truncated", "cname", "referral", "retransmits"}};
+const WireTracepoint kLink{kLinkName, Layer::kDns, {"kind", "fromTask", "fromEvent", "rule"}};
 
 constexpr std::size_t kHeaderSize = 12;
 constexpr std::size_t kShortestMessage = kHeaderSize + 5;
@@ -48,6 +51,14 @@ std::string qtype_of(const dns::Message& message) {
 }
 
 std::string_view name_of(dns::Transport transport) { return transport == dns::Transport::kTcp ? "tcp" : "udp"; }
+
+Origin origin_in(const Context& inferred) {
+  Origin origin{inferred.task, inferred.operation};
+  inferred.for_each_cause([&](const Cause& cause) {
+    origin.edges.push_back({cause.event, EdgeKind::kNext, cause.rule});
+  });
+  return origin;
+}
 
 // Each message follows its length. After a gap it waits for a segment that starts like one.
 class DnsStream final : public stream::Observer {
@@ -175,11 +186,18 @@ void DnsPairs::add_query(const Seen& query) {
     return;
   }
   latest_.push_back({query.sighting.flow, message.id()});
+  // Only a resolver asks for no recursion.
+  dns::Recursion::Attribution attribution;
+  if (!message.wants_recursion() && !query.origin)
+    attribution = recursion_.on_query(message, to_string(query.sighting.flow.destination.address), query.sighting.time);
+  const std::optional<Origin> origin = attribution.context ? origin_in(*attribution.context) : query.origin;
   const Recorded begin =
-      recorder_.begin(kTracepoint, query.origin ? *query.origin : Origin{recorder_.own_task(query.sighting)},
-                      query.sighting, {text_or_null(name), text_or_null(qtype_of(message)), name_of(query.transport)});
-  pending = {begin, std::move(name), message.qtype(),
-             query.origin ? std::nullopt : std::optional(recorder_.merger().mark())};
+      recorder_.begin(kTracepoint, origin ? *origin : Origin{recorder_.own_task(query.sighting)}, query.sighting,
+                      {text_or_null(name), text_or_null(qtype_of(message)), name_of(query.transport)});
+  pending = {begin, std::move(name), message.qtype(), origin ? std::nullopt : std::optional(recorder_.merger().mark()),
+             std::move(attribution.step)};
+  if (message.wants_recursion())
+    pending.question = recursion_.open(message, Context::received(begin.task, begin.id), query.sighting.time);
 }
 
 void DnsPairs::add_response(const Seen& response) {
@@ -196,10 +214,17 @@ void DnsPairs::add_response(const Seen& response) {
   if (query != nullptr && !answer.name.empty() && (query->name != answer.name || query->type != message.qtype()))
     query = nullptr;
   if (query != nullptr && query->is_answered) return;
-  const Values values{outcome.rcode, ListView(outcome.answers), to_value(outcome.ttl), message.is_truncated(),
+  const Values values{outcome.rcode,
+                      ListView(outcome.answers),
+                      to_value(outcome.ttl),
+                      message.is_truncated(),
+                      text_or_null(outcome.cname),
+                      text_or_null(outcome.referral),
                       query != nullptr ? to_value(query->retransmits) : Value()};
   if (query != nullptr) {
-    answer.end = recorder_.end(kTracepoint, query->begin, sighting.time, outcome.error, values);
+    const std::vector<Edge> causes = close_question(*query, sighting);
+    answer.end = recorder_.end(kTracepoint, query->begin, sighting.time, outcome.error, values, causes);
+    if (query->step) recursion_.on_response(query->step, message, answer.end.task, answer.end.id);
     answer.began = query->began;
     // Each retransmission may still get a response.
     query->is_answered = true;
@@ -218,6 +243,22 @@ void DnsPairs::add_response(const Seen& response) {
   }
 }
 
+// Records its links, and gives the edges that lead to its answer.
+std::vector<Edge> DnsPairs::close_question(const Pending& query, Sighting response) {
+  if (query.question == 0) return {};
+  const dns::Recursion::Outcome outcome = recursion_.close(query.question, response.time);
+  const Origin within{query.begin.task, query.begin.id, {{query.begin.id}}};
+  for (const Link& link : outcome.links) {
+    response.fingerprint = link.event.value;
+    recorder_.begin(kLink, within, response,
+                    {link.kind, to_string(recorder_.merger().resolve(link.task)), to_string(link.event), link.rule});
+  }
+  std::vector<Edge> edges;
+  edges.reserve(outcome.causes.size());
+  for (const Cause& cause : outcome.causes) edges.push_back({cause.event, EdgeKind::kNext, cause.rule});
+  return edges;
+}
+
 std::optional<Recorded> DnsPairs::on_icmp(const packet::Flow& from_client, std::optional<std::uint16_t> id,
                                           std::string_view error, Timestamp time) {
   for (auto each = latest_.rbegin(); !id && each != latest_.rend(); ++each) {
@@ -227,7 +268,7 @@ std::optional<Recorded> DnsPairs::on_icmp(const packet::Flow& from_client, std::
   if (query == nullptr) return std::nullopt;
   if (!error.empty() && !std::exchange(query->is_answered, true))
     recorder_.end(kTracepoint, query->begin, time, error,
-                  {Null(), Null(), Null(), Null(), to_value(query->retransmits)});
+                  {Null(), Null(), Null(), Null(), Null(), Null(), to_value(query->retransmits)});
   return query->begin;
 }
 

@@ -8,6 +8,7 @@
 
 #include "capture/answers.hpp"
 #include "crosstrace/dns.hpp"
+#include "dns/recursion.hpp"
 
 namespace crosstrace::capture {
 
@@ -43,15 +44,19 @@ class DnsPairs {
     std::string name;
     dns::Type type{};
     std::optional<TaskMerger::Mark> began;
+    std::shared_ptr<dns::Recursion::Step> step;
+    dns::Recursion::QuestionId question = 0;
     std::uint32_t retransmits = 0;
     bool is_answered = false;
   };
 
   void add_query(const Seen& query);
   void add_response(const Seen& response);
+  std::vector<Edge> close_question(const Pending& query, Sighting response);
 
   Recorder& recorder_;
   Answers& answers_;
+  dns::Recursion recursion_;
   packet::RecentMap<std::pair<packet::Flow, std::uint16_t>, Pending> pending_;
   boost::circular_buffer<std::pair<packet::Flow, std::uint16_t>> latest_{256};
 };

@@ -1,6 +1,8 @@
 // The two ways in which a query is sent and its response awaited. Each makes exactly one attempt, from a fresh port.
 #pragma once
 
+#include <functional>
+
 #include "crosstrace/dns.hpp"
 #include "crosstrace/tcp.hpp"
 #include "crosstrace/tcp_option.hpp"
@@ -17,7 +19,8 @@ struct Route {
 
 asio::awaitable<Result<PollableSocket>> open_udp_socket(const Route& route);
 
-using Exchange = asio::awaitable<Result<Message>> (*)(const Route& route, Transport transport, const Message& query);
+using Exchange =
+    std::function<asio::awaitable<Result<Message>>(const Route& route, Transport transport, const Message& query)>;
 
 // The resolver's way.
 asio::awaitable<Result<Message>> exchange_with_ares(const Route& route, Transport transport, const Message& query);

@@ -25,6 +25,7 @@ constexpr std::size_t kHeaderSize = 12;
 
 constexpr std::uint16_t kResponseBit = 0x8000;
 constexpr std::uint16_t kOpcodeBits = 0x7800;
+constexpr std::uint16_t kAuthoritativeBit = 0x0400;
 constexpr std::uint16_t kTruncatedBit = 0x0200;
 constexpr std::uint16_t kRecursionDesiredBit = 0x0100;
 constexpr std::uint16_t kRecursionAvailableBit = 0x0080;
@@ -258,6 +259,7 @@ void Message::truncate(std::size_t limit) {
 std::uint16_t Message::id() const { return load(bytes_, 0); }
 bool Message::is_response() const { return (load(bytes_, kFlags) & kResponseBit) != 0; }
 bool Message::is_truncated() const { return (load(bytes_, kFlags) & kTruncatedBit) != 0; }
+bool Message::wants_recursion() const { return (load(bytes_, kFlags) & kRecursionDesiredBit) != 0; }
 
 bool Message::answers_query(const Message& query) const {
   if (!is_response() || id() != query.id()) return false;
@@ -287,6 +289,24 @@ std::vector<Answer> Message::answers() const {
     if (record.type == Type::kNs || record.type == Type::kCname || record.type == Type::kPtr) {
       answer.text = name_at(bytes_, record.data.data() - bytes_.data());
     }
+  }
+  return found;
+}
+
+// RFC 2308, 2.2 tells it from an empty answer.
+std::optional<Referral> Message::referral() const {
+  if (rcode() != Rcode::kNoError || load(bytes_, kAnswerCount) != 0 || (load(bytes_, kFlags) & kAuthoritativeBit) != 0)
+    return std::nullopt;
+  std::optional<Referral> found;
+  ByteReader in(std::string_view(bytes_).substr(question_end_));
+  for (int i = 0; i < load(bytes_, kAuthorityCount); ++i) {
+    const std::size_t owner = bytes_.size() - in.rest().size();
+    const Record record(in);
+    if (!in.ok()) break;
+    if (record.type == Type::kSoa) return std::nullopt;
+    if (record.type != Type::kNs) continue;
+    if (!found) found = {name_at(bytes_, owner), {}};
+    found->servers.push_back(name_at(bytes_, record.data.data() - bytes_.data()));
   }
   return found;
 }

@@ -5,6 +5,7 @@
 
 #include "crosstrace/internal/text.hpp"
 #include "dns/system_settings.hpp"
+#include "dns/tracing.hpp"
 #include "dns/upstream.hpp"
 
 namespace crosstrace::dns {
@@ -75,6 +76,7 @@ class Resolver::State {
   struct Cached {
     std::vector<Address> addresses;
     SteadyClock::time_point expires;
+    Link filler;
   };
 
   // Put off until the first lookup: a client of numeric addresses never reads the system's settings.
@@ -86,16 +88,22 @@ class Resolver::State {
     }
   }
 
+  // A hit in the cache is linked to the lookup that filled it.
   std::vector<Address> known_addresses(const std::string& name) const {
     if (name == "localhost") return {asio::ip::address_v4::loopback(), asio::ip::address_v6::loopback()};
     const auto entry = cache_.find(name);
-    if (entry != cache_.end() && SteadyClock::now() < entry->second.expires) return entry->second.addresses;
+    if (entry != cache_.end() && SteadyClock::now() < entry->second.expires) {
+      record_link(entry->second.filler);
+      return entry->second.addresses;
+    }
     return system_ ? system_->hosts_entry(name) : std::vector<Address>();
   }
 
   void remember(const std::string& name, const Found& found) {
     if (cache_.size() >= kMaxCachedNames) cache_.clear();
-    if (found.ttl > 0) cache_[name] = {found.addresses, SteadyClock::now() + std::chrono::seconds(found.ttl)};
+    const Context& lookup = current_context();
+    const Link filler{"filled", lookup.task, lookup.sampled ? lookup.operation : EventId()};
+    if (found.ttl > 0) cache_[name] = {found.addresses, SteadyClock::now() + std::chrono::seconds(found.ttl), filler};
   }
 
   asio::awaitable<Result<Found>> search(const std::string& name) {

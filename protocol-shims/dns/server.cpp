@@ -17,17 +17,31 @@ constexpr int kDatagramsPerTurn = 32;                 // Then other work gets th
 constexpr std::size_t kMaxPendingOnConnection = 64;
 constexpr int kTriesForFreePort = 20;
 
-// Starts the query's branch in the current context. Says whether the query itself carried one.
-bool enter_task(Message& query, const std::optional<TcpOption>& ip_option = std::nullopt) {
+struct Settings {
+  Handler handler;
+  ServerHooks hooks;
+};
+
+// How a query came by its task.
+struct Arrival {
+  bool carried_context = false;
+  ServerHooks::OnAnswered on_answered{};
+};
+
+// Starts the query's branch in the current context.
+Arrival enter_task(const ServerHooks& hooks, Message& query, const std::optional<TcpOption>& ip_option = std::nullopt) {
   std::optional<Context> received = take_context(query);
-  const bool carried = received.has_value();
+  Arrival arrival{received.has_value()};
   if (!received && ip_option) received = packet::context_from(*ip_option);
+  const bool is_adoptable = !received && hooks.adopt;
   current_context() = received ? *std::move(received) : new_task();
-  return carried;
+  if (is_adoptable) arrival.on_answered = hooks.adopt(query);
+  return arrival;
 }
 
-asio::awaitable<Message> answer(const Handler& handler, const Query& query, bool return_context) {
-  PairOperation operation = begin_pair(kServer, query.message, query.transport, query.client);
+asio::awaitable<Message> answer(const Handler& handler, const Query& query, const Endpoint& local,
+                                const Arrival& arrival) {
+  PairOperation operation = begin_pair(kServer, query.message, query.transport, query.client, local);
   std::optional<Message> response;
   try {
     response = co_await handler(query);
@@ -38,27 +52,30 @@ asio::awaitable<Message> answer(const Handler& handler, const Query& query, bool
   const std::size_t limit = query.transport == Transport::kTcp ? Message::kMaxSize : query.message.udp_size();
   response->truncate(limit);
   end_pair(operation, *response);
-  if (return_context) put_context(current_context(), *response, limit);
+  if (arrival.on_answered) arrival.on_answered(*response);
+  if (arrival.carried_context) put_context(current_context(), *response, limit);
   co_return *std::move(response);
 }
 
 // One TCP connection. Its queries are answered side by side, each as soon as it can be (RFC 7766, 6.2.1.1).
 class Session {
  public:
-  Session(asio::any_io_executor executor, const Handler& handler, tcp::Connection& connection)
-      : executor_(std::move(executor)), handler_(handler), connection_(connection), pending_(executor_) {}
+  Session(asio::any_io_executor executor, const Settings& settings, tcp::Connection& connection)
+      : executor_(std::move(executor)), settings_(settings), connection_(connection), pending_(executor_) {}
 
-  asio::awaitable<void> run(const TransferHandler& transfer) {
+  asio::awaitable<void> run() {
+    const auto& transfer = settings_.hooks.transfer;
     while (auto query = co_await next_query()) {
-      const bool carried = enter_task(query->message);
+      Arrival arrival = enter_task(settings_.hooks, query->message);
       connection_.report_accept();
       if (const Type type = query->message.qtype(); transfer && (type == Type::kAxfr || type == Type::kIxfr)) {
         co_await finish_pending();
-        const PairOperation operation = begin_pair(kServer, query->message, query->transport, query->client);
+        const PairOperation operation =
+            begin_pair(kServer, query->message, query->transport, query->client, connection_.local());
         co_return co_await transfer(query->message, connection_);
       }
       pending_.add();
-      spawn(executor_, respond(*std::move(query), carried), current_context());
+      spawn(executor_, respond(*std::move(query), std::move(arrival)), current_context());
       if (pending_.count() >= kMaxPendingOnConnection) co_await finish_pending();
     }
     co_await finish_pending();
@@ -75,8 +92,8 @@ class Session {
   }
 
   // Whoever finds the outbox empty writes it out, and all that others add meanwhile.
-  asio::awaitable<void> respond(Query query, bool return_context) {
-    const Message response = co_await answer(handler_, query, return_context);
+  asio::awaitable<void> respond(Query query, Arrival arrival) {
+    const Message response = co_await answer(settings_.handler, query, connection_.local(), arrival);
     outbox_.push_back(with_length(response));
     if (outbox_.size() > 1) co_return;
     for (; !outbox_.empty(); outbox_.pop_front(), pending_.finish()) {
@@ -90,29 +107,28 @@ class Session {
   }
 
   asio::any_io_executor executor_;
-  const Handler& handler_;
+  const Settings& settings_;
   tcp::Connection& connection_;
   WorkCount pending_;
   std::deque<std::string> outbox_;
 };
 
-asio::awaitable<void> serve_connection(const Handler& handler, const TransferHandler& transfer,
-                                       tcp::Connection& connection) {
-  Session session(co_await asio::this_coro::executor, handler, connection);
-  co_await session.run(transfer);
+asio::awaitable<void> serve_connection(const Settings& settings, tcp::Connection& connection) {
+  Session session(co_await asio::this_coro::executor, settings, connection);
+  co_await session.run();
 }
 
 // Each of its coroutines holds a reference to it, so it lives as long as they do.
 class Server final : public Service, public std::enable_shared_from_this<Server> {
  public:
-  Server(const asio::any_io_executor& executor, Handler handler)
-      : executor_(executor), handler_(std::move(handler)), udp_(executor), pending_(executor) {}
+  Server(const asio::any_io_executor& executor, Settings settings)
+      : executor_(executor), settings_(std::move(settings)), udp_(executor), pending_(executor) {}
 
-  Result<void> start(Endpoint local, const TransferHandler& transfer) {
+  Result<void> start(Endpoint local) {
     if (auto bound = udp_.bind(local); !bound) return bound;
     local.port = udp_.port();
-    auto tcp = tcp::listen(executor_, local, [handler = handler_, transfer](tcp::Connection& connection) {
-      return serve_connection(handler, transfer, connection);
+    auto tcp = tcp::listen(executor_, local, [settings = settings_](tcp::Connection& connection) {
+      return serve_connection(settings, connection);
     });
     if (!tcp) return tcp.error();
     tcp_ = *tcp;
@@ -146,16 +162,17 @@ class Server final : public Service, public std::enable_shared_from_this<Server>
     if (!message || message->is_response()) co_return;  // Answering a response could start an endless exchange.
     const auto& client = datagram.from.client;
     Query query{*std::move(message), Transport::kUdp, {client.address(), client.port()}};
-    const bool carried = enter_task(query.message, datagram.ip_option);
+    const Arrival arrival = enter_task(self->settings_.hooks, query.message, datagram.ip_option);
+    const Endpoint local = self->local();
 
     self->pending_.add();
-    const Message response = co_await answer(self->handler_, query, carried);
+    const Message response = co_await answer(self->settings_.handler, query, local, arrival);
     self->udp_.send(response.bytes(), datagram.from);
     self->pending_.finish();
   }
 
   asio::any_io_executor executor_;
-  Handler handler_;
+  Settings settings_;
   DatagramSocket udp_;
   ServicePtr tcp_;
   WorkCount pending_;
@@ -165,18 +182,17 @@ class Server final : public Service, public std::enable_shared_from_this<Server>
 }  // namespace
 
 Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local, Handler handler,
-                          const TransferHandler& transfer) {
-  const auto server = std::make_shared<Server>(executor, std::move(handler));
-  Result<void> started = server->start(local, transfer);
+                          ServerHooks hooks) {
+  const auto server = std::make_shared<Server>(executor, Settings{std::move(handler), std::move(hooks)});
+  Result<void> started = server->start(local);
   // The port that the system picks for UDP may be taken for TCP.
-  for (int tries = 1; !started && local.port == 0 && tries < kTriesForFreePort; ++tries)
-    started = server->start(local, transfer);
+  for (int tries = 1; !started && local.port == 0 && tries < kTriesForFreePort; ++tries) started = server->start(local);
   if (!started) return started.error();
   return ServicePtr(server);
 }
 
 Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local, Handler handler) {
-  return listen(executor, local, std::move(handler), nullptr);
+  return listen(executor, local, std::move(handler), {});
 }
 
 }  // namespace crosstrace::dns

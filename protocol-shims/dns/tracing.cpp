@@ -8,6 +8,12 @@
 #include "crosstrace/internal/text.hpp"
 
 namespace crosstrace::dns {
+namespace {
+
+CROSSTRACE_POINT_IN(Layer::kDns, kLink, kLinkName, (kind, std::string_view), (fromTask, std::string_view),
+                    (fromEvent, std::string_view), (rule, std::optional<std::string_view>));
+
+}  // namespace
 
 std::optional<Context> take_context(Message& message) {
   std::optional<Context> context;
@@ -30,10 +36,13 @@ bool put_context(const Context& context, Message& message, std::size_t limit) {
   return true;
 }
 
-PairOperation begin_pair(decltype(kQuery)& tracepoint, const Message& query, Transport transport,
-                         const Endpoint& peer) {
+PairOperation begin_pair(decltype(kQuery)& tracepoint, const Message& query, Transport transport, const Endpoint& peer,
+                         const std::optional<Endpoint>& local) {
+  const bool has_address = local && !local->address.is_unspecified();
   return CROSSTRACE_BEGIN(tracepoint, query.qname(), to_string(query.qtype()),
-                          transport == Transport::kTcp ? "tcp" : "udp", address_text(peer.address), peer.port);
+                          transport == Transport::kTcp ? "tcp" : "udp", address_text(peer.address), peer.port,
+                          has_address ? std::optional(address_text(local->address)) : std::nullopt,
+                          local ? std::optional(local->port) : std::nullopt);
 }
 
 ResponseSummary::ResponseSummary(const Message& response, const std::vector<Answer>& records)
@@ -41,14 +50,22 @@ ResponseSummary::ResponseSummary(const Message& response, const std::vector<Answ
   for (const Answer& answer : records) {
     if (answer.type == response.qtype() && !answer.text.empty()) answers.push_back(answer.text);
     ttl = std::min(ttl.value_or(answer.ttl), answer.ttl);
+    if (answer.type == Type::kCname && response.qtype() != Type::kCname) cname = answer.text;
   }
+  if (const auto found = response.referral()) referral = found->zone;
 }
 
 void end_pair(PairOperation& operation, const Message& response) {
   if (!operation) return;
   const ResponseSummary outcome(response, response.answers());
   operation.fail(outcome.error);
-  operation.end(outcome.rcode, outcome.answers, outcome.ttl, response.is_truncated());
+  operation.end(outcome.rcode, outcome.answers, outcome.ttl, response.is_truncated(), unless_empty(outcome.cname),
+                unless_empty(outcome.referral));
+}
+
+void record_link(const Link& link) {
+  if (link.event)
+    CROSSTRACE_EMIT(kLink, link.kind, to_string(link.task), to_string(link.event), unless_empty(link.rule));
 }
 
 }  // namespace crosstrace::dns

@@ -10,7 +10,7 @@ class Upstream {
  public:
   // `udp_size` goes into the OPT record that a query without EDNS gets in order to carry the context.
   Upstream(Route route, Exchange exchange, std::size_t udp_size)
-      : route_(std::move(route)), exchange_(exchange), udp_size_(udp_size) {}
+      : route_(std::move(route)), exchange_(std::move(exchange)), udp_size_(udp_size) {}
 
   // Sends `query` with the current context, and gives the response that it would have had without. Each attempt is a
   // `dns.query`. If the context may have spoilt the response, the server is asked again without it, and if that helps,

@@ -33,11 +33,12 @@ asio::awaitable<Result<ConnectionPool::Lease>> ConnectionPool::open(const Destin
   close_expired();
   const std::optional<Version> version = version_for(server, request);
   Lease lease{take(server, version, is_retry), server, true};
-  // Once only: if that connection fails, its waiters should not fail one after another.
-  if (Signal* const dialing = servers_[server].dialing.lock().get();
-      !lease.stream && dialing != nullptr && version != Version::kHttp1) {
-    co_await dialing->wait();
+  while (!lease.stream && version != Version::kHttp1 && !servers_[server].dialing.expired()) {
+    Signal& dialing = *servers_[server].dialing.lock();
+    co_await dialing.wait();
     lease.stream = take(server, version, is_retry);
+    // If that connection has failed, its waiters should not fail one after another.
+    if (servers_[server].shared.empty()) break;
   }
   if (lease.stream) co_return lease;
 

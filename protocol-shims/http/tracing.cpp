@@ -1,15 +1,16 @@
 #include "http/tracing.hpp"
 
 #include "crosstrace/internal/text.hpp"
+#include "tcp/connection_state.hpp"
 
 namespace crosstrace::http {
 
 ExchangeOperation begin_exchange(decltype(kClient)& tracepoint, const Head& request, Stream& stream,
                                  const Options& options) {
-  const Endpoint& peer = stream.connection().peer();
+  const tcp::Connection::State& connection = state_of(stream.connection());
   return CROSSTRACE_BEGIN(tracepoint, request.method, recorded_authority(request.headers.get("host")),
                           recorded_path(request.target, options.record_query_strings), version_text(stream.version()),
-                          address_text(peer.address), peer.port);
+                          connection.peer_text, connection.peer.port, connection.local_text, connection.local.port);
 }
 
 std::string recorded_path(std::string_view target, bool record_query_strings) {

@@ -12,8 +12,9 @@ namespace crosstrace::http {
 
 #define CROSSTRACE_HTTP_FIELDS                                                                                      \
   (method, std::string_view), (authority, std::string_view), (path, std::string_view), (version, std::string_view), \
-      (peer, std::string_view), (peerPort, std::uint16_t), (status, std::optional<int>),                            \
-      (requestBytes, std::uint64_t), (responseBytes, std::uint64_t), (grpcStatus, std::optional<int>)
+      (peer, std::string_view), (peerPort, std::uint16_t), (local, std::string_view), (localPort, std::uint16_t),   \
+      (status, std::optional<int>), (requestBytes, std::uint64_t), (responseBytes, std::uint64_t),                  \
+      (grpcStatus, std::optional<int>)
 CROSSTRACE_OPERATION_IN(Layer::kHttp, kClient, "http.client", CROSSTRACE_HTTP_FIELDS);
 CROSSTRACE_OPERATION_IN(Layer::kHttp, kServer, "http.server", CROSSTRACE_HTTP_FIELDS);
 

@@ -143,7 +143,7 @@ asio::awaitable<void> serve(tcp::Connection& connection, const http::Options& op
     spawn(executor, answer_one(answer, std::move(stream), answering), Context());
   };
   co_await multiplexer->serve(start);
-  co_await tcp::close_gently(connection);
+  co_await tcp::close_once_delivered(connection);
   co_await answering->wait_for_none(Duration::max());
 }
 

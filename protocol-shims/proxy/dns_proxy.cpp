@@ -1,5 +1,7 @@
 #include "crosstrace/internal/proxy.hpp"
+#include "dns/recursion.hpp"
 #include "dns/server.hpp"
+#include "dns/tracing.hpp"
 #include "dns/upstream.hpp"
 #include "proxy/relay.hpp"
 #include "proxy/rotation.hpp"
@@ -9,15 +11,19 @@ namespace {
 
 using dns::Message;
 
+CROSSTRACE_OPERATION_IN(Layer::kDns, kRecursion, "dns.recursion", (qname, std::string_view), (qtype, std::string_view),
+                        (cached, bool), (queries, std::size_t));
+
 // For a client without EDNS this leaves the upstream the room that it would have had, once its OPT record is gone.
 constexpr std::size_t kRoomOfPlainClient = Message::kPlainUdpSize + Message::kEmptyOptSize;
 
 class DnsProxy {
  public:
-  DnsProxy(const asio::any_io_executor& executor, const std::vector<Endpoint>& servers, Duration timeout)
+  DnsProxy(const asio::any_io_executor& executor, const std::vector<Endpoint>& servers, Duration timeout,
+           const dns::Exchange& exchange)
       : rotation_(servers.size()) {
     for (const Endpoint& server : servers) {
-      upstreams_.emplace_back(dns::Route{executor, server, timeout}, dns::exchange_directly, kRoomOfPlainClient);
+      upstreams_.emplace_back(dns::Route{executor, server, timeout}, exchange, kRoomOfPlainClient);
     }
   }
 
@@ -49,14 +55,82 @@ class DnsProxy {
   Rotation rotation_;
 };
 
+Result<ServicePtr> listen_for(const asio::any_io_executor& executor, const Endpoint& local,
+                              const std::shared_ptr<DnsProxy>& proxy, dns::ServerHooks hooks) {
+  hooks.transfer = [proxy](const Message& query, tcp::Connection& client) {
+    return proxy->transfer_zone(query, client);
+  };
+  return dns::listen(
+      executor, local, [proxy](const dns::Query& query) { return proxy->forward(query); }, std::move(hooks));
+}
+
+// The resolver reports nothing, so this stands for its work on the question.
+asio::awaitable<Result<Message>> ask_resolver(std::shared_ptr<dns::Recursion> recursion, const dns::Route& route,
+                                              dns::Transport transport, const Message& query) {
+  auto operation = CROSSTRACE_BEGIN(kRecursion, query.qname(), to_string(query.qtype()));
+  const auto question = recursion->open(query, current_context(), std::chrono::system_clock::now());
+  Result<Message> response = co_await dns::exchange_directly(route, transport, query);
+  const dns::Recursion::Outcome outcome = recursion->close(question, std::chrono::system_clock::now());
+
+  for (const Link& link : outcome.links) dns::record_link(link);
+  std::vector<Cause>& joined = current_context().joined;
+  joined.insert(joined.end(), outcome.causes.begin(), outcome.causes.end());
+  const bool is_answered =
+      response && (response->rcode() == dns::Rcode::kNoError || response->rcode() == dns::Rcode::kNxDomain);
+  if (!response) operation.fail(response.error().cause);
+  operation.end(is_answered && !outcome.took_queries, outcome.own_queries);
+  co_return response;
+}
+
+dns::ServerHooks::OnAnswered adopt(const std::shared_ptr<dns::Recursion>& recursion, const Endpoint& server,
+                                   const Message& query) {
+  auto attribution = recursion->on_query(query, to_string(server), std::chrono::system_clock::now());
+  if (attribution.context) current_context() = *std::move(attribution.context);
+  return [recursion, step = attribution.step](const Message& response) {
+    const Context& context = current_context();
+    recursion->on_response(step, response, context.task, context.sampled ? context.latest.event : EventId());
+  };
+}
+
+// Those behind the resolver go last, since the questions under way still need them.
+class AroundResolver final : public Service {
+ public:
+  explicit AroundResolver(std::vector<ServicePtr> sides) : sides_(std::move(sides)) {}
+
+  Endpoint local() const override { return sides_.front()->local(); }
+
+  asio::awaitable<void> shutdown(Duration grace) override {
+    const auto deadline = SteadyClock::now() + grace;
+    for (const ServicePtr& side : sides_) co_await side->shutdown(std::max(Duration(), deadline - SteadyClock::now()));
+  }
+
+ private:
+  std::vector<ServicePtr> sides_;
+};
+
 }  // namespace
 
 Result<ServicePtr> listen_dns(const asio::any_io_executor& executor, const Endpoint& local,
-                              const std::vector<Endpoint>& upstreams, Duration timeout) {
-  const auto proxy = std::make_shared<DnsProxy>(executor, upstreams, timeout);
-  return dns::listen(
-      executor, local, [proxy](const dns::Query& query) { return proxy->forward(query); },
-      [proxy](const Message& query, tcp::Connection& client) { return proxy->transfer_zone(query, client); });
+                              const std::vector<Endpoint>& upstreams, Duration timeout,
+                              const std::vector<Behind>& behind) {
+  if (behind.empty())
+    return listen_for(executor, local, std::make_shared<DnsProxy>(executor, upstreams, timeout, dns::exchange_directly),
+                      {});
+
+  const auto recursion = std::make_shared<dns::Recursion>();
+  const auto in_front =
+      std::make_shared<DnsProxy>(executor, upstreams, timeout, std::bind_front(ask_resolver, recursion));
+  auto front = listen_for(executor, local, in_front, {});
+  if (!front) return front;
+  std::vector sides{*front};
+  for (const Behind& each : behind) {
+    const auto proxy = std::make_shared<DnsProxy>(executor, std::vector{each.server}, timeout, dns::exchange_directly);
+    const auto side =
+        listen_for(executor, each.local, proxy, {.adopt = std::bind_front(adopt, recursion, each.server)});
+    if (!side) return Error{side.error().message + " (pick another with --behind)", "usage"};
+    sides.push_back(*side);
+  }
+  return ServicePtr(std::make_shared<AroundResolver>(std::move(sides)));
 }
 
 }  // namespace crosstrace::proxy

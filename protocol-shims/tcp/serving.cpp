@@ -1,11 +1,15 @@
 #include "tcp/serving.hpp"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
 #include "tcp/connection_state.hpp"
 
 namespace crosstrace::tcp {
 namespace {
 
 constexpr auto kLingerLimit = std::chrono::seconds(5);
+constexpr auto kLingerStep = std::chrono::milliseconds(100);
 
 }  // namespace
 
@@ -32,6 +36,19 @@ asio::awaitable<void> close_gently(Connection& connection) {
   connection.set_deadline(kLingerLimit);
   for (Result<void> filled; filled; filled = co_await connection.fill())
     connection.consume(connection.buffered().size());
+}
+
+asio::awaitable<void> close_once_delivered(Connection& connection) {
+  connection.shutdown_send();
+  for (const auto deadline = SteadyClock::now() + kLingerLimit; SteadyClock::now() < deadline;) {
+    connection.set_deadline(kLingerStep);
+    const Result<void> filled = co_await connection.fill();
+    connection.consume(connection.buffered().size());
+    if (filled) continue;
+    int unacknowledged = 0;
+    ::ioctl(state_of(connection).socket.native_handle(), SIOCOUTQ, &unacknowledged);
+    if (unacknowledged == 0 || filled.error().cause != "timeout") break;
+  }
 }
 
 }  // namespace crosstrace::tcp

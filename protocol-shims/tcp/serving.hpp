@@ -18,5 +18,7 @@ bool fill_now(Connection& connection);
 
 // Closing with unread input would send a reset, which can destroy a response before the client has read it.
 asio::awaitable<void> close_gently(Connection& connection);
+// The same for a client that is not sending: it waits only until all that was written has been acknowledged.
+asio::awaitable<void> close_once_delivered(Connection& connection);
 
 }  // namespace crosstrace::tcp

@@ -4,15 +4,12 @@
 #include <optional>
 #include <string_view>
 
+#include "crosstrace/internal/text.hpp"
 #include "crosstrace/tracepoint.hpp"
 
 namespace crosstrace {
 
 // For a field that is null where it is not known.
-inline std::optional<std::string_view> unless_empty(std::string_view text) {
-  return text.empty() ? std::nullopt : std::optional(text);
-}
-
 namespace tls {
 
 CROSSTRACE_OPERATION_IN(Layer::kTls, kHandshake, "tls.handshake", (sni, std::optional<std::string_view>),

@@ -28,6 +28,7 @@ struct Cause {
   EventId event;
   Layer layer = Layer::kApp;
   std::optional<EdgeKind> pushed{};  // Without it, the two events' layers decide the kind of edge.
+  const char* rule = nullptr;        // A literal that names the rule, if the edge is only inferred.
 
   EdgeKind edge_to(Layer next) const;
   bool operator==(const Cause&) const = default;

@@ -17,6 +17,7 @@ enum class Type : std::uint16_t {
   kA = 1,
   kNs = 2,
   kCname = 5,
+  kSoa = 6,
   kPtr = 12,
   kSig = 24,
   kAaaa = 28,
@@ -34,6 +35,12 @@ struct Answer {
   Type type{};
   std::uint32_t ttl = 0;
   std::string text;  // The address or the name that it holds. Empty for other types.
+};
+
+// In lower case, with no final dot.
+struct Referral {
+  std::string zone;
+  std::vector<std::string> servers;
 };
 
 // Edits leave every other byte as it was, compression and letter case included. A message that is signed, or is
@@ -61,12 +68,14 @@ class Message {
   std::uint16_t id() const;
   bool is_response() const;
   bool is_truncated() const;
-  bool is_editable() const { return editable_; }
+  bool wants_recursion() const;
   bool answers_query(const Message& query) const;
   Rcode rcode() const;
   std::string qname() const;  // In lower case, with no final dot.
   Type qtype() const;
   std::vector<Answer> answers() const;
+  // Nothing unless this response sends its client on to another zone's servers.
+  std::optional<Referral> referral() const;
 
   bool has_edns() const { return opt_ != 0; }
   bool has_records_after_edns() const;

@@ -21,6 +21,10 @@ using ClockOffsets = std::map<std::string_view, ClockOffset>;
 
 ClockOffsets estimate_clock_offsets(const TaskTree& tree);
 
+// For each request that arrived at another address than it was sent to, and so passed a hop that reports nothing: how
+// much longer it took for its sender than for its receivers.
+std::map<NodeIndex, Duration> find_unaccounted_time(const TaskTree& tree);
+
 struct OutlineRow {
   NodeIndex node = kNoNode;  // A point event, an operation's begin, or a placeholder.
   std::uint32_t depth = 0;

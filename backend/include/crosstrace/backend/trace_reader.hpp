@@ -1,4 +1,5 @@
-// Events from trace files: .xtr, and Zipkin, Jaeger, OTLP and X-Trace JSON. A file's content tells its format.
+// Events from trace files: .xtr, access logs, and Zipkin, Jaeger, OTLP and X-Trace JSON. A file's content tells its
+// format.
 #pragma once
 
 #include <cstddef>
@@ -22,7 +23,7 @@ class TraceReader {
     std::function<void(std::size_t bytes)> progress = nullptr;
   };
 
-  TraceReader(EventBatch& into, const Limits& limits, Listener listener);
+  TraceReader(EventBatch& into, const Limits& limits, Listener listener, bool record_query_strings = false);
   ~TraceReader();
 
   // A damaged file gives what is readable and a warning. It fails if nothing is, or if it is over a limit.

@@ -14,6 +14,10 @@ std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 
+inline std::optional<std::string_view> unless_empty(std::string_view text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
+
 // Every piece, empty ones too.
 std::vector<std::string_view> split(std::string_view text, char separator);
 

@@ -18,9 +18,17 @@ Result<ServicePtr> listen_http(const asio::any_io_executor& executor, const Endp
 Result<ServicePtr> listen_forward(const asio::any_io_executor& executor, const http::Options& options,
                                   const Context& ambient, std::function<void()> on_request);
 
-// Asks the first upstream that answers within `timeout`, over the transport that the client used.
+// Where the upstream, a resolver, sends the queries that are meant for `server`.
+struct Behind {
+  Endpoint local;
+  Endpoint server;
+};
+
+// Asks the first upstream that answers within `timeout`, over the transport that the client used. The queries that pass
+// `behind` it are put into the tasks that they are inferred to serve.
 Result<ServicePtr> listen_dns(const asio::any_io_executor& executor, const Endpoint& local,
-                              const std::vector<Endpoint>& upstreams, Duration timeout);
+                              const std::vector<Endpoint>& upstreams, Duration timeout,
+                              const std::vector<Behind>& behind = {});
 
 struct TcpOptions {
   Duration connect_timeout = std::chrono::seconds(5);

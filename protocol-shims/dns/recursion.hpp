@@ -1,0 +1,84 @@
+// Which of a resolver's own queries serve which of its clients' questions, inferred from the messages on both its
+// sides. It does no I/O.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "crosstrace/context.hpp"
+#include "crosstrace/dns_message.hpp"
+#include "crosstrace/internal/link.hpp"
+#include "packet/recent_map.hpp"
+
+namespace crosstrace::dns {
+
+// It follows the resolver's reasoning. A question has needs: the name that was asked for, the target of each alias, and
+// the address of each name server that it is referred to. A query is a step towards a need if it asks for that name or,
+// minimised, for the end of it. A resolver sends one query for all who need it, so the step goes to the oldest of them,
+// and the others wait on it.
+class Recursion {
+ public:
+  using QuestionId = std::uint64_t;
+  struct Step;
+
+  struct Attribution {
+    std::shared_ptr<Step> step;
+    std::optional<Context> context;  // For the query's first event. Nothing if no question explains it.
+  };
+
+  struct Outcome {
+    bool took_queries = false;  // Its own, or those of others.
+    std::size_t own_queries = 0;
+    std::vector<Cause> causes;  // Of the answer.
+    std::vector<Link> links;
+  };
+
+  // From a client. Its queries will lie in the context's operation.
+  QuestionId open(const Message& query, Context context, Timestamp now);
+  Outcome close(QuestionId id, Timestamp now);
+
+  // From the resolver. `server` is anything that tells one from another.
+  Attribution on_query(const Message& query, std::string server, Timestamp now);
+  // `end` is the event that reported the response, in `task`.
+  void on_response(const std::shared_ptr<Step>& step, const Message& response, TaskId task, EventId end);
+
+ private:
+  struct Need;
+  using Needs = std::multimap<std::string, std::shared_ptr<Need>>;  // By the name, backwards.
+  using Deadlines = std::multimap<Timestamp, QuestionId>;
+
+  struct Question {
+    Context context;
+    std::vector<Needs::iterator> needs{};
+    Deadlines::iterator deadline{};
+    bool is_closed = false;
+  };
+
+  struct Candidate;
+
+  void add_need(Need need);
+  std::vector<Candidate> candidates_for(const Step& step) const;
+  void follow(const std::shared_ptr<Need>& need, const Step& step, const Message& response);
+  void remember(const Step& step, const Message& response);
+  std::optional<Link> filler_of(const Need& need);
+  void expire(Timestamp now);
+  void forget(QuestionId id);
+
+  static constexpr std::size_t kMostNames = 200'000;
+
+  QuestionId last_id_ = 0;
+  std::map<QuestionId, Question> questions_;
+  Deadlines deadlines_;
+  Needs needs_;
+  packet::RecentMap<std::string, std::vector<std::weak_ptr<Step>>> sent_{std::chrono::seconds(10), kMostNames};
+
+  // What the resolver's cache holds, if it still does. Its answering without a query says that, so no TTL is kept.
+  packet::RecentMap<std::string, std::string> aliases_{std::chrono::days(7), kMostNames};
+  packet::RecentMap<std::pair<std::string, Type>, Link> fillers_{std::chrono::days(7), kMostNames};
+};
+
+}  // namespace crosstrace::dns

@@ -6,8 +6,10 @@ crosstrace_library(backend
     api/routes.cpp
     api/server.cpp
     evaluate/evaluate.cpp
-    evaluate/happened_before.cpp
+    evaluate/joiner.cpp
     evaluate/observer.cpp
+    evaluate/related.cpp
+    evaluate/relation_graph.cpp
     evaluate/warnings.cpp
     formats/access_log.cpp
     formats/jaeger.cpp

@@ -3,10 +3,9 @@
 
 #include <fmt/format.h>
 
-#include "crosstrace/internal/event.hpp"
+#include "calls.hpp"
 #include "crosstrace/internal/text.hpp"
 #include "crosstrace/query/operators.hpp"
-#include "crosstrace/query/quantity.hpp"
 #include "crosstrace/query/suggestion.hpp"
 #include "diagnostic.hpp"
 #include "expression_parser.hpp"
@@ -22,10 +21,6 @@ constexpr std::size_t kMaxNodes = 100'000;
 
 Expression slot_at(std::size_t slot) { return {.op = Op::kSlot, .slot = slot}; }
 
-bool is_null_literal(const Expression& expression) {
-  return expression.op == Op::kConstant && is_null(expression.constant.view());
-}
-
 template <typename Item>
 std::size_t index_in(std::vector<Item>& items, Item item) {
   const std::size_t index = std::ranges::find(items, item) - items.begin();
@@ -33,105 +28,92 @@ std::size_t index_in(std::vector<Item>& items, Item item) {
   return index;
 }
 
-const AggregateKind* find_aggregate(std::string_view name) {
-  const auto kinds = aggregate_kinds();
-  const auto found =
-      std::ranges::find_if(kinds, [name](const AggregateKind& kind) { return equal_ignoring_case(kind.name, name); });
-  return found != kinds.end() ? &*found : nullptr;
-}
-
-Pattern pattern_of(const Node& node, const Expression& right) {
-  const Value text = right.constant.view();
-  if (right.op != Op::kConstant || type_of(text) != ValueType::kText)
-    throw Diagnostic(node.operands[1].text, "expected a pattern in quotes");
-  const auto pattern = node.kind == Node::kLike ? Pattern::like(to_text(text)) : Pattern::regex(to_text(text));
-  if (!pattern) throw Diagnostic(node.operands[1].text, "this pattern is not valid: " + pattern.error().message);
-  return *pattern;
-}
-
-// A standard field's type is known, so what could only ever be false is caught here.
-void check_is_condition(const Node& node) {
-  if (node.kind != Node::kField || !find_standard_field(node.field)) return;
-  throw Diagnostic(node.text, fmt::format("expected a condition, such as {} != null", node.text));
-}
-
-void read_as_type_of(const Node& field, const Node& other, Expression& resolved) {
-  if (field.kind != Node::kField || type_of(as_number(other.literal.view())) != ValueType::kText) return;
-  if (field.field == "duration") throw Diagnostic(other.text, "expected a duration without quotes, such as 50ms");
-  if (field.field != "timestamp") return;
-  const auto time = parse_time(to_text(other.literal.view()));
-  if (!time) throw Diagnostic(other.text, R"(expected a time, such as "2026-01-31T09:30:00Z")");
-  resolved.constant = Value(*time);
-}
-
-// An operator over resolved operands. Comparing with the literal null tests for it.
-Expression apply(const Node& node, std::vector<Expression> operands) {
-  if (node.op >= Op::kAnd && node.op <= Op::kNot) std::ranges::for_each(node.operands, check_is_condition);
-  if (node.op >= Op::kEqual && node.op <= Op::kGreaterOrEqual) {
-    for (const std::size_t side : {0, 1}) read_as_type_of(node.operands[1 - side], node.operands[side], operands[side]);
-  }
-  if (node.op == Op::kMatches)
-    return {
-        .op = node.op, .operands = {operands[0]}, .pattern = pattern_of(node, operands[1]), .negated = node.negated};
-  if ((node.op == Op::kEqual || node.op == Op::kNotEqual) && std::ranges::any_of(operands, is_null_literal)) {
-    const Expression test{Op::kIsNull, {operands[is_null_literal(operands[0]) ? 1 : 0]}};
-    return node.op == Op::kEqual ? test : Expression{Op::kNot, {test}};
-  }
-  return {.op = node.op, .operands = std::move(operands), .negated = node.negated};
-}
-
 class Checker {
  public:
-  explicit Checker(std::size_t max_nesting) : max_nesting_(max_nesting) {}
+  // A subquery's columns are named as fields are.
+  Checker(std::size_t max_nesting, std::size_t& nodes, bool is_subquery)
+      : max_nesting_(max_nesting), nodes_(nodes), is_subquery_(is_subquery) {}
 
-  Checked check(const syntax::Query& query) {
-    declare(query.from, Pick::kAll, 0);
+  Plan check(const syntax::Query& query) {
+    declare({.name = std::string(query.from.variable), .sources = query.from.sources}, query.from.variable);
     for (const auto& clause : query.clauses) std::visit([this](const auto& each) { add(each); }, clause);
     for (const Node& key : query.group_by) output().keys.push_back(of_row(key));
-    add_output(query);
-    return std::move(checked_);
+    if (query.requirement) {
+      add_requirement(query, *query.requirement);
+    } else {
+      add_output(query);
+    }
+    return std::move(plan_);
   }
 
  private:
   // Where a value is computed: for each joined row, or for each group.
   enum class Level { kRow, kGroup };
 
-  Output& output() { return checked_.plan.output; }
-  std::vector<Variable>& variables() { return checked_.plan.variables; }
+  // An Exists.
+  struct Answered {
+    const Node* node;
+    bool is_outermost;
+    std::size_t slot;
+  };
+
+  Output& output() { return plan_.output; }
+  std::vector<Variable>& variables() { return plan_.variables; }
 
   void claim(std::string_view name) {
     if (lets_.contains(name) || find_variable(name)) throw Diagnostic(name, fmt::format("{} is already defined", name));
   }
 
-  void declare(const syntax::From& from, Pick pick, std::size_t before) {
-    claim(from.variable);
-    if (variables().size() == max_nesting_) fail_nesting(from.variable, max_nesting_);
-    variables().push_back({std::string(from.variable), from.sources, pick, before});
+  std::size_t declare(Variable variable, std::string_view name) {
+    if (variables().size() == max_nesting_) fail_nesting(name, max_nesting_);
+    variables().push_back(std::move(variable));
+    return in_scope_.emplace_back(variables().size() - 1);
   }
 
-  void add(const syntax::Join& join) {
+  std::size_t add(const syntax::Join& join) {
     claim(join.variable);
-    if (join.earlier == join.later)
-      throw Diagnostic(join.later, "nothing happened before itself: name two different variables");
-    if (join.later == join.variable) {
-      variable_named(join.earlier);
-      throw Diagnostic(
-          join.later, fmt::format("a join to later events is not supported yet (start From {} and Join {})", join.later,
-                                  join.earlier));
+    if (join.first == join.second) {
+      throw Diagnostic(join.second, fmt::format("nothing {} itself: name two different variables",
+                                                join.contains ? "contains" : "happened before"));
     }
-    if (join.earlier != join.variable)
-      throw Diagnostic(join.earlier, fmt::format("expected {}, which this Join adds", join.variable));
-    declare(join, join.pick, variable_named(join.later));
+    const bool is_first = join.first == join.variable;
+    if (!is_first && join.second != join.variable)
+      throw Diagnostic(join.first, fmt::format("expected {}, which this Join adds", join.variable));
+    Variable variable{.name = std::string(join.variable),
+                      .sources = join.sources,
+                      .pick = join.pick,
+                      .count = join.count,
+                      .relation = is_first ? Relation::kBefore : Relation::kAfter,
+                      .other = variable_named(is_first ? join.second : join.first),
+                      .is_left = join.is_left};
+    if (join.contains) variable.relation = is_first ? Relation::kAround : Relation::kWithin;
+    if (join.subquery)
+      variable.subquery = std::make_shared<Plan>(Checker(max_nesting_, nodes_, true).check(*join.subquery));
+    return declare(std::move(variable), join.variable);
   }
 
-  void add(const syntax::Where& where) {
-    Expression condition = of_row(where.condition);
-    check_is_condition(where.condition);
-    if (condition.op >= Op::kAdd ||
-        (condition.op == Op::kConstant && type_of(condition.constant.view()) != ValueType::kBool)) {
-      throw Diagnostic(where.condition.text, "expected a condition, such as x.status == 200");
+  void add(const syntax::Where& where) { place(condition(where.condition, Level::kRow, 1), std::nullopt, plan_); }
+
+  Expression condition(const Node& node, Level level, std::size_t depth) {
+    Expression resolved = resolve(node, level, depth);
+    check_is_condition(node, resolved);
+    return resolved;
+  }
+
+  // One that comes up again, in a Let or as a group's key, is answered once.
+  Expression exists_slot(const Node& node, std::size_t depth) {
+    const bool is_outermost = !variables()[in_scope_.back()].exists_slot;
+    for (const Answered& known : answered_) {
+      if (known.node == &node || (is_outermost && known.is_outermost && known.node->text == node.text))
+        return slot_at(known.slot);
     }
-    checked_.conditions.push_back(std::move(condition));
+    const std::size_t index = add(*node.exists);
+    const std::size_t slot = variables()[index].exists_slot.emplace(plan_.slots++);
+    for (const Node& where : node.operands) place(condition(where, Level::kRow, depth + 1), index, plan_);
+    in_scope_.pop_back();
+    place_probe(index, plan_);
+    answered_.push_back({&node, is_outermost, slot});
+    return slot_at(slot);
   }
 
   void add(const syntax::Let& let) {
@@ -143,17 +125,66 @@ class Checker {
   void add_output(const syntax::Query& query) {
     const auto aggregated = [this](const auto& item) { return has_aggregate(item.value); };
     const bool grouped = !query.group_by.empty() || std::ranges::any_of(query.columns, aggregated) ||
+                         (query.having && has_aggregate(query.having.value())) ||
                          std::ranges::any_of(query.order_by, aggregated);
     const Level level = grouped ? Level::kGroup : Level::kRow;
     for (const auto& [value, alias] : query.columns) {
-      output().columns.push_back(alias.value_or(std::string(value.text)));
+      const std::string name =
+          alias.value_or(is_subquery_ && value.kind == Node::kField ? value.field : std::string(value.text));
+      if (is_subquery_ && std::ranges::count(output().columns, name) > 0)
+        throw Diagnostic(value.text, fmt::format("the subquery already has a column {} (name this one with As)", name));
+      output().columns.push_back(name);
       output().values.push_back(resolve(value, level, 1));
     }
+    for (const syntax::Column& column : query.columns) {
+      if (column.alias) aliases_.emplace(*column.alias, &column.value);
+    }
+    if (query.having && !grouped) throw Diagnostic(query.having->text, "Having is for groups (use Where)");
+    if (query.having) output().having = condition(*query.having, level, 1);
     for (const auto& [value, descending] : query.order_by) order_by(ordering_value(query, value, level), descending);
     // Rows that the query leaves unordered come by their groups' keys, or by their From tuples' times.
     for (std::size_t key = 0; key < output().keys.size(); ++key) order_by(slot_at(key), false);
     if (!grouped) order_by(field_slot(0, "timestamp"), false);
     output().limit = query.limit;
+  }
+
+  // With the columns of RequireColumn.
+  void add_requirement(const syntax::Query& query, const Node& requirement) {
+    const Expression doubt = slot_at(plan_.doubt_slot.emplace(plan_.slots++));
+    const Expression rows{.constant = Value(true)};
+    output().columns = {"holds", "doubtful", "rows", "task", "event"};
+    if (query.group_by.empty() && !has_aggregate(requirement)) {
+      const Expression holds{Op::kAnd, {condition(requirement, Level::kRow, 1)}};
+      output().keys = {holds, {Op::kUnless, {holds, doubt}}, {Op::kUnless, {holds, field_slot(0, "task")}}};
+      output().values = {slot_at(0), slot_at(1), aggregate("COUNT", rows), slot_at(2),
+                         aggregate("EXAMPLE", {Op::kUnless, {holds, field_slot(0, "id")}})};
+      return;
+    }
+    output().values = {{Op::kAnd, {condition(requirement, Level::kGroup, 1)}},
+                       aggregate("MAX", doubt),
+                       aggregate("COUNT", rows),
+                       aggregate("EXAMPLE", field_slot(0, "task")),
+                       {}};
+    for (const Node& key : query.group_by) show(key);
+    show_aggregates_in(requirement);
+  }
+
+  void show(const Node& node) {
+    output().columns.emplace_back(node.text);
+    output().values.push_back(resolve(node, Level::kGroup, 1));
+  }
+
+  void show_aggregates_in(const Node& node) {
+    if (is_aggregate(node)) return show(node);
+    for (const Node& operand : node.operands) show_aggregates_in(operand);
+  }
+
+  Expression aggregate(std::string_view name, Expression argument) {
+    return slot_of({find_aggregate(name), std::move(argument)});
+  }
+
+  Expression slot_of(Output::AggregateCall call) {
+    return slot_at(output().keys.size() + index_in(output().aggregates, std::move(call)));
   }
 
   Expression ordering_value(const syntax::Query& query, const Node& value, Level level) {
@@ -163,9 +194,6 @@ class Checker {
     const std::string name = value.kind == Node::kLiteral ? to_text(value.literal.view()) : std::string(value.text);
     const auto named = std::ranges::find(query.columns, std::optional(name), &syntax::Column::alias);
     if (named != query.columns.end()) return output().values[named - query.columns.begin()];
-    for (const syntax::Column& column : query.columns) {
-      if (column.alias) aliases_.emplace_back(*column.alias);
-    }
     return resolve(value, level, 1);
   }
 
@@ -180,14 +208,15 @@ class Checker {
     if (++nodes_ > kMaxNodes) throw Diagnostic(node.text, "the query is too big once each Let is written out");
     if (node.kind == Node::kLiteral) return {.constant = node.literal};
     if (is_aggregate(node)) return aggregate_slot(node, level, depth);
+    if (const Node* const aliased = column_named(node)) return resolve_alias(*aliased, level, depth + 1);
     if (level == Level::kGroup && !has_aggregate(node)) {
       const auto key = std::ranges::find(output().keys, resolve(node, Level::kRow, depth));
       if (key != output().keys.end()) return slot_at(key - output().keys.begin());
     }
 
     if (node.kind == Node::kName) return resolve(let_named(node.name), level, depth + 1);
-    if (node.kind == Node::kField) {
-      if (level == Level::kRow) return field_slot(variable_named(node.name), node.field);
+    if (node.kind == Node::kField || node.kind == Node::kExists) {
+      if (level == Level::kRow) return node.kind == Node::kField ? field_of(node) : exists_slot(node, depth);
       throw Diagnostic(node.text,
                        fmt::format("{} differs within a group (add it to GroupBy, or aggregate it)", node.text));
     }
@@ -196,28 +225,46 @@ class Checker {
     return apply(node, std::move(operands));
   }
 
+  // Having and OrderBy may use the columns' names.
+  const Node* column_named(const Node& node) const {
+    const auto alias =
+        node.kind == Node::kName && !lets_.contains(node.name) ? aliases_.find(node.name) : aliases_.end();
+    return alias != aliases_.end() ? alias->second : nullptr;
+  }
+
+  Expression resolve_alias(const Node& value, Level level, std::size_t depth) {
+    auto aliases = std::exchange(aliases_, {});
+    Expression resolved = resolve(value, level, depth);
+    aliases_ = std::move(aliases);
+    return resolved;
+  }
+
+  Expression field_of(const Node& node) {
+    const std::size_t variable = variable_named(node.name);
+    if (const auto& subquery = variables()[variable].subquery;
+        subquery && std::ranges::count(subquery->output.columns, node.field) == 0) {
+      throw Diagnostic(node.text, fmt::format("the subquery of {} has no column {} (it has {})", node.name, node.field,
+                                              fmt::join(subquery->output.columns, ", ")));
+    }
+    return field_slot(variable, node.field);
+  }
+
   bool is_aggregate(const Node& node) const {
-    return node.kind == Node::kCall ||
+    return (node.kind == Node::kCall && find_aggregate(node.name) != nullptr) ||
            (node.kind == Node::kName && !lets_.contains(node.name) && equal_ignoring_case(node.name, "COUNT"));
   }
 
   bool has_aggregate(const Node& node) const {
-    return is_aggregate(node) ||
+    // A column's name is resolved by itself, as an aggregate is.
+    return is_aggregate(node) || column_named(node) != nullptr ||
            std::ranges::any_of(node.operands, [this](const Node& each) { return has_aggregate(each); });
   }
 
   Expression aggregate_slot(const Node& node, Level level, std::size_t depth) {
     const AggregateKind* const kind = find_aggregate(node.name);
-    if (kind == nullptr) {
-      std::vector<std::string_view> names;
-      for (const AggregateKind& each : aggregate_kinds()) names.push_back(each.name);
-      const std::string advice = did_you_mean(node.name, names);
-      throw Diagnostic(node.name,
-                       fmt::format("there is no function {}{}", node.name,
-                                   advice.empty() ? fmt::format(" (there are {})", fmt::join(names, ", ")) : advice));
-    }
     if (level == Level::kRow)
-      throw Diagnostic(node.text, "an aggregate can stand only in Select or OrderBy, and not within another");
+      throw Diagnostic(node.text,
+                       "an aggregate can stand only in Select, Having, OrderBy or Require, and not within another");
 
     Output::AggregateCall call{kind, {.constant = Value(true)}, kind->percent};
     const bool counts_rows =
@@ -235,26 +282,26 @@ class Checker {
       if (!percent || *percent > 100) throw Diagnostic(node.operands[1].text, "expected a number from 0 to 100");
       call.percent = static_cast<double>(*percent);
     }
-    return slot_at(output().keys.size() + index_in(output().aggregates, std::move(call)));
+    return slot_of(std::move(call));
   }
 
   Expression field_slot(std::size_t variable, const std::string& name) {
     auto& fields = variables()[variable].fields;
     const auto known = std::ranges::find(fields, name, &Variable::Field::name);
     return slot_at(known != fields.end() ? known->slot
-                                         : fields.emplace_back(Variable::Field{name, checked_.plan.slots++}).slot);
+                                         : fields.emplace_back(Variable::Field{name, plan_.slots++}).slot);
   }
 
   std::optional<std::size_t> find_variable(std::string_view name) {
-    const auto found = std::ranges::find(variables(), name, &Variable::name);
-    if (found == variables().end()) return std::nullopt;
-    return found - variables().begin();
+    const auto found = std::ranges::find(
+        in_scope_, name, [this](std::size_t index) -> std::string_view { return variables()[index].name; });
+    return found != in_scope_.end() ? std::optional(*found) : std::nullopt;
   }
 
   std::size_t variable_named(std::string_view name) {
     if (const auto index = find_variable(name)) return *index;
     std::vector<std::string_view> names;
-    for (const Variable& variable : variables()) names.emplace_back(variable.name);
+    for (const std::size_t index : in_scope_) names.emplace_back(variables()[index].name);
     throw Diagnostic(name,
                      fmt::format("there is no variable {} (did you mean {}?)", name, nearest(name, names).value()));
   }
@@ -263,8 +310,8 @@ class Checker {
     if (const auto let = lets_.find(name); let != lets_.end()) return *let->second;
     if (find_variable(name))
       throw Diagnostic(name, fmt::format("expected one of {0}'s fields, such as {0}.name", name));
-    std::vector<std::string_view> names = aliases_;
-    names.emplace_back("COUNT");
+    std::vector<std::string_view> names{"COUNT"};
+    for (const auto& [alias, value] : aliases_) names.push_back(alias);
     for (const auto& [let, value] : lets_) names.push_back(let);
     std::string advice = did_you_mean(name, names);
     if (advice.empty())
@@ -273,14 +320,20 @@ class Checker {
   }
 
   std::size_t max_nesting_;
-  std::size_t nodes_ = 0;
-  Checked checked_;
+  std::size_t& nodes_;
+  bool is_subquery_;
+  Plan plan_;
+  std::vector<std::size_t> in_scope_;
   std::map<std::string_view, const Node*> lets_;
-  std::vector<std::string_view> aliases_;  // Only to suggest.
+  std::map<std::string_view, const Node*> aliases_;
+  std::vector<Answered> answered_;
 };
 
 }  // namespace
 
-Checked check(const syntax::Query& query, std::size_t max_nesting) { return Checker(max_nesting).check(query); }
+Plan check(const syntax::Query& query, std::size_t max_nesting) {
+  std::size_t nodes = 0;
+  return Checker(max_nesting, nodes, false).check(query);
+}
 
 }  // namespace crosstrace::query

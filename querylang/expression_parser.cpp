@@ -7,6 +7,7 @@
 
 #include "crosstrace/query/operators.hpp"
 #include "diagnostic.hpp"
+#include "join_parser.hpp"
 
 namespace crosstrace::query {
 namespace {
@@ -103,8 +104,21 @@ class ExpressionParser {
     return tokens_.at("(", 1) ? call() : reference();
   }
 
+  Node exists() {
+    Node node{.kind = Node::kExists, .text = tokens_.take().text};
+    tokens_.expect("(");
+    syntax::Join join;
+    join.variable = parse_declaration(tokens_);
+    join.sources = parse_sources(tokens_);
+    parse_relation(tokens_, join);
+    node.exists = std::make_shared<syntax::Join>(std::move(join));
+    if (tokens_.accept("Where")) node.operands.push_back(disjunction());
+    tokens_.expect(")");
+    return finish(std::move(node));
+  }
+
   Node call() {
-    tokens_.refuse_unsupported();
+    if (tokens_.at("Exists")) return exists();
     const std::string_view name = tokens_.take().text;
     tokens_.expect("(");
     Node node{.kind = Node::kCall, .text = name, .name = name};

@@ -1,36 +1,71 @@
 #include "crosstrace/query/operators.hpp"
 #include "diagnostic.hpp"
 #include "expression_parser.hpp"
+#include "join_parser.hpp"
 #include "passes.hpp"
 
 namespace crosstrace::query {
 namespace {
 
+constexpr std::size_t kMostPicked = 100;
+
 class Parser {
  public:
   Parser(std::string_view text, std::size_t max_nesting) : tokens_(text), max_nesting_(max_nesting) {}
 
-  syntax::Query query() {
-    syntax::Query query;
-    tokens_.expect("From");
-    query.from.variable = declaration();
-    query.from.sources = sources();
-    while (clause(query)) {
-    }
-    if (tokens_.accept("GroupBy")) query.group_by = list_of(&Parser::expression);
-    tokens_.expect("Select");
-    query.columns = list_of(&Parser::column);
-    if (tokens_.accept("OrderBy")) query.order_by = list_of(&Parser::ordering);
-    if (tokens_.accept("Limit")) query.limit = count();
+  syntax::Query whole_query() {
+    syntax::Query whole = query(Ending::kEither);
     tokens_.accept_operator(";");
     if (tokens_.peek().kind != Token::kEnd) tokens_.fail("the end of the query");
-    return query;
+    return whole;
+  }
+
+  std::vector<syntax::Assertion> assertions() {
+    std::vector<syntax::Assertion> all;
+    do {
+      tokens_.expect("Assert");
+      if (tokens_.peek().kind != Token::kString) tokens_.fail("a title in quotes");
+      syntax::Assertion& assertion = all.emplace_back();
+      assertion.title = to_text(tokens_.take().value.view());
+      const std::string_view start = tokens_.peek().text;
+      assertion.query = query(Ending::kRequire);
+      assertion.text = tokens_.text_since(start);
+      tokens_.accept_operator(";");
+    } while (tokens_.peek().kind != Token::kEnd);
+    return all;
   }
 
  private:
+  enum class Ending { kSelect, kRequire, kEither };
+
+  syntax::Query query(Ending ending) {
+    syntax::Query query;
+    tokens_.expect("From");
+    query.from.variable = parse_declaration(tokens_);
+    query.from.sources = parse_sources(tokens_);
+    while (clause(query)) {
+    }
+    if (tokens_.accept("GroupBy")) query.group_by = list_of(&Parser::expression);
+    if (ending == Ending::kRequire || (ending == Ending::kEither && tokens_.at("Require"))) {
+      tokens_.expect("Require");
+      query.requirement = expression();
+      query.allows_empty = tokens_.accept("AllowEmpty");
+      return query;
+    }
+    tokens_.expect("Select");
+    query.columns = list_of(&Parser::column);
+    if (tokens_.accept("Having")) query.having = expression();
+    if (tokens_.accept("OrderBy")) query.order_by = list_of(&Parser::ordering);
+    if (tokens_.accept("Limit")) query.limit = count();
+    return query;
+  }
+
   bool clause(syntax::Query& query) {
-    if (tokens_.accept("Join")) {
-      query.clauses.emplace_back(join());
+    if (tokens_.accept_operator("Left")) {
+      tokens_.expect("Join");
+      query.clauses.emplace_back(join(true));
+    } else if (tokens_.accept("Join")) {
+      query.clauses.emplace_back(join(false));
     } else if (tokens_.accept("Where")) {
       query.clauses.emplace_back(syntax::Where{expression()});
     } else if (tokens_.accept("Let")) {
@@ -43,54 +78,37 @@ class Parser {
     return true;
   }
 
-  std::string_view declaration() {
-    const std::string_view variable = tokens_.expect_name("a variable");
-    tokens_.expect("In");
-    return variable;
-  }
-
-  syntax::Join join() {
+  syntax::Join join(bool is_left) {
     syntax::Join join;
-    join.variable = declaration();
-    if (tokens_.at("(")) throw Diagnostic(tokens_.peek().text, "subqueries are not supported yet");
-    if (tokens_.at("(", 1)) {
-      join.pick = pick();
-      tokens_.expect("(");
-      join.sources = sources();
+    join.is_left = is_left;
+    join.variable = parse_declaration(tokens_);
+    if (tokens_.accept_operator("(")) {
+      if (++nesting_ > max_nesting_) fail_nesting(tokens_.peek().text, max_nesting_);
+      join.subquery = std::make_shared<syntax::Query>(query(Ending::kSelect));
+      --nesting_;
       tokens_.expect(")");
+    } else if (tokens_.at("(", 1)) {
+      picked(join);
     } else {
-      join.sources = sources();
+      join.sources = parse_sources(tokens_);
     }
-    tokens_.expect("On");
-    join.earlier = tokens_.expect_name("a variable");
-    tokens_.expect("->");
-    join.later = tokens_.expect_name("a variable");
+    parse_relation(tokens_, join);
     return join;
   }
 
-  Pick pick() {
-    if (tokens_.accept("First")) return Pick::kFirst;
-    tokens_.expect("MostRecent");
-    return Pick::kMostRecent;
-  }
-
-  std::vector<Selector> sources() { return list_of(&Parser::source); }
-
-  Selector source() {
-    if (tokens_.accept_operator("*")) return {"", true};
-    const Token& token = tokens_.peek();
-    if (token.kind == Token::kString) {
-      std::string name = to_text(tokens_.take().value.view());
-      if (tokens_.at(".begin") || tokens_.at(".end")) name += tokens_.take().text;
-      return {std::move(name)};
+  void picked(syntax::Join& join) {
+    const bool is_counted = tokens_.at("FirstN") || tokens_.at("MostRecentN");
+    join.pick = tokens_.accept("First") || tokens_.accept("FirstN") ? Pick::kFirst : Pick::kMostRecent;
+    if (join.pick == Pick::kMostRecent && !tokens_.accept("MostRecent")) tokens_.expect("MostRecentN");
+    tokens_.expect("(");
+    if (is_counted) {
+      const std::string_view place = tokens_.peek().text;
+      join.count = count();
+      if (join.count < 1 || join.count > kMostPicked) throw Diagnostic(place, "expected a number from 1 to 100");
+      tokens_.expect(",");
     }
-    if (token.kind != Token::kWord || TokenStream::is_keyword(token.text))
-      tokens_.fail("a tracepoint, such as http.server, dns.* or *");
-    if (tokens_.at("(", 1))
-      throw Diagnostic(token.text, "expected a tracepoint (First and MostRecent go right after a Join's In)");
-    tokens_.take();
-    if (token.text.ends_with('.')) tokens_.expect("*");
-    return {std::string(token.text), token.text.ends_with('.')};
+    join.sources = parse_sources(tokens_);
+    tokens_.expect(")");
   }
 
   syntax::Node expression() { return parse_expression(tokens_, max_nesting_); }
@@ -128,10 +146,15 @@ class Parser {
 
   TokenStream tokens_;
   std::size_t max_nesting_;
+  std::size_t nesting_ = 0;
 };
 
 }  // namespace
 
-syntax::Query parse(std::string_view text, std::size_t max_nesting) { return Parser(text, max_nesting).query(); }
+syntax::Query parse(std::string_view text, std::size_t max_nesting) { return Parser(text, max_nesting).whole_query(); }
+
+std::vector<syntax::Assertion> parse_assertions(std::string_view text, std::size_t max_nesting) {
+  return Parser(text, max_nesting).assertions();
+}
 
 }  // namespace crosstrace::query

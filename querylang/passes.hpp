@@ -10,14 +10,15 @@
 namespace crosstrace::query {
 
 syntax::Query parse(std::string_view text, std::size_t max_nesting);
-
-// A plan whose conditions have yet to be given their places.
-struct Checked {
-  Plan plan;
-  std::vector<Expression> conditions;
-};
+std::vector<syntax::Assertion> parse_assertions(std::string_view text, std::size_t max_nesting);
 
 // Resolves names to slots, and sees that aggregates and groups are used as they may be.
-Checked check(const syntax::Query& query, std::size_t max_nesting);
+Plan check(const syntax::Query& query, std::size_t max_nesting);
+
+// Gives each term of a condition the earliest place at which it can be applied. `exists` is the variable whose own
+// Where it is, if it is one.
+void place(Expression condition, std::optional<std::size_t> exists, Plan& plan);
+// The same for the Exists of this variable, once its Where has been placed.
+void place_probe(std::size_t exists, Plan& plan);
 
 }  // namespace crosstrace::query

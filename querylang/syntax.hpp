@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,8 +13,27 @@
 
 namespace crosstrace::query::syntax {
 
+struct Query;
+
+struct From {
+  std::string_view variable;
+  std::vector<Selector> sources;
+};
+
+// Also the head of an Exists.
+struct Join : From {
+  std::shared_ptr<const Query> subquery{};
+  Pick pick = Pick::kAll;
+  std::size_t count = 1;
+  bool is_left = false;
+  // `first -> second`, or `first Contains second`.
+  std::string_view first{};
+  std::string_view second{};
+  bool contains = false;
+};
+
 struct Node {
-  enum Kind { kLiteral, kName, kField, kCall, kOperator, kLike };
+  enum Kind { kLiteral, kName, kField, kCall, kOperator, kLike, kExists };
 
   Kind kind = kLiteral;
   std::string_view text;
@@ -23,18 +43,8 @@ struct Node {
   Op op{};
   bool negated = false;
   std::vector<Node> operands{};
+  std::shared_ptr<const Join> exists{};  // Its Where, if it has one, is the operand.
   std::size_t depth = 1;
-};
-
-struct From {
-  std::string_view variable;
-  std::vector<Selector> sources;
-};
-
-struct Join : From {
-  Pick pick = Pick::kAll;
-  std::string_view earlier{};
-  std::string_view later{};
 };
 
 struct Where {
@@ -61,8 +71,19 @@ struct Query {
   std::vector<std::variant<Join, Where, Let>> clauses;
   std::vector<Node> group_by;
   std::vector<Column> columns;
+  std::optional<Node> having;
   std::vector<Ordering> order_by;
   std::optional<std::size_t> limit;
+
+  // In place of the columns and all that follows them.
+  std::optional<Node> requirement;
+  bool allows_empty = false;
+};
+
+struct Assertion {
+  std::string title;
+  std::string_view text;  // Of the query.
+  Query query;
 };
 
 }  // namespace crosstrace::query::syntax

@@ -13,13 +13,9 @@ namespace crosstrace::query {
 namespace {
 
 constexpr auto kKeywords = std::to_array<std::string_view>(
-    {"From",    "In",   "Join",  "On",   "Where",  "Let",     "GroupBy", "Select",  "As",
-     "OrderBy", "Desc", "Limit", "And",  "Or",     "Not",     "Like",    "Matches", "Has",
-     "null",    "true", "false", "Left", "Having", "Require", "Contains"});
-
-constexpr auto kUnsupported =
-    std::to_array<std::string_view>({"Left", "Having", "Require", "Assert", "Contains", "~>", "Exists", "FirstN",
-                                     "MostRecentN", "InSubnet", "Bucket", "COUNT_DISTINCT", "HISTOGRAM", "EXAMPLE"});
+    {"From",    "In",   "Join",  "On",   "Where",  "Let",     "GroupBy",  "Select",  "As",
+     "OrderBy", "Desc", "Limit", "And",  "Or",     "Not",     "Like",     "Matches", "Has",
+     "null",    "true", "false", "Left", "Having", "Require", "Contains", "Assert"});
 
 template <std::size_t N>
 bool among(const std::array<std::string_view, N>& words, std::string_view word) {
@@ -75,7 +71,6 @@ std::string_view TokenStream::expect_name(std::string_view role) {
 }
 
 void TokenStream::fail(std::string_view alternative) {
-  refuse_unsupported();
   const Token& token = peek();
   std::string advice;
   if (token.kind == Token::kWord && !is_keyword(token.text)) {
@@ -89,11 +84,6 @@ void TokenStream::fail(std::string_view alternative) {
   if (!alternative.empty()) expected_.push_back(alternative);
   const std::string found = token.kind == Token::kEnd ? "the query ends" : fmt::format("found {:.40}", token.text);
   throw Diagnostic(token.text, fmt::format("expected {}, but {}{}", either_of(expected_), found, advice));
-}
-
-void TokenStream::refuse_unsupported() const {
-  if (among(kUnsupported, peek().text))
-    throw Diagnostic(peek().text, fmt::format("{} is not supported yet", peek().text));
 }
 
 std::string_view TokenStream::text_since(std::string_view first) const {

@@ -28,8 +28,6 @@ class TokenStream {
 
   // Fails on the next token, which is none of the things that were looked for, nor `alternative`.
   [[noreturn]] void fail(std::string_view alternative = {});
-  // Fails if the next token is one of the language's words that this release has no meaning for.
-  void refuse_unsupported() const;
 
   // From the start of `first` to the end of the last token taken.
   std::string_view text_since(std::string_view first) const;

@@ -16,8 +16,7 @@ Observer::Observer(const query::Variable& variable, const TimeRange& time) : var
 }
 
 void Observer::observe(const TaskTree& tree, std::span<Value> slots) {
-  positions_.clear();
-  values_.clear();
+  clear();
   for (NodeIndex index = 0; index < tree.size(); ++index) {
     const std::optional<Tuple> tuple = tuple_at(tree, index);
     if (!tuple || !time_.contains(tuple->main->time)) continue;
@@ -26,17 +25,32 @@ void Observer::observe(const TaskTree& tree, std::span<Value> slots) {
       slots[variable_.fields[i].slot] = standard_[i] ? tuple->standard(*standard_[i]) : Value();
     read_fields(tuple->begin, slots);
     read_fields(tuple->end, slots);
-    if (!std::ranges::all_of(variable_.tuple_filters, [&](const auto& filter) { return filter.holds(slots); }))
-      continue;
-
-    positions_.push_back({index, tuple->main->time, tuple->id});
-    for (const auto& field : variable_.fields) values_.push_back(slots[field.slot]);
+    keep_if_wanted({index, tuple->main->time, tuple->id}, slots);
   }
 }
 
-void Observer::load(std::size_t tuple, std::span<Value> slots) const {
+void Observer::clear() {
+  positions_.clear();
+  values_.clear();
+}
+
+void Observer::add_row(const Position& position, const query::Row& row, std::span<Value> slots) {
+  const std::vector<std::string>& columns = variable_.subquery->output.columns;
+  for (const auto& field : variable_.fields)
+    slots[field.slot] = row[std::ranges::find(columns, field.name) - columns.begin()].view();
+  keep_if_wanted(position, slots);
+}
+
+void Observer::keep_if_wanted(const Position& position, std::span<const Value> slots) {
+  if (!std::ranges::all_of(variable_.tuple_filters, [&](const auto& filter) { return filter.holds(slots); })) return;
+  positions_.push_back(position);
+  for (const auto& field : variable_.fields) values_.push_back(slots[field.slot]);
+}
+
+void Observer::load(std::optional<std::size_t> tuple, std::span<Value> slots) const {
   const std::size_t count = variable_.fields.size();
-  for (std::size_t i = 0; i < count; ++i) slots[variable_.fields[i].slot] = values_[tuple * count + i];
+  for (std::size_t i = 0; i < count; ++i)
+    slots[variable_.fields[i].slot] = tuple ? values_[*tuple * count + i] : Value();
 }
 
 const Observer::ShapeFacts& Observer::facts_of(const Shape& shape) {

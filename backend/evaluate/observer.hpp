@@ -31,9 +31,14 @@ class Observer {
   // Keeps the tuples within the time range that pass the variable's tuple filters. Overwrites its fields in `slots`.
   void observe(const TaskTree& tree, std::span<Value> slots);
 
+  // The same for a subquery's rows, one by one. They must outlive their use.
+  void clear();
+  void add_row(const Position& position, const query::Row& row, std::span<Value> slots);
+
   // In causal order.
   std::span<const Position> positions() const { return positions_; }
-  void load(std::size_t tuple, std::span<Value> slots) const;
+  // With no tuple, its fields are null.
+  void load(std::optional<std::size_t> tuple, std::span<Value> slots) const;
 
  private:
   struct ShapeFacts {
@@ -45,6 +50,7 @@ class Observer {
 
   const ShapeFacts& facts_of(const Shape& shape);
   std::optional<Tuple> tuple_at(const TaskTree& tree, NodeIndex index);
+  void keep_if_wanted(const Position& position, std::span<const Value> slots);
   void read_fields(const Event* event, std::span<Value> slots);
 
   const query::Variable& variable_;

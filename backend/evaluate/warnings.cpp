@@ -46,6 +46,7 @@ void check_fields(const query::Variable& variable, const Catalog& catalog, std::
 
 void warn_of_unknown_names(const query::Plan& plan, const Catalog& catalog, std::vector<std::string>& warnings) {
   for (const query::Variable& variable : plan.variables) {
+    if (variable.subquery) warn_of_unknown_names(*variable.subquery, catalog, warnings);
     check_sources(variable, catalog, warnings);
     check_fields(variable, catalog, warnings);
   }

@@ -5,7 +5,7 @@
 
 #include "crosstrace/query/operators.hpp"
 #include "crosstrace/query/table.hpp"
-#include "percentile.hpp"
+#include "sketches.hpp"
 
 namespace crosstrace::query {
 namespace {
@@ -77,6 +77,23 @@ class Extreme final : public Aggregate {
   OwnedValue best_;
 };
 
+// Always the same one, whatever the order of the rows.
+class Example final : public Aggregate {
+ public:
+  void add(const Value& value) override {
+    if (is_null(example_.view()) || sort_order(value, example_.view()) < 0) example_ = value;
+  }
+
+  void merge(const Aggregate& other) override {
+    if (const Value example = other.result(); !is_null(example)) add(example);
+  }
+
+  Value result() const override { return example_.view(); }
+
+ private:
+  OwnedValue example_;
+};
+
 template <typename Kind>
 std::unique_ptr<Aggregate> create(double /*percent*/) {
   return std::make_unique<Kind>();
@@ -93,6 +110,9 @@ constexpr auto kKinds = std::to_array<AggregateKind>({
     {"P90", create_percentile, false, 90},
     {"P99", create_percentile, false, 99},
     {"PERCENTILE", create_percentile, true},
+    {"COUNT_DISTINCT", create_distinct_count},
+    {"HISTOGRAM", create_histogram},
+    {"EXAMPLE", create<Example>},
 });
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "crosstrace/query/expression.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "crosstrace/query/operators.hpp"
 
@@ -16,6 +17,22 @@ bool has(const Value& list, const Value& wanted) {
 bool matches(const Pattern& pattern, const Value& value) {
   if (const auto* const text = std::get_if<std::string_view>(&value)) return pattern.matches(*text);
   return pattern.matches(to_text(value));
+}
+
+bool is_in(const Subnet& subnet, const Value& addresses) {
+  if (const auto* const list = std::get_if<ListView>(&addresses))
+    return std::ranges::any_of(list->items(), [&](std::string_view each) { return subnet.contains(each); });
+  return type_of(addresses) == ValueType::kText && subnet.contains(std::get<std::string_view>(addresses));
+}
+
+// The multiple of `width` at or below `value`.
+Value bucket_of(const Value& value, const Value& width) {
+  const Value number = as_number(value);
+  const auto size = magnitude(number);
+  const auto step = magnitude(as_number(width));
+  if (!size || !step || *step <= 0) return {};
+  const Magnitude over = std::fmod(*size, *step);
+  return with_magnitude(std::max(type_of(number), type_of(as_number(width))), *size - over - (over < 0 ? *step : 0));
 }
 
 bool passes(const Expression& test, const Value& subject, std::span<const Value> slots) {
@@ -38,6 +55,7 @@ Value apply(Op op, const Value& a, const Value& b) {
     case Op::kMultiply: return calculate(Arithmetic::kMultiply, a, b);
     case Op::kDivide: return calculate(Arithmetic::kDivide, a, b);
     case Op::kRemainder: return calculate(Arithmetic::kRemainder, a, b);
+    case Op::kBucket: return bucket_of(a, b);
     default: return {};
   }
 }
@@ -55,6 +73,8 @@ Value Expression::evaluate(std::span<const Value> slots) const {
     case Op::kNot: return !is_true(operands.front());
     case Op::kIsNull: return is_null(operand(0));
     case Op::kNegate: return calculate(Arithmetic::kMultiply, operand(0), std::int64_t{-1});
+    case Op::kInSubnet: return is_in(*subnet, operand(0));
+    case Op::kUnless: return is_true(operands.front()) ? Value() : operand(1);
     case Op::kIn:
     case Op::kHas:
     case Op::kMatches: {

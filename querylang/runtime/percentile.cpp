@@ -1,9 +1,8 @@
-#include "percentile.hpp"
-
 #include <cmath>
 #include <map>
 
 #include "crosstrace/query/operators.hpp"
+#include "sketches.hpp"
 
 namespace crosstrace::query {
 namespace {

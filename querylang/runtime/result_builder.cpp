@@ -1,15 +1,14 @@
 #include "crosstrace/query/result_builder.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <iterator>
 
 #include <absl/container/flat_hash_map.h>
 #include <fmt/core.h>
 
-#include "crosstrace/internal/bytes.hpp"
 #include "crosstrace/internal/limits.hpp"
 #include "crosstrace/query/operators.hpp"
+#include "key.hpp"
 
 namespace crosstrace::query {
 namespace {
@@ -17,34 +16,9 @@ namespace {
 // Under a Limit, rows are sorted and cut once this many more than twice the limit have gathered.
 constexpr std::size_t kSlackRows = 1024;
 
-// 200, 200.0 and "200" are one key, as they are equal. "0200" is another: text that is not a number's usual spelling
-// may well be a name.
-Value canonical(const Value& value) {
-  if (const auto* const real = std::get_if<double>(&value); real != nullptr && std::trunc(*real) == *real) {
-    return std::isfinite(*real) ? with_magnitude(ValueType::kInteger, *real) : value;
-  }
-  if (type_of(value) != ValueType::kText) return value;
-  const Value number = as_number(value);
-  return number.index() != value.index() && Value(to_text(number)) == value ? canonical(number) : value;
-}
-
 // Of a key's spellings, the group shows the same one whichever came first.
 void prefer_plainer(OwnedValue& shown, const Value& other) {
   if (other.index() < shown.view().index()) shown = other;
-}
-
-// Equal values, and only those, give equal bytes.
-void append_key(const Value& value, std::string& bytes) {
-  ByteWriter out(bytes);
-  out.fixed(static_cast<std::uint8_t>(type_of(value)));
-  if (const auto* const task = std::get_if<TaskId>(&value)) {
-    out.fixed(task->high).fixed(task->low);
-  } else if (const auto* const event = std::get_if<EventId>(&value)) {
-    out.fixed(event->value);
-  } else {
-    const FlatValue flat = flatten(value);
-    out.signed_varint(flat.number).counted(flat.bytes);
-  }
 }
 
 Row evaluate_all(const std::vector<Expression>& expressions, std::span<const Value> slots) {
@@ -95,7 +69,7 @@ class ResultBuilder::State {
       slots.clear();
       for (const OwnedValue& value : group.keys) slots.push_back(value.view());
       for (const auto& aggregate : group.aggregates) slots.push_back(aggregate->result());
-      rows_.push_back(evaluate_all(output_.values, slots));
+      if (!output_.having || output_.having->holds(slots)) rows_.push_back(evaluate_all(output_.values, slots));
     }
     sort_and_cut();
     for (Row& row : rows_) row.resize(output_.columns.size());
@@ -111,8 +85,7 @@ class ResultBuilder::State {
   Group& group_of(std::span<const Value> slots) {
     key_.clear();
     key_values_.clear();
-    for (const Expression& key : output_.keys)
-      append_key(canonical(key_values_.emplace_back(key.evaluate(slots))), key_);
+    for (const Expression& key : output_.keys) append_key(key_values_.emplace_back(key.evaluate(slots)), key_);
     const auto [entry, added] = groups_.try_emplace(key_);
     if (added) {
       entry->second.keys.assign(key_values_.begin(), key_values_.end());

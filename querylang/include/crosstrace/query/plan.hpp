@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,25 +35,38 @@ struct Selector {
 
 enum class Pick { kAll, kFirst, kMostRecent };
 
+// How a joined variable's tuples stand to those of another.
+enum class Relation { kBefore, kAfter, kAround, kWithin };
+
+struct Plan;
+
+// That of From, of a join, or of an Exists.
 struct Variable {
   struct Field {
     std::string name;
     std::size_t slot = 0;
   };
 
-  std::string name;
-  std::vector<Selector> sources;
+  std::string name{};
+  std::vector<Selector> sources{};
+  std::shared_ptr<const Plan> subquery{};  // In place of sources. Its columns are the fields.
   Pick pick = Pick::kAll;
-  std::size_t before = 0;  // For a joined variable: the earlier declared one that its tuples happened before.
+  std::size_t count = 1;  // How many are picked.
+  Relation relation = Relation::kBefore;
+  std::size_t other = 0;  // One that was declared earlier.
+  bool is_left = false;
+  std::optional<std::size_t> exists_slot{};  // For an Exists: where its answer goes.
 
   std::vector<Field> fields{};              // Those that the query uses.
   std::vector<Expression> tuple_filters{};  // Read only its own fields, and may be applied before the join.
-  std::vector<Expression> row_filters{};    // To be applied once it has been joined.
+  std::vector<std::size_t> probes{};        // The Exists to answer, in order, once it has been joined.
+  std::vector<Expression> row_filters{};    // To be applied after that.
 };
 
 struct Plan {
-  std::vector<Variable> variables;  // That of From, then those of the joins.
+  std::vector<Variable> variables;  // In the order of the text.
   std::size_t slots = 0;
+  std::optional<std::size_t> doubt_slot;  // For Require: whether a lost report could hide what a row lacks.
   Output output;
 };
 

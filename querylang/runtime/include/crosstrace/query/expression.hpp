@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "crosstrace/query/pattern.hpp"
+#include "crosstrace/query/subnet.hpp"
 #include "crosstrace/query/table.hpp"
 
 namespace crosstrace::query {
@@ -27,12 +28,15 @@ enum class Op {
   kIn,  // Whether the first operand equals one of the others.
   kHas,
   kMatches,
+  kInSubnet,
   kAdd,
   kSubtract,
   kMultiply,
   kDivide,
   kRemainder,
   kNegate,
+  kBucket,
+  kUnless,  // The second operand, or null if the first holds.
 };
 
 struct Expression {
@@ -41,6 +45,7 @@ struct Expression {
   OwnedValue constant{};
   std::size_t slot = 0;
   std::optional<Pattern> pattern{};
+  std::optional<Subnet> subnet{};
   bool negated = false;  // For kIn, kHas and kMatches, which are false of null either way.
 
   // Any text in the result belongs to `slots` or to this expression.

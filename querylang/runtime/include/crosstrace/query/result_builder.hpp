@@ -38,6 +38,7 @@ struct Output {
   std::vector<std::string> columns;
   std::vector<Ordering> order;
   std::optional<std::size_t> limit;
+  std::optional<Expression> having{};  // Over the same slots as the values.
 
   bool grouped() const { return !keys.empty() || !aggregates.empty(); }
 };

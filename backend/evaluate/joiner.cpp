@@ -1,0 +1,188 @@
+#include "evaluate/joiner.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace crosstrace::backend {
+namespace {
+
+using query::Variable;
+
+constexpr std::uint64_t kRowsBetweenDeadlineChecks = 1 << 14;
+
+// An Exists that asks nothing more of its tuples needs only one of them.
+std::unique_ptr<Related> related_for(const Variable& variable) {
+  const bool needs_one = variable.exists_slot && variable.row_filters.empty();
+  return Related::create(needs_one ? query::Pick::kFirst : variable.pick, variable.count);
+}
+
+}  // namespace
+
+struct Joiner::Stage {
+  const Variable& variable;
+  Observer observer;
+  std::unique_ptr<Related> related;
+  std::unique_ptr<Joiner> subquery;
+  std::vector<query::Row> subquery_rows{};
+
+  NodeIndex bound = kNoNode;  // Where its tuple in the current row stands.
+  bool is_doubtful = false;   // It, or an Exists that hangs on it, found nothing where a report may have been lost.
+};
+
+Joiner::Joiner(const query::Plan& plan, const TimeRange& time, const Deadline& deadline, std::size_t max_rows)
+    : plan_(plan), deadline_(deadline), max_rows_(max_rows), slots_(plan.slots) {
+  stages_.reserve(plan.variables.size());
+  for (const Variable& variable : plan.variables) {
+    stages_.push_back(
+        {variable,
+         {variable, stages_.empty() ? time : TimeRange()},
+         related_for(variable),
+         variable.subquery ? std::make_unique<Joiner>(*variable.subquery, TimeRange(), deadline, max_rows) : nullptr});
+    if (!variable.exists_slot) row_stages_.push_back(&stages_.back());
+  }
+}
+
+Joiner::~Joiner() = default;
+
+Result<void> Joiner::join(const TaskTree& tree, query::ResultBuilder& result) {
+  const Result<bool> has_rows = prepare(tree, false);
+  if (!has_rows) return has_rows.error();
+  Stage& from = stages_.front();
+  for (TupleIndex tuple = 0; *has_rows && tuple < from.observer.positions().size(); ++tuple) {
+    const Result<bool> passes = bind(from, tuple);
+    if (!passes) return passes.error();
+    if (auto added = *passes ? complete(1, result) : Result<void>(); !added) return added;
+  }
+  return {};
+}
+
+Result<bool> Joiner::prepare(const TaskTree& tree, bool needs_every_tuple) {
+  for (Stage& stage : stages_) {
+    if (auto observed = observe(stage, tree); !observed) return observed.error();
+    const bool is_needed =
+        &stage == &stages_.front() || (!needs_every_tuple && !stage.variable.is_left && !stage.variable.exists_slot);
+    if (is_needed && stage.observer.positions().empty()) return false;
+  }
+  has_graph_ = {};
+  for (Stage& stage : std::span(stages_).subspan(1))
+    stage.related->build(tree, graph_of(tree, stage.variable.relation), stage.observer.positions());
+  if (!plan_.doubt_slot) return true;
+
+  follows_loss_.assign(tree.size(), false);
+  is_incomplete_ = false;
+  for (NodeIndex node = 0; node < tree.size(); ++node) {
+    tree.for_each_cause(node, [&](NodeIndex cause) {
+      if (follows_loss_[cause] || tree[cause].event == nullptr) follows_loss_[node] = true;
+    });
+    is_incomplete_ |=
+        tree[node].event == nullptr || (tree[node].is(EventKind::kBegin) && tree[node].partner == kNoNode);
+  }
+  return true;
+}
+
+Result<void> Joiner::observe(Stage& stage, const TaskTree& tree) {
+  if (stage.subquery) return run_subquery(stage, tree);
+  stage.observer.observe(tree, slots_);
+  return {};
+}
+
+// It is answered for each of its From tuples alone, and its rows stand where that does.
+Result<void> Joiner::run_subquery(Stage& stage, const TaskTree& tree) {
+  stage.observer.clear();
+  stage.subquery_rows.clear();
+  Joiner& inner = *stage.subquery;
+  const Result<bool> has_rows = inner.prepare(tree, true);
+  if (!has_rows) return has_rows.error();
+  Stage& from = inner.stages_.front();
+  for (TupleIndex tuple = 0; *has_rows && tuple < from.observer.positions().size(); ++tuple) {
+    const Result<bool> passes = inner.bind(from, tuple);
+    if (!passes) return passes.error();
+    if (!*passes) continue;
+    query::ResultBuilder answer(inner.plan_.output, max_rows_);
+    if (auto added = inner.complete(1, answer); !added) return added;
+    query::Table table = answer.finish();
+    // The text of a row stays where it is when the row moves.
+    for (query::Row& row : table.rows) {
+      stage.observer.add_row(from.observer.positions()[tuple], stage.subquery_rows.emplace_back(std::move(row)),
+                             slots_);
+    }
+    if (stage.subquery_rows.size() > max_rows_) {
+      return Error{
+          fmt::format("the subquery of {} has more than {} rows in one task (narrow it, or raise --max-groups)",
+                      stage.variable.name, max_rows_),
+          kOverLimit};
+    }
+  }
+  return {};
+}
+
+const RelationGraph& Joiner::graph_of(const TaskTree& tree, query::Relation relation) {
+  const auto index = static_cast<std::size_t>(relation);
+  if (!std::exchange(has_graph_[index], true)) graphs_[index].build(tree, relation);
+  return graphs_[index];
+}
+
+// Puts a tuple, or nulls, into the row. False if the row then fails a condition.
+Result<bool> Joiner::bind(Stage& stage, std::optional<TupleIndex> tuple) {
+  if (++bindings_ % kRowsBetweenDeadlineChecks == 0) {
+    if (auto going = deadline_.check(); !going) return going.error();
+  }
+  stage.observer.load(tuple, slots_);
+  stage.bound = tuple ? stage.observer.positions()[*tuple].node : kNoNode;
+  stage.is_doubtful = !tuple && may_have_lost(stage);
+  for (const std::size_t index : stage.variable.probes) {
+    if (auto probed = probe(stages_[index]); !probed) return probed.error();
+    stage.is_doubtful |= stages_[index].is_doubtful;
+  }
+  return std::ranges::all_of(stage.variable.row_filters, [this](const auto& filter) { return filter.holds(slots_); });
+}
+
+Result<void> Joiner::probe(Stage& stage) {
+  bool is_found = false;
+  bool is_doubtful = false;
+  for (const TupleIndex tuple : candidates(stage)) {
+    const Result<bool> passes = bind(stage, tuple);
+    if (!passes) return passes.error();
+    is_found = *passes;
+    is_doubtful = is_found ? stage.is_doubtful : is_doubtful || stage.is_doubtful;
+    if (is_found) break;
+  }
+  slots_[stage.variable.exists_slot.value()] = is_found;
+  stage.is_doubtful = is_doubtful || (!is_found && may_have_lost(stage));
+  return {};
+}
+
+// Goes on to every way of completing the row.
+Result<void> Joiner::complete(std::size_t depth, query::ResultBuilder& result) {
+  if (depth == row_stages_.size()) {
+    if (plan_.doubt_slot) slots_[*plan_.doubt_slot] = std::ranges::any_of(row_stages_, &Stage::is_doubtful);
+    return result.add(slots_);
+  }
+  Stage& stage = *row_stages_[depth];
+  const auto go_on = [&](std::optional<TupleIndex> tuple) -> Result<void> {
+    const Result<bool> passes = bind(stage, tuple);
+    if (!passes) return passes.error();
+    return *passes ? complete(depth + 1, result) : Result<void>();
+  };
+  const std::span<const TupleIndex> tuples = candidates(stage);
+  if (tuples.empty() && stage.variable.is_left) return go_on(std::nullopt);
+  for (const TupleIndex tuple : tuples) {
+    if (auto added = go_on(tuple); !added) return added;
+  }
+  return {};
+}
+
+std::span<const TupleIndex> Joiner::candidates(const Stage& stage) const {
+  const NodeIndex other = stages_[stage.variable.other].bound;
+  return other != kNoNode ? stage.related->to(other) : std::span<const TupleIndex>();
+}
+
+// A lost report is known only from what follows it, so one that came later could be anywhere.
+bool Joiner::may_have_lost(const Stage& stage) const {
+  const NodeIndex other = stages_[stage.variable.other].bound;
+  if (!plan_.doubt_slot || other == kNoNode) return false;
+  return stage.variable.relation == query::Relation::kBefore ? follows_loss_[other] : is_incomplete_;
+}
+
+}  // namespace crosstrace::backend

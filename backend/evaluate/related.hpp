@@ -1,0 +1,28 @@
+// Which of a variable's tuples stand in its relation to a given event.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "evaluate/observer.hpp"
+#include "evaluate/relation_graph.hpp"
+
+namespace crosstrace::backend {
+
+using TupleIndex = std::uint32_t;
+
+// Built in one walk over a task. One thread uses it, for one task after another.
+class Related {
+ public:
+  static std::unique_ptr<Related> create(query::Pick pick, std::size_t count);
+  virtual ~Related() = default;
+
+  // `tuples` are in causal order. With a pick, there is at most one at a node.
+  virtual void build(const TaskTree& tree, const RelationGraph& graph, std::span<const Position> tuples) = 0;
+
+  // Each tuple once, or those that are picked. Valid until the next call.
+  virtual std::span<const TupleIndex> to(NodeIndex node) = 0;
+};
+
+}  // namespace crosstrace::backend

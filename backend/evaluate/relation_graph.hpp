@@ -1,0 +1,33 @@
+// A relation between a task's events, as steps to follow.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "crosstrace/backend/task_tree.hpp"
+#include "crosstrace/query/plan.hpp"
+
+namespace crosstrace::backend {
+
+// One node stands in the relation to another if steps lead from it to the other. They form no cycle.
+class RelationGraph {
+ public:
+  void build(const TaskTree& tree, query::Relation relation);
+
+  // Each node comes after all that have a step to it.
+  std::span<const NodeIndex> order() const { return order_; }
+  std::span<const NodeIndex> steps_to(NodeIndex node) const {
+    return std::span(sources_).subspan(first_[node], first_[node + 1] - first_[node]);
+  }
+
+ private:
+  void follow_causes(const TaskTree& tree);
+  void follow_nesting(const TaskTree& tree);
+  void reverse();
+
+  std::vector<NodeIndex> order_;
+  std::vector<std::uint32_t> first_;
+  std::vector<NodeIndex> sources_;
+};
+
+}  // namespace crosstrace::backend

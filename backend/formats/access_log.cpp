@@ -42,7 +42,8 @@ class Pairs final : public HeaderReader {
   }
 
   std::vector<std::string_view> values(std::string_view name) const override {
-    return std::vector((*this)[name].empty() ? 0 : 1, (*this)[name]);
+    if ((*this)[name].empty()) return {};
+    return {(*this)[name]};
   }
 
  private:
@@ -52,13 +53,26 @@ class Pairs final : public HeaderReader {
     return word;
   }
 
-  // With \xHH and \C. Syslog cuts long lines, so the closing quote may be missing.
+  // \xHH or \C.
+  static char take_escape(std::string_view& text) {
+    const int byte = text[1] == 'x' && text.size() > 3 ? parse_number<int>(text.substr(2, 2), 16).value_or(-1) : -1;
+    const char letter = text[1];
+    text.remove_prefix(byte >= 0 ? 4 : 2);
+    if (byte >= 0) return static_cast<char>(byte);
+    const std::size_t control = std::string_view("tnr").find(letter);
+    return control != std::string_view::npos ? "\t\n\r"[control] : letter;
+  }
+
+  // Syslog cuts long lines, so the closing quote may be missing.
   static std::string take_quoted(std::string_view& text) {
     std::string value;
-    for (text.remove_prefix(1); !text.empty() && text.front() != '"'; text.remove_prefix(1)) {
-      const auto byte = text.starts_with("\\x") ? parse_number<unsigned char>(text.substr(2, 2), 16) : std::nullopt;
-      if (text.size() > 1 && text.front() == '\\') text.remove_prefix(byte && text.size() > 3 ? 3 : 1);
-      value += byte ? static_cast<char>(*byte) : text.front();
+    for (text.remove_prefix(1); !text.empty() && text.front() != '"';) {
+      if (text.size() > 1 && text.front() == '\\') {
+        value += take_escape(text);
+      } else {
+        value += text.front();
+        text.remove_prefix(1);
+      }
     }
     if (text.empty()) return value.append("…");
     text.remove_prefix(1);
@@ -91,14 +105,17 @@ std::optional<Timestamp> time_of(std::string_view text) {
   return clamp_time(1000 * std::llround(*count < 4e9 ? *count * 1e6 : *count));
 }
 
-// HOST:PORT, also from a URL. Empty for what servers write when they asked none.
-std::string_view upstream_of(std::string_view text) {
-  if (const std::size_t scheme_end = text.find("://"); scheme_end != std::string_view::npos) {
-    text.remove_prefix(scheme_end + 3);
-    text = text.substr(0, text.find_first_of("/?"));
-    return text.substr(text.rfind('@') + 1);
-  }
-  return text.starts_with('-') || text.starts_with('/') || text.starts_with(":-") ? "" : text;
+// HOST:PORT, also from a URL. Empty for what servers write when they asked none, such as the name of nginx's group.
+std::string upstream_of(std::string_view text) {
+  const std::size_t scheme_end = text.find("://");
+  if (scheme_end == std::string_view::npos)
+    return std::string(
+        text.find(':') == std::string_view::npos || text.ends_with(":-") || text.starts_with('-') ? "" : text);
+  std::string_view place = text.substr(scheme_end + 3);
+  place = place.substr(0, place.find_first_of("/?"));
+  place.remove_prefix(place.rfind('@') + 1);
+  const bool has_port = place.find(':', place.rfind(']') + 1) != std::string_view::npos;
+  return has_port ? std::string(place) : fmt::format("{}:{}", place, text.starts_with("https") ? 443 : 80);
 }
 
 // "HIT", "TCP_MEM_HIT" and "cache hit" are all one.
@@ -112,6 +129,9 @@ std::string cache_status(std::string_view text) {
 }
 
 std::string recorded_path(std::string_view target, bool record_query_strings) {
+  // Apache has the target as it came only within the request line.
+  if (const auto words = split(target, ' '); words.size() > 1 && !target.starts_with('/')) target = words[1];
+  target = target.substr(0, target.find('#'));
   if (const std::size_t scheme_end = target.find("://");
       !target.starts_with('/') && scheme_end != std::string_view::npos)
     target.remove_prefix(std::min(target.find_first_of("/?", scheme_end + 3), target.size()));

@@ -45,7 +45,7 @@ struct Place {
 
   static Place of(std::string_view upstream) {
     const std::size_t colon = upstream.rfind(':');
-    if (colon == std::string_view::npos) return {};
+    if (colon == std::string_view::npos || upstream.starts_with("unix:")) return {};
     std::string address(upstream.substr(0, colon));
     std::erase_if(address, [](char letter) { return letter == '[' || letter == ']'; });
     // A name cannot be compared with an address.
@@ -186,7 +186,9 @@ std::map<NodeIndex, Duration> find_unaccounted_time(const TaskTree& tree) {
     behind.is_known &= sender.duration() && receiver.duration();
     behind.total =
         std::min(behind.total + std::max(Duration(), receiver.duration().value_or(Duration())), Duration::max() / 2);
-    behind.has_hop |= !arrival_of(receiver).port.empty() && !sent_to(sender, receiver);
+    const bool knows_target =
+        std::ranges::any_of(targets_of(sender), [](const Place& each) { return !each.port.empty(); });
+    behind.has_hop |= knows_target && !arrival_of(receiver).port.empty() && !sent_to(sender, receiver);
   }
 
   std::map<NodeIndex, Duration> unaccounted;

@@ -222,7 +222,7 @@ void DnsPairs::add_response(const Seen& response) {
                       text_or_null(outcome.referral),
                       query != nullptr ? to_value(query->retransmits) : Value()};
   if (query != nullptr) {
-    const std::vector<Edge> causes = close_question(*query, sighting);
+    const std::vector<Edge> causes = close_question(*query, message, sighting);
     answer.end = recorder_.end(kTracepoint, query->begin, sighting.time, outcome.error, values, causes);
     if (query->step) recursion_.on_response(query->step, message, answer.end.task, answer.end.id);
     answer.began = query->began;
@@ -244,9 +244,9 @@ void DnsPairs::add_response(const Seen& response) {
 }
 
 // Records its links, and gives the edges that lead to its answer.
-std::vector<Edge> DnsPairs::close_question(const Pending& query, Sighting response) {
+std::vector<Edge> DnsPairs::close_question(const Pending& query, const dns::Message& message, Sighting response) {
   if (query.question == 0) return {};
-  const dns::Recursion::Outcome outcome = recursion_.close(query.question, response.time);
+  const dns::Recursion::Outcome outcome = recursion_.close(query.question, &message, response.time);
   const Origin within{query.begin.task, query.begin.id, {{query.begin.id}}};
   for (const Link& link : outcome.links) {
     response.fingerprint = link.event.value;

@@ -52,7 +52,7 @@ class DnsPairs {
 
   void add_query(const Seen& query);
   void add_response(const Seen& response);
-  std::vector<Edge> close_question(const Pending& query, Sighting response);
+  std::vector<Edge> close_question(const Pending& query, const dns::Message& message, Sighting response);
 
   Recorder& recorder_;
   Answers& answers_;

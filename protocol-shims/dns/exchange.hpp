@@ -14,6 +14,7 @@ struct Route {
   asio::any_io_executor executor;
   Endpoint server;
   Duration timeout;
+  bool client_retries = false;           // So a query that meets with silence is not sent again.
   std::optional<TcpOption> ip_option{};  // For a datagram to carry, if there is an agent to set it.
 };
 

@@ -16,6 +16,7 @@ constexpr const char* kAnswer = "dns-resolved";
 
 constexpr auto kLongestQuestion = std::chrono::seconds(30);
 constexpr auto kAfterthought = std::chrono::seconds(2);  // Lookups of name servers go on after the answer.
+constexpr std::uint32_t kNegativeTtl = 5;                // In seconds. Few zones have less.
 constexpr auto kQuickestRetry = std::chrono::milliseconds(50);
 constexpr std::size_t kMostQuestions = 100'000;
 constexpr std::size_t kMostNeeds = 128;
@@ -40,8 +41,12 @@ std::vector<std::string> texts_of(const std::vector<Answer>& records, Type type)
   return texts;
 }
 
+bool is_final(const Message& response) {
+  return response.rcode() == Rcode::kNoError || response.rcode() == Rcode::kNxDomain;
+}
+
 // Of a need, to have sent a query just now. The likeliest is first.
-enum class Readiness { kRetrying, kReady, kWaitingOnOthers, kUnlikely };
+enum class Readiness { kRetrying, kReady, kRepeating, kWaitingOnOthers, kUnlikely };
 
 }  // namespace
 
@@ -69,12 +74,15 @@ struct Recursion::Need {
   std::vector<std::shared_ptr<Step>> steps{};
   std::size_t depth = 0;  // Labels of the name that have been settled.
   bool is_met = false;
+  bool seems_cached = false;
 
   bool owns(const Step& step) const { return step.owner.lock().get() == this; }
 
+  bool is_exactly(const Step& step) const { return step.name == name && step.type == type; }
+
   // Null if `step`, whose name is the end of this one, cannot be for it.
   const char* rule_for(const Step& step) const {
-    if (step.name == name && step.type == type) return rule;
+    if (is_exactly(step)) return rule;
     if (step.type == kDs || step.type == kDnskey) return is_for_server ? nullptr : kValidation;
     if (step.name == ".") return step.type == Type::kNs ? kPriming : nullptr;
     if (step.type != Type::kA && step.type != Type::kNs) return nullptr;
@@ -82,7 +90,9 @@ struct Recursion::Need {
   }
 
   Readiness readiness_for(const Step& step) const {
+    if (seems_cached && !is_exactly(step)) return Readiness::kUnlikely;
     bool is_waiting = false;
+    bool has_only_waited = false;
     bool is_unlikely = rule_for(step) != kValidation && (is_met || labels_in(step.name) < depth);
     for (const auto& earlier : steps) {
       const bool is_same = earlier->name == step.name && earlier->type == step.type;
@@ -92,7 +102,10 @@ struct Recursion::Need {
       is_unlikely |= earlier->end ? is_same && earlier->server == step.server && !earlier->has_failed
                                   : earlier == steps.back() && owns(*earlier);
       is_waiting |= !earlier->end && earlier == steps.back();
+      if (is_same) has_only_waited = !owns(*earlier) && step.sent - earlier->sent < kQuickestRetry;
     }
+    // Another thread of the resolver does not know of the first query.
+    if (has_only_waited && !(owns(*steps.back()) && !steps.back()->end)) return Readiness::kRepeating;
     if (is_unlikely) return Readiness::kUnlikely;
     return is_waiting ? Readiness::kWaitingOnOthers : Readiness::kReady;
   }
@@ -101,11 +114,12 @@ struct Recursion::Need {
 struct Recursion::Candidate {
   Readiness readiness;
   bool is_closed;
+  bool is_minimised;
   bool is_for_server;
   QuestionId question;
   std::shared_ptr<Need> need;
 
-  auto rank() const { return std::tuple(readiness, is_closed, is_for_server, question); }
+  auto rank() const { return std::tuple(readiness, is_closed, is_minimised, is_for_server, question); }
 };
 
 Recursion::QuestionId Recursion::open(const Message& query, Context context, Timestamp now) {
@@ -130,61 +144,71 @@ void Recursion::add_need(Need need) {
     const auto added = std::make_shared<Need>(need);
     question.needs.push_back(needs_.emplace(backwards(need.name), added));
 
-    // It may find a query under way that it would have sent itself.
-    for (std::size_t start = 0; start != std::string::npos && added->steps.empty();) {
-      if (const auto* const sent = sent_.find(need.name.substr(start))) {
-        for (const auto& each : *sent) {
-          const auto step = each.lock();
-          if (!step || step->end || added->rule_for(*step) == nullptr || !added->steps.empty()) continue;
-          added->steps.push_back(step);
-          step->needs.push_back(added);
-        }
-      }
-      if (start = need.name.find('.', start); start != std::string::npos) ++start;
-    }
+    const Filler* const filler = filler_of(need);
+    added->seems_cached = filler != nullptr && now_ < filler->expires;
+    if (!added->seems_cached) join_query_under_way(added);
 
-    const std::string* const target = aliases_.find(need.name);
+    const std::string* const target = need.type != Type::kCname ? aliases_.find(need.name) : nullptr;
     need.name = target != nullptr ? *target : "";
     need.rule = need.is_for_server ? kNameServer : kAlias;
   }
 }
 
-Recursion::Outcome Recursion::close(QuestionId id, Timestamp now) {
-  const auto found = questions_.find(id);
-  if (found == questions_.end() || found->second.is_closed) return {.took_queries = true};
-  Question& question = found->second;
-  Outcome outcome;
-  const auto add_link = [&](const Link& link) {
-    if (std::ranges::count(outcome.links, link.event, &Link::event) == 0) outcome.links.push_back(link);
-  };
-  for (const auto& entry : question.needs) {
-    const Need& need = *entry->second;
-    bool took_queries = false;
-    for (const auto& step : need.steps) {
-      outcome.own_queries += need.owns(*step) ? 1 : 0;
-      // Another's query that is still under way cannot have been needed.
-      took_queries |= need.owns(*step) || step->end;
-      if (step->end && step->owners_question != id && !need.is_for_server) add_link(*step->end);
-    }
-    outcome.took_queries |= took_queries;
-    if (need.is_for_server) continue;
-    if (const auto filler = took_queries ? std::nullopt : filler_of(need)) add_link(*filler);
-    for (const EventId event : need.after) {
-      if (std::ranges::count(outcome.causes, event, &Cause::event) == 0)
-        outcome.causes.push_back({.event = event, .layer = Layer::kDns, .rule = kAnswer});
+// One that it would have sent itself.
+void Recursion::join_query_under_way(const std::shared_ptr<Need>& need) {
+  for (std::size_t start = 0; start < need->name.size();
+       start = std::min(need->name.find('.', start), need->name.size()) + 1) {
+    const auto* const sent = sent_.find(need->name.substr(start));
+    if (sent == nullptr) continue;
+    for (const auto& each : *sent) {
+      const auto step = each.lock();
+      if (!step || step->end || need->rule_for(*step) == nullptr) continue;
+      need->steps.push_back(step);
+      step->needs.push_back(need);
+      return;
     }
   }
+}
 
-  if (outcome.took_queries) {
+Recursion::Outcome Recursion::close(QuestionId id, const Message* response, Timestamp now) {
+  const auto found = questions_.find(id);
+  if (found == questions_.end() || found->second.is_closed) return {};
+  Question& question = found->second;
+  const bool is_answered = response != nullptr && is_final(*response);
+  Outcome outcome{.is_cached = is_answered};
+  for (const auto& entry : question.needs) account_for(*entry->second, outcome);
+  if (!is_answered) std::erase_if(outcome.links, [](const Link& link) { return link.kind == "filled"; });
+
+  if (outcome.is_cached && outcome.own_queries == 0) {
+    forget(id);
+  } else {
     question.is_closed = true;
     deadlines_.erase(std::exchange(question.deadline, deadlines_.emplace(now + kAfterthought, id)));
-  } else {
-    forget(id);
   }
   return outcome;
 }
 
-std::vector<Recursion::Candidate> Recursion::candidates_for(const Step& step) const {
+// A query that is still under way cannot have been needed for the answer.
+void Recursion::account_for(const Need& need, Outcome& outcome) {
+  const auto add_link = [&](const Link& link) {
+    if (std::ranges::count(outcome.links, link.event, &Link::event) == 0) outcome.links.push_back(link);
+  };
+  const bool took_queries = std::ranges::any_of(need.steps, [](const auto& step) { return step->end.has_value(); });
+  outcome.is_cached &= !took_queries;
+  outcome.own_queries += std::ranges::count_if(need.steps, [&](const auto& step) { return need.owns(*step); });
+  if (need.is_for_server) return;
+
+  for (const auto& step : need.steps) {
+    if (step->end && step->owners_question != need.question) add_link(*step->end);
+  }
+  if (const Filler* const filler = took_queries ? nullptr : filler_of(need)) add_link(filler->link);
+  for (const EventId event : need.after) {
+    if (std::ranges::count(outcome.causes, event, &Cause::event) == 0)
+      outcome.causes.push_back({.event = event, .layer = Layer::kDns, .rule = kAnswer});
+  }
+}
+
+std::vector<Recursion::Candidate> Recursion::candidates_for(const Step& step, TaskId carried) const {
   std::vector<Candidate> candidates;
   const std::string zone = backwards(step.name);
   auto entry = needs_.lower_bound(zone);
@@ -192,14 +216,15 @@ std::vector<Recursion::Candidate> Recursion::candidates_for(const Step& step) co
        ++entry, ++seen) {
     const Need& need = *entry->second;
     if (need.rule_for(step) == nullptr || need.steps.size() >= kMostSteps) continue;
-    candidates.push_back({need.readiness_for(step), questions_.at(need.question).is_closed, need.is_for_server,
-                          need.question, entry->second});
+    if (carried && questions_.at(need.question).context.task != carried) continue;
+    candidates.push_back({need.readiness_for(step), questions_.at(need.question).is_closed, !need.is_exactly(step),
+                          need.is_for_server, need.question, entry->second});
   }
   std::ranges::stable_sort(candidates, {}, &Candidate::rank);
   return candidates;
 }
 
-Recursion::Attribution Recursion::on_query(const Message& query, std::string server, Timestamp now) {
+Recursion::Attribution Recursion::on_query(const Message& query, std::string server, Timestamp now, TaskId carried) {
   expire(now);
   const auto step = std::make_shared<Step>(Step{query.qname(), query.qtype(), std::move(server), now});
   if (step->name.empty()) return {step, std::nullopt};
@@ -207,7 +232,7 @@ Recursion::Attribution Recursion::on_query(const Message& query, std::string ser
   std::erase_if(sent, [](const std::weak_ptr<Step>& each) { return each.expired() || each.lock()->end; });
   if (sent.size() < kMostSteps) sent.push_back(step);
 
-  const std::vector<Candidate> candidates = candidates_for(*step);
+  const std::vector<Candidate> candidates = candidates_for(*step, carried);
   if (candidates.empty()) return {step, std::nullopt};
   const Candidate& best = candidates.front();
   Context context = questions_.at(best.question).context;
@@ -218,10 +243,13 @@ Recursion::Attribution Recursion::on_query(const Message& query, std::string ser
     return {step, std::nullopt};
 
   // It cannot have been waiting on another's query after all.
-  if (best.readiness == Readiness::kWaitingOnOthers) {
-    std::erase_if(best.need->steps.back()->needs, [&](const auto& each) { return each.lock() == best.need; });
-    best.need->steps.pop_back();
-  }
+  std::erase_if(best.need->steps, [&](const std::shared_ptr<Step>& earlier) {
+    const bool is_repeated =
+        earlier->name == step->name && earlier->type == step->type && earlier->server == step->server;
+    if (best.need->owns(*earlier) || (earlier->end && !is_repeated)) return false;
+    std::erase_if(earlier->needs, [&](const auto& each) { return each.lock() == best.need; });
+    return true;
+  });
   step->owner = best.need;
   step->owners_question = best.question;
   for (const Candidate& each : candidates) {
@@ -243,8 +271,7 @@ Recursion::Attribution Recursion::on_query(const Message& query, std::string ser
 
 void Recursion::on_response(const std::shared_ptr<Step>& step, const Message& response, TaskId task, EventId end) {
   step->end = {"waited", task, end, "dns-shared"};
-  step->has_failed =
-      response.is_truncated() || (response.rcode() != Rcode::kNoError && response.rcode() != Rcode::kNxDomain);
+  step->has_failed = response.is_truncated() || !is_final(response);
   if (const auto owner = step->owner.lock(); owner && end) owner->after = {end};
   if (step->has_failed) return;
   remember(*step, response);
@@ -268,6 +295,7 @@ void Recursion::follow(const std::shared_ptr<Need>& need, const Step& step, cons
   if (referral || step.name != need->name) return;
 
   need->is_met = step.type == need->type;
+  if (need->type == Type::kCname) return;
   for (const std::string& target : texts_of(records, Type::kCname)) {
     add_need({need->question, target, need->type, need->is_for_server ? kNameServer : kAlias, need->after,
               need->is_for_server, need->referred});
@@ -281,8 +309,9 @@ void Recursion::follow(const std::shared_ptr<Need>& need, const Step& step, cons
 
 void Recursion::remember(const Step& step, const Message& response) {
   if (response.referral()) return;
-  const Link filler{"filled", step.end->task, step.end->event, "dns-cache"};
   const std::vector<Answer> records = response.answers();
+  const std::uint32_t ttl = records.empty() ? kNegativeTtl : std::ranges::min(records, {}, &Answer::ttl).ttl;
+  const Filler filler{{"filled", step.end->task, step.end->event, "dns-cache"}, step.sent + std::chrono::seconds(ttl)};
   std::string name = step.name;
   for (const std::string& target : texts_of(records, Type::kCname)) {
     aliases_[name] = target;
@@ -293,12 +322,12 @@ void Recursion::remember(const Step& step, const Message& response) {
   fillers_[{name, step.type}] = filler;
 }
 
-std::optional<Link> Recursion::filler_of(const Need& need) {
-  const Link* const filler = fillers_.find({need.name, aliases_.find(need.name) != nullptr ? Type::kCname : need.type});
-  return filler != nullptr ? std::optional(*filler) : std::nullopt;
+const Recursion::Filler* Recursion::filler_of(const Need& need) {
+  return fillers_.find({need.name, aliases_.find(need.name) != nullptr ? Type::kCname : need.type});
 }
 
 void Recursion::expire(Timestamp now) {
+  now_ = now;
   sent_.age(now.time_since_epoch());
   while (!deadlines_.empty() && (deadlines_.begin()->first <= now || questions_.size() >= kMostQuestions))
     forget(deadlines_.begin()->second);

@@ -18,8 +18,8 @@ namespace crosstrace::dns {
 
 // It follows the resolver's reasoning. A question has needs: the name that was asked for, the target of each alias, and
 // the address of each name server that it is referred to. A query is a step towards a need if it asks for that name or,
-// minimised, for the end of it. A resolver sends one query for all who need it, so the step goes to the oldest of them,
-// and the others wait on it.
+// minimised, for the end of it. Each thread of a resolver sends one query for all who need it, so the step goes to the
+// oldest of them, and the others wait on it.
 class Recursion {
  public:
   using QuestionId = std::uint64_t;
@@ -31,7 +31,7 @@ class Recursion {
   };
 
   struct Outcome {
-    bool took_queries = false;  // Its own, or those of others.
+    bool is_cached = false;  // It was answered with no query, of its own or of another's.
     std::size_t own_queries = 0;
     std::vector<Cause> causes;  // Of the answer.
     std::vector<Link> links;
@@ -39,10 +39,10 @@ class Recursion {
 
   // From a client. Its queries will lie in the context's operation.
   QuestionId open(const Message& query, Context context, Timestamp now);
-  Outcome close(QuestionId id, Timestamp now);
+  Outcome close(QuestionId id, const Message* response, Timestamp now);
 
-  // From the resolver. `server` is anything that tells one from another.
-  Attribution on_query(const Message& query, std::string server, Timestamp now);
+  // From the resolver. `server` is anything that tells one from another. A forwarder's query may have carried its task.
+  Attribution on_query(const Message& query, std::string server, Timestamp now, TaskId carried = {});
   // `end` is the event that reported the response, in `task`.
   void on_response(const std::shared_ptr<Step>& step, const Message& response, TaskId task, EventId end);
 
@@ -60,25 +60,33 @@ class Recursion {
 
   struct Candidate;
 
+  struct Filler {
+    Link link;
+    Timestamp expires;
+  };
+
   void add_need(Need need);
-  std::vector<Candidate> candidates_for(const Step& step) const;
+  void join_query_under_way(const std::shared_ptr<Need>& need);
+  void account_for(const Need& need, Outcome& outcome);
+  std::vector<Candidate> candidates_for(const Step& step, TaskId carried) const;
   void follow(const std::shared_ptr<Need>& need, const Step& step, const Message& response);
   void remember(const Step& step, const Message& response);
-  std::optional<Link> filler_of(const Need& need);
+  const Filler* filler_of(const Need& need);
   void expire(Timestamp now);
   void forget(QuestionId id);
 
   static constexpr std::size_t kMostNames = 200'000;
 
+  Timestamp now_;
   QuestionId last_id_ = 0;
   std::map<QuestionId, Question> questions_;
   Deadlines deadlines_;
   Needs needs_;
   packet::RecentMap<std::string, std::vector<std::weak_ptr<Step>>> sent_{std::chrono::seconds(10), kMostNames};
 
-  // What the resolver's cache holds, if it still does. Its answering without a query says that, so no TTL is kept.
+  // What the resolver's cache holds, if it still does.
   packet::RecentMap<std::string, std::string> aliases_{std::chrono::days(7), kMostNames};
-  packet::RecentMap<std::pair<std::string, Type>, Link> fillers_{std::chrono::days(7), kMostNames};
+  packet::RecentMap<std::pair<std::string, Type>, Filler> fillers_{std::chrono::days(7), kMostNames};
 };
 
 }  // namespace crosstrace::dns

@@ -33,9 +33,9 @@ Arrival enter_task(const ServerHooks& hooks, Message& query, const std::optional
   std::optional<Context> received = take_context(query);
   Arrival arrival{received.has_value()};
   if (!received && ip_option) received = packet::context_from(*ip_option);
-  const bool is_adoptable = !received && hooks.adopt;
+  const bool has_context = received.has_value();
   current_context() = received ? *std::move(received) : new_task();
-  if (is_adoptable) arrival.on_answered = hooks.adopt(query);
+  if (hooks.adopt) arrival.on_answered = hooks.adopt(query, has_context);
   return arrival;
 }
 
@@ -48,6 +48,10 @@ asio::awaitable<Message> answer(const Handler& handler, const Query& query, cons
   } catch (const std::exception&) {
     operation.fail("exception");
     response = query.message.reply(Rcode::kServFail);
+  }
+  if (!response->is_response()) {
+    operation.fail("unanswered");
+    co_return *std::move(response);
   }
   const std::size_t limit = query.transport == Transport::kTcp ? Message::kMaxSize : query.message.udp_size();
   response->truncate(limit);
@@ -94,6 +98,7 @@ class Session {
   // Whoever finds the outbox empty writes it out, and all that others add meanwhile.
   asio::awaitable<void> respond(Query query, Arrival arrival) {
     const Message response = co_await answer(settings_.handler, query, connection_.local(), arrival);
+    if (!response.is_response()) connection_.abort();
     outbox_.push_back(with_length(response));
     if (outbox_.size() > 1) co_return;
     for (; !outbox_.empty(); outbox_.pop_front(), pending_.finish()) {
@@ -167,7 +172,7 @@ class Server final : public Service, public std::enable_shared_from_this<Server>
 
     self->pending_.add();
     const Message response = co_await answer(self->settings_.handler, query, local, arrival);
-    self->udp_.send(response.bytes(), datagram.from);
+    if (response.is_response()) self->udp_.send(response.bytes(), datagram.from);
     self->pending_.finish();
   }
 

@@ -11,11 +11,12 @@ struct ServerHooks {
 
   // Takes over a connection that asks for a zone transfer, whose response is many messages.
   std::function<asio::awaitable<void>(const Message& query, tcp::Connection& client)> transfer{};
-  // For a query that carries no context. It may replace the current one, which is that of a new task. What it gives
-  // is called once the query's `dns.server` has ended.
-  std::function<OnAnswered(const Message& query)> adopt{};
+  // It may replace the current context, which is that of a new task unless the query has brought one. What it gives is
+  // called once the query's `dns.server` has ended with a response.
+  std::function<OnAnswered(const Message& query, bool has_context)> adopt{};
 };
 
+// If the handler gives back a query, the client gets no response.
 Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local, Handler handler,
                           ServerHooks hooks);
 

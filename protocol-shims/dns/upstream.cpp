@@ -34,7 +34,9 @@ std::optional<Message> with_current_context(Message query, Transport transport, 
 
 asio::awaitable<Result<Message>> Upstream::ask(const Message& query, Transport transport) {
   Outcome outcome = co_await attempt(query, transport, SteadyClock::now() >= spared_until_);
-  if (outcome.may_be_spoilt) {
+  if (outcome.may_be_spoilt && !outcome.response && route_.client_retries) {
+    spared_until_ = SteadyClock::now() + kSparedFor;
+  } else if (outcome.may_be_spoilt) {
     outcome = co_await attempt(query, transport, false);
     if (outcome.response && !objects(*outcome.response)) spared_until_ = SteadyClock::now() + kSparedFor;
   }

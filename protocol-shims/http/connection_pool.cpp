@@ -61,6 +61,7 @@ std::unique_ptr<Stream> ConnectionPool::take(const Destination& server, std::opt
   Server& known = servers_[server];
   for (const auto& multiplexer : known.shared) {
     if (version != Version::kHttp1 && multiplexer->has_room()) return multiplexer->open();
+    if (multiplexer->capacity() > 0) known.capacity = multiplexer->capacity();
   }
   while (version != Version::kHttp2 && !is_retry && !known.kept.empty()) {
     tcp::Connection connection = std::move(known.kept.back().connection);
@@ -87,10 +88,10 @@ asio::awaitable<Result<std::unique_ptr<Stream>>> ConnectionPool::dial(const Dest
   if (!is_http2 && version == Version::kHttp2)
     co_return Error{fmt::format("{} does not offer HTTP/2", to_string(server)), "unsupported"};
   if (!is_http2) co_return http1_on(*std::move(connection));
-  auto& shared = servers_[server].shared;
-  shared.push_back(
-      std::make_shared<http2::Multiplexer>(executor_, *std::move(connection), http2::Session::kClient, idle_timeout_));
-  co_return shared.back()->open();
+  Server& known = servers_[server];
+  known.shared.push_back(std::make_shared<http2::Multiplexer>(executor_, *std::move(connection),
+                                                              http2::Session::kClient, idle_timeout_, known.capacity));
+  co_return known.shared.back()->open();
 }
 
 void ConnectionPool::give_back(const Lease& lease) {

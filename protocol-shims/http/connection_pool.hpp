@@ -47,7 +47,8 @@ class ConnectionPool {
   struct Server {
     std::deque<Kept> kept;  // Oldest first.
     std::vector<std::shared_ptr<http2::Multiplexer>> shared;
-    std::weak_ptr<Signal> dialing;  // For a connection that others may be able to share.
+    std::weak_ptr<Signal> dialing;                          // For a connection that others may be able to share.
+    std::size_t capacity = http2::Session::kUsualCapacity;  // Of each, when it was last seen.
     bool chose_http1 = false;
   };
 

@@ -15,7 +15,10 @@ struct Settings {
   std::optional<tls::Server> tls;
 };
 
-Result<void> check_host(const Head& request) {
+Result<void> check_target(const Head& request) {
+  if (request.version == kVersion2 && !request.target.starts_with('/') && request.target != "*" &&
+      request.method != "CONNECT")
+    return Error{"a request's path must start with a slash", "malformed"};
   const std::size_t hosts = request.headers.values("host").size();
   if (hosts > 1 || (hosts == 0 && request.version >= 11))
     return Error{"a request needs exactly one Host header", "malformed"};
@@ -40,7 +43,7 @@ asio::awaitable<void> answer_request(const Settings& settings, Stream& stream) {
   Result<void> sound = co_await stream.read_head();
   Message& request = stream.received();
   if (!sound && sound.error().cause == "closed" && request.head.method.empty()) co_return;
-  if (sound) sound = check_host(request.head);
+  if (sound) sound = check_target(request.head);
   if (!sound) request.keep_alive = false;
 
   std::optional<Context> context = read_request_context(request.head.headers, settings.options.propagation);
@@ -66,9 +69,9 @@ asio::awaitable<void> serve(std::shared_ptr<const Settings> settings, tcp::Conne
   }
   connection.set_timeout(options.idle_timeout);
   if (const bool arriving = co_await connection.await_request(); !arriving) co_return;
-  while (!http2::starts_with_preface(connection.buffered()).has_value()) {
-    if (const Result<void> filled = co_await connection.fill(); !filled) co_return;
-  }
+  connection.set_deadline(options.header_timeout);
+  for (Result<void> filled; filled && !http2::starts_with_preface(connection.buffered()).has_value();)
+    filled = co_await connection.fill();
 
   const Answer answer = [settings](Stream& stream) { return answer_request(*settings, stream); };
   if (http2::starts_with_preface(connection.buffered()) == true) {

@@ -48,6 +48,7 @@ asio::awaitable<Result<void>> ServerExchange::open_tunnel() {
 }
 
 asio::awaitable<void> ServerExchange::send(Response response) {
+  if (stream_.is_closed()) co_return;
   Head head{.status = response.status, .headers = std::move(response.headers)};
   if (request().head.method == "HEAD" && !response.body.empty())
     head.headers.set("Content-Length", std::to_string(response.body.size()));

@@ -42,8 +42,10 @@ class Stream {
   virtual void on_close(std::function<void()> callback) = 0;
   virtual void cancel() = 0;
   virtual void abort() = 0;
-  // Lets the server know that nobody waits for its response. It may still come.
+  // Passes a half-close on, where the version has such a thing. The response may still come.
   virtual void hang_up() = 0;
+  // Whether it is known that nothing more can be sent.
+  virtual bool is_closed() const = 0;
 
   // For a server: the context that a packet brought for this request.
   virtual asio::awaitable<std::optional<Context>> packet_context() = 0;

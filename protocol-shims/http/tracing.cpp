@@ -14,7 +14,7 @@ ExchangeOperation begin_exchange(decltype(kClient)& tracepoint, const Head& requ
 }
 
 std::string recorded_path(std::string_view target, bool record_query_strings) {
-  target = path_and_query(target);
+  target = path_and_query(target.substr(0, target.find('#')));
   if (!target.starts_with('/') && !target.starts_with('?')) target = recorded_authority(target);
   const std::size_t query = target.find('?');
   if (record_query_strings || query == std::string_view::npos) return std::string(target);

@@ -29,6 +29,7 @@ class Stream final : public http::Stream {
   void cancel() override { connection_.cancel(); }
   void abort() override;
   void hang_up() override;
+  bool is_closed() const override { return false; }
 
   asio::awaitable<std::optional<Context>> packet_context() override { return connection_.request_context(); }
 

@@ -30,7 +30,10 @@ Fields fields_of(const http::Head& head, std::string_view scheme, std::string& s
     scratch = http::path_and_query(head.target);
     if (!scratch.starts_with('/') && scratch != "*") scratch.insert(scratch.begin(), '/');
     fields.insert(fields.end(), {{":method", head.method}, {":scheme", scheme}, {":path", scratch}});
-    fields.emplace_back(":authority", head.headers.get("host"));
+    std::string_view authority =
+        std::string_view(head.target).substr(0, head.target.size() - http::path_and_query(head.target).size());
+    authority.remove_prefix(authority.find_last_of("/@") + 1);
+    fields.emplace_back(":authority", authority.empty() ? head.headers.get("host") : authority);
   }
   for (const auto& [name, value] : head.headers.fields()) {
     if (!is_for_http1(name, value)) fields.emplace_back(name, trim(value));

@@ -26,12 +26,12 @@ asio::awaitable<void> answer_one(http::Answer answer, std::unique_ptr<http::Stre
 }  // namespace
 
 Multiplexer::Multiplexer(const asio::any_io_executor& executor, tcp::Connection connection, Session::Role role,
-                         Duration idle_timeout)
+                         Duration idle_timeout, std::size_t expected_capacity)
     : executor_(executor),
       connection_(std::move(connection)),
       role_(role),
       idle_timeout_(idle_timeout),
-      session_(role, tls::agreed_protocol(connection_) ? "https" : "http"),
+      session_(role, tls::agreed_protocol(connection_) ? "https" : "http", expected_capacity),
       has_output_(executor) {
   connection_.set_timeout(idle_timeout);
 }
@@ -54,12 +54,12 @@ std::unique_ptr<http::Stream> Multiplexer::open() {
 
 bool Multiplexer::has_room() {
   catch_up();
-  return streams_ < session_.capacity();
+  return streams_ < capacity();
 }
 
 bool Multiplexer::is_worth_keeping() {
   catch_up();
-  return session_.capacity() > 0 && (streams_ > 0 || SteadyClock::now() < last_used_ + idle_timeout_);
+  return capacity() > 0 && (streams_ > 0 || SteadyClock::now() < last_used_ + idle_timeout_);
 }
 
 asio::awaitable<void> Multiplexer::run_while_used(std::shared_ptr<Multiplexer> self) {
@@ -75,14 +75,10 @@ asio::awaitable<void> Multiplexer::run_while_used(std::shared_ptr<Multiplexer> s
 asio::awaitable<void> Multiplexer::read_all() {
   for (take_input(); !is_stopping_ && !session_.is_over(); take_input()) {
     const Result<void> filled = co_await connection_.fill();
-    if (filled || is_stopping_) continue;
-    if (filled.error().cause != "timeout") {
-      session_.fail(filled.error());
-      connection_.cancel();
-    } else if (streams_ == 0) {  // Streams have timeouts of their own.
-      session_.terminate();
-    }
+    if (filled) last_input_ = SteadyClock::now();
+    if (!filled && !is_stopping_ && filled.error().cause != "timeout") session_.fail(filled.error());
   }
+  if (session_.has_failed()) connection_.cancel();  // A write may be waiting.
 }
 
 asio::awaitable<void> Multiplexer::write_all() {
@@ -112,6 +108,8 @@ void Multiplexer::take_input() {
       session_.release(*channel, {{}, std::string(http::kRefusedStream)});
     }
   }
+  // Streams have timeouts of their own. Without one, no other frames keep the connection open.
+  if (streams_ == 0 && SteadyClock::now() - last_used_ >= idle_timeout_) session_.terminate();
   has_output_.notify();
 }
 

@@ -16,7 +16,7 @@ class Multiplexer : public std::enable_shared_from_this<Multiplexer> {
   using OnRequest = std::function<void(std::unique_ptr<http::Stream>)>;
 
   Multiplexer(const asio::any_io_executor& executor, tcp::Connection connection, Session::Role role,
-              Duration idle_timeout);
+              Duration idle_timeout, std::size_t expected_capacity = Session::kUsualCapacity);
 
   // For a server. It ends with the connection, or once that has had no stream for the idle timeout.
   asio::awaitable<void> serve(OnRequest on_request);
@@ -27,6 +27,7 @@ class Multiplexer : public std::enable_shared_from_this<Multiplexer> {
   // Both take in what has arrived while nothing read.
   bool has_room();
   bool is_worth_keeping();
+  std::size_t capacity() const { return is_suspect_ ? 0 : session_.capacity(); }
 
  private:
   friend class Stream;
@@ -46,6 +47,8 @@ class Multiplexer : public std::enable_shared_from_this<Multiplexer> {
   OnRequest on_request_;
   std::size_t streams_ = 0;
   SteadyClock::time_point last_used_ = SteadyClock::now();
+  SteadyClock::time_point last_input_;
+  bool is_suspect_ = false;  // A stream has timed out with the whole connection silent.
   bool is_running_ = false;
   bool is_stopping_ = false;
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "http2/errors.hpp"
 
@@ -15,6 +14,7 @@ constexpr std::int32_t kConnectionWindow = Session::kMostStreams * kStreamWindow
 constexpr std::size_t kFrameHeaderSize = 9;
 constexpr std::size_t kOutputAtOnce = 64 << 10;
 constexpr std::size_t kMostWaitingHeads = 16;
+constexpr std::size_t kMostWaitingFrames = 10'000;
 
 std::string_view as_text(const std::uint8_t* bytes, std::size_t size) {
   return {reinterpret_cast<const char*>(bytes), size};
@@ -82,7 +82,7 @@ struct Session::Callbacks {
     return 0;
   }
 
-  static void end_block(Channel& channel, bool is_last) {
+  static void end_block(Channel& channel) {
     channel.is_within_block = false;
     if (channel.arriving.is_oversized()) return set_error(channel, http::oversized_head());
     http::Head head = channel.arriving.take();
@@ -90,7 +90,7 @@ struct Session::Callbacks {
       channel.trailers = std::move(head.headers);
     } else if (!head.is_interim() || channel.heads.size() < kMostWaitingHeads) {
       channel.has_final_head = !head.is_interim();
-      channel.ended_with_head = is_last;
+
       channel.heads.push_back(std::move(head));
     }
   }
@@ -101,7 +101,7 @@ struct Session::Callbacks {
     Channel* const channel = self(session).find(frame->hd.stream_id);
     if (channel == nullptr) return 0;
     channel->share.received += kFrameHeaderSize + frame->hd.length;
-    if (frame->hd.type == NGHTTP2_HEADERS) end_block(*channel, ends_stream(*frame));
+    if (frame->hd.type == NGHTTP2_HEADERS) end_block(*channel);
     channel->has_received_all |= ends_stream(*frame) && !channel->error;
     notify(*channel);
     return 0;
@@ -114,6 +114,7 @@ struct Session::Callbacks {
     if (channel == nullptr) return 0;
     channel->share.sent += kFrameHeaderSize + frame->hd.length;
     channel->has_sent_all |= ends_stream(*frame);
+    channel->has_unsent_interim &= frame->hd.type != NGHTTP2_HEADERS;
     // Our own resets are of channels that we have let go, so this is nghttp2's answer to a fault of the peer's.
     if (frame->hd.type == NGHTTP2_RST_STREAM)
       set_error(*channel, malformed(nghttp2_http2_strerror(frame->rst_stream.error_code)));
@@ -148,7 +149,7 @@ struct Session::Callbacks {
     if (channel == nullptr) return NGHTTP2_ERR_DEFERRED;
     const std::size_t size = std::min(room, channel->output.size() - channel->output_taken);
     if (size == 0 && !channel->output_ends) return NGHTTP2_ERR_DEFERRED;
-    std::memcpy(buffer, channel->output.data() + channel->output_taken, size);
+    std::copy_n(channel->output.data() + channel->output_taken, size, buffer);
     if ((channel->output_taken += size) < channel->output.size()) return static_cast<ssize_t>(size);
 
     channel->output.clear();
@@ -179,12 +180,13 @@ struct Session::Callbacks {
   }
 };
 
-Session::Session(Role role, std::string_view scheme) : role_(role), scheme_(scheme) {
+Session::Session(Role role, std::string_view scheme, std::size_t expected_capacity) : role_(role), scheme_(scheme) {
   nghttp2_option* options = nullptr;
   if (nghttp2_option_new(&options) != 0) throw std::bad_alloc();
   const std::unique_ptr<nghttp2_option, void (*)(nghttp2_option*)> owner(options, nghttp2_option_del);
   nghttp2_option_set_no_auto_window_update(options, 1);
   nghttp2_option_set_no_closed_streams(options, 1);
+  nghttp2_option_set_peer_max_concurrent_streams(options, static_cast<std::uint32_t>(expected_capacity));
   // A head within the limit, and what a proxy adds to it.
   nghttp2_option_set_max_send_header_block_length(options, 2 * http::kMaxHeadBytes);
   const auto create = role == kClient ? nghttp2_session_client_new2 : nghttp2_session_server_new2;
@@ -205,6 +207,8 @@ void Session::add_input(std::string_view bytes) {
   const ssize_t used =
       nghttp2_session_mem_recv(session_, reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
   if (used < 0) fail(malformed(nghttp2_strerror(static_cast<int>(used))));
+  if (nghttp2_session_get_outbound_queue_size(session_) > kMostWaitingFrames)
+    fail(malformed("the peer sends on, and does not read"));
 }
 
 void Session::take_output(std::string& bytes) {
@@ -231,6 +235,7 @@ void Session::submit(const std::shared_ptr<Channel>& channel, const http::Head& 
     outcome = nghttp2_submit_request(session_, nullptr, pairs.data(), pairs.size(), body, nullptr);
     if (outcome > 0) channels_.emplace(channel->id = outcome, channel);
   } else if (head.is_interim()) {
+    channel->has_unsent_interim = true;
     outcome =
         nghttp2_submit_headers(session_, NGHTTP2_FLAG_NONE, channel->id, nullptr, pairs.data(), pairs.size(), nullptr);
   } else {

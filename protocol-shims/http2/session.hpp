@@ -26,13 +26,13 @@ struct Channel {
   bool has_final_head = false;
   std::string body;  // The peer may send more only as this is taken, so it stays within the window.
   http::Headers trailers;
-  bool ended_with_head = false;
   bool has_received_all = false;
 
   std::string output;
   std::size_t output_taken = 0;
   http::Headers output_trailers;
   bool output_ends = false;
+  bool has_unsent_interim = false;
   bool has_sent_all = false;
 
   bool is_closed = false;
@@ -46,8 +46,11 @@ class Session {
   enum Role { kClient, kServer };
 
   static constexpr std::uint32_t kMostStreams = 128;
+  // What RFC 9113 recommends that a server allow.
+  static constexpr std::size_t kUsualCapacity = 100;
 
-  Session(Role role, std::string_view scheme);
+  // `expected_capacity` holds until the server has said what it allows.
+  Session(Role role, std::string_view scheme, std::size_t expected_capacity);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -74,6 +77,7 @@ class Session {
   // Ends every stream with this error, unless the peer has given a better reason.
   void fail(const Error& error);
 
+  bool has_failed() const { return has_failed_; }
   bool is_over() const;
   // For a client: how many streams may be open at once.
   std::size_t capacity() const;

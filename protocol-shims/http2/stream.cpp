@@ -13,7 +13,10 @@ using http::Framing;
 // nghttp2 holds the body to the length that the head has promised.
 Framing framing_of(const http::Head& head, bool ends_stream) {
   const auto length = parse_number<std::uint64_t>(head.headers.get("content-length"));
-  if (!ends_stream) return length ? Framing{Framing::kLength, *length} : Framing{Framing::kChunked};
+  // HTTP/1.1 has trailers only after chunks.
+  const bool expects_trailers = !head.headers.get("trailer").empty() || http::is_grpc(head);
+  if (!ends_stream)
+    return length && !expects_trailers ? Framing{Framing::kLength, *length} : Framing{Framing::kChunked};
   if (length == std::uint64_t{0} || http::expects_body(head.method)) return {Framing::kLength, 0};
   return {head.method.empty() ? Framing::kChunked : Framing::kNoBody};
 }
@@ -52,7 +55,8 @@ asio::awaitable<Result<void>> Stream::read_head() {
   received_.head = std::move(channel_->heads.front());
   channel_->heads.pop_front();
   received_.head_complete = true;
-  received_.complete = channel_->ended_with_head && channel_->heads.empty();
+  received_.complete = channel_->has_received_all && channel_->heads.empty() && channel_->body.empty() &&
+                       channel_->trailers.fields().empty();
   received_.framing = framing_of(received_.head, received_.complete);
   co_return waited;
 }
@@ -75,8 +79,9 @@ asio::awaitable<Result<void>> Stream::read_body(std::string& body) {
 }
 
 void Stream::put_head(http::Head& head, Framing framing) {
+  if (framing.kind != Framing::kNoBody || head.is_interim() || head.status == 204)
+    head.headers.remove("content-length");
   if (head.is_interim()) return session().submit(channel_, head);
-  if (framing.kind != Framing::kNoBody) head.headers.remove("content-length");
   if (framing.kind == Framing::kLength) head.headers.add("content-length", std::to_string(framing.length));
   may_send_body_ = framing.kind != Framing::kNoBody;
   unsent_head_ = head;
@@ -103,7 +108,8 @@ asio::awaitable<Result<void>> Stream::flush() {
   // A client with no more to put need not be held back, and its server may want to be read before it reads on.
   if (channel_->output_ends && multiplexer_->role_ == Session::kClient) co_return Result<void>();
   const Condition is_drained = [](const Channel& channel) {
-    return channel.output_ends ? channel.has_sent_all : channel.output.empty() && !channel.is_closed;
+    return channel.output_ends ? channel.has_sent_all
+                               : channel.output.empty() && !channel.has_unsent_interim && !channel.is_closed;
   };
   co_return co_await wait_for(is_drained, for_writer_);
 }
@@ -137,7 +143,8 @@ asio::awaitable<std::optional<Context>> Stream::packet_context() {
 asio::awaitable<Result<void>> Stream::wait_for(Condition condition, Signal& signal) {
   const bool is_reading = &signal == &for_reader_;
   const unsigned cancellations = cancellations_;
-  if (timeout_) deadline_ = SteadyClock::now() + *timeout_;
+  const auto began = SteadyClock::now();
+  if (timeout_) deadline_ = began + *timeout_;
   while (!condition(*channel_)) {
     // A request that cannot be read can still be answered.
     if (channel_->error && (is_reading || channel_->is_closed)) co_return *channel_->error;
@@ -145,6 +152,7 @@ asio::awaitable<Result<void>> Stream::wait_for(Condition condition, Signal& sign
     if (cancellations != cancellations_) co_return socket_error(action, connection().peer(), ECANCELED);
     if (SteadyClock::now() >= deadline_) {
       has_timed_out_within_block_ = channel_->is_within_block;
+      multiplexer_->is_suspect_ |= multiplexer_->last_input_ < began;
       co_return socket_error(action, connection().peer(), ETIMEDOUT);
     }
     co_await signal.wait(deadline_);

@@ -27,7 +27,8 @@ class Stream final : public http::Stream {
   void on_close(std::function<void()> callback) override;
   void cancel() override;
   void abort() override;
-  void hang_up() override { abort(); }
+  void hang_up() override {}
+  bool is_closed() const override { return channel_->is_closed; }
 
   asio::awaitable<std::optional<Context>> packet_context() override;
 

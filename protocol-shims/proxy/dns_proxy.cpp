@@ -17,13 +17,20 @@ CROSSTRACE_OPERATION_IN(Layer::kDns, kRecursion, "dns.recursion", (qname, std::s
 // For a client without EDNS this leaves the upstream the room that it would have had, once its OPT record is gone.
 constexpr std::size_t kRoomOfPlainClient = Message::kPlainUdpSize + Message::kEmptyOptSize;
 
+// A resolver may try many servers.
+constexpr Duration kLeastTimeToResolve = std::chrono::seconds(20);
+
+// Behind a resolver, silence is passed on as silence: the resolver chooses its servers by it.
+enum class Side { kInFront, kBehind };
+
 class DnsProxy {
  public:
   DnsProxy(const asio::any_io_executor& executor, const std::vector<Endpoint>& servers, Duration timeout,
-           const dns::Exchange& exchange)
-      : rotation_(servers.size()) {
+           const dns::Exchange& exchange, Side side)
+      : side_(side), rotation_(servers.size()) {
     for (const Endpoint& server : servers) {
-      upstreams_.emplace_back(dns::Route{executor, server, timeout}, exchange, kRoomOfPlainClient);
+      upstreams_.emplace_back(dns::Route{executor, server, timeout, side == Side::kBehind}, exchange,
+                              kRoomOfPlainClient);
     }
   }
 
@@ -33,6 +40,7 @@ class DnsProxy {
       if (response) co_return *std::move(response);
       rotation_.failed(index);
     }
+    if (side_ == Side::kBehind) co_return query.message;
     co_return query.message.reply(dns::Rcode::kServFail);
   }
 
@@ -51,6 +59,7 @@ class DnsProxy {
   }
 
  private:
+  Side side_;
   std::vector<dns::Upstream> upstreams_;
   Rotation rotation_;
 };
@@ -70,22 +79,23 @@ asio::awaitable<Result<Message>> ask_resolver(std::shared_ptr<dns::Recursion> re
   auto operation = CROSSTRACE_BEGIN(kRecursion, query.qname(), to_string(query.qtype()));
   const auto question = recursion->open(query, current_context(), std::chrono::system_clock::now());
   Result<Message> response = co_await dns::exchange_directly(route, transport, query);
-  const dns::Recursion::Outcome outcome = recursion->close(question, std::chrono::system_clock::now());
+  const dns::Recursion::Outcome outcome =
+      recursion->close(question, response ? &*response : nullptr, std::chrono::system_clock::now());
 
   for (const Link& link : outcome.links) dns::record_link(link);
   std::vector<Cause>& joined = current_context().joined;
   joined.insert(joined.end(), outcome.causes.begin(), outcome.causes.end());
-  const bool is_answered =
-      response && (response->rcode() == dns::Rcode::kNoError || response->rcode() == dns::Rcode::kNxDomain);
+
   if (!response) operation.fail(response.error().cause);
-  operation.end(is_answered && !outcome.took_queries, outcome.own_queries);
+  operation.end(outcome.is_cached, outcome.own_queries);
   co_return response;
 }
 
 dns::ServerHooks::OnAnswered adopt(const std::shared_ptr<dns::Recursion>& recursion, const Endpoint& server,
-                                   const Message& query) {
-  auto attribution = recursion->on_query(query, to_string(server), std::chrono::system_clock::now());
-  if (attribution.context) current_context() = *std::move(attribution.context);
+                                   const Message& query, bool has_context) {
+  auto attribution = recursion->on_query(query, to_string(server), std::chrono::system_clock::now(),
+                                         has_context ? current_context().task : TaskId());
+  if (attribution.context && !has_context) current_context() = *std::move(attribution.context);
   return [recursion, step = attribution.step](const Message& response) {
     const Context& context = current_context();
     recursion->on_response(step, response, context.task, context.sampled ? context.latest.event : EventId());
@@ -114,17 +124,19 @@ Result<ServicePtr> listen_dns(const asio::any_io_executor& executor, const Endpo
                               const std::vector<Endpoint>& upstreams, Duration timeout,
                               const std::vector<Behind>& behind) {
   if (behind.empty())
-    return listen_for(executor, local, std::make_shared<DnsProxy>(executor, upstreams, timeout, dns::exchange_directly),
+    return listen_for(executor, local,
+                      std::make_shared<DnsProxy>(executor, upstreams, timeout, dns::exchange_directly, Side::kInFront),
                       {});
 
   const auto recursion = std::make_shared<dns::Recursion>();
-  const auto in_front =
-      std::make_shared<DnsProxy>(executor, upstreams, timeout, std::bind_front(ask_resolver, recursion));
+  const auto in_front = std::make_shared<DnsProxy>(executor, upstreams, std::max(timeout, kLeastTimeToResolve),
+                                                   std::bind_front(ask_resolver, recursion), Side::kInFront);
   auto front = listen_for(executor, local, in_front, {});
   if (!front) return front;
   std::vector sides{*front};
   for (const Behind& each : behind) {
-    const auto proxy = std::make_shared<DnsProxy>(executor, std::vector{each.server}, timeout, dns::exchange_directly);
+    const auto proxy =
+        std::make_shared<DnsProxy>(executor, std::vector{each.server}, timeout, dns::exchange_directly, Side::kBehind);
     const auto side =
         listen_for(executor, each.local, proxy, {.adopt = std::bind_front(adopt, recursion, each.server)});
     if (!side) return Error{side.error().message + " (pick another with --behind)", "usage"};

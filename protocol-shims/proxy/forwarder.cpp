@@ -66,6 +66,7 @@ class Forwarding {
   // Afterwards the client has had its response, unless that is an error.
   asio::awaitable<void> run() {
     upstream_.put_body(body_);
+    if (has_http2_client()) watch_client();
     if (client_.request().complete) {
       co_await upload();
       co_await download();
@@ -95,11 +96,14 @@ class Forwarding {
   }
 
  private:
+  bool has_http2_client() { return client_.stream().version() == http::kVersion2; }
+
   // Passes a close on, so that the upstream can stop its work, or still answer a client that has only half closed.
   void watch_client() {
     if (offers_upgrade(client_.request().head)) return;
     client_.stream().on_close([this] {
       client_left_ = true;
+      if (has_http2_client()) return upstream_.abort();
       upstream_.hang_up();
     });
   }
@@ -138,7 +142,7 @@ class Forwarding {
       upstream_.put_body(piece);
     }
     uploading_ = false;
-    if (request.complete && !finished_) watch_client();
+    if (request.complete && !finished_ && !has_http2_client()) watch_client();
   }
 
   asio::awaitable<void> download() {

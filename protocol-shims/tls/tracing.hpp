@@ -7,14 +7,10 @@
 #include "crosstrace/internal/text.hpp"
 #include "crosstrace/tracepoint.hpp"
 
-namespace crosstrace {
-
-// For a field that is null where it is not known.
-namespace tls {
+namespace crosstrace::tls {
 
 CROSSTRACE_OPERATION_IN(Layer::kTls, kHandshake, "tls.handshake", (sni, std::optional<std::string_view>),
                         (version, std::optional<std::string_view>), (alpn, std::optional<std::string_view>),
                         (resumed, std::optional<bool>));
 
-}  // namespace tls
-}  // namespace crosstrace
+}  // namespace crosstrace::tls

@@ -50,6 +50,21 @@ TEST(AccessLog, WhatAClientSentStaysTextAndItsSecretsAreLeftOut) {
             R"([[200, "a\" status=500 \"\\", "/pé?***"]])");
 }
 
+TEST(AccessLog, AnUpstreamIsAHostAndAPortOrNothing) {
+  for (const auto& [logged, shown] : std::map<std::string, std::string>{{"http://10.0.0.1/x", R"("10.0.0.1:80")"},
+                                                                        {"https://[::1]", R"("[::1]:443")"},
+                                                                        {"app", "null"},
+                                                                        {"-:-", "null"}})
+    EXPECT_EQ(Traces::parse({entry("upstream=" + logged)}).rows("From l In log.http Select l.upstream"),
+              "[[" + shown + "]]");
+}
+
+TEST(AccessLog, ARequestLineGivesItsTargetLessAnyFragment) {
+  EXPECT_EQ(Traces::parse({entry(R"(method="a\tb")", "apache", "GET /a%3Fb#secret HTTP/1.1")})
+                .rows("From l In log.http Select l.method, l.path"),
+            R"([["a\u0009b", "/a%3Fb"]])");
+}
+
 TEST(AccessLog, DamagedLinesAreNamedAndUntracedOnesLeftOut) {
   const std::string whole = entry("", "nginx", "/a/long/path");
   const Traces traces =

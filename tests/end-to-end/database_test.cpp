@@ -156,5 +156,24 @@ TEST_F(Database, RedisInBothVersionsOfItsProtocol) {
             fmt::format("[{}, {}]", rows(2), rows(1)));
 }
 
+class DatabaseWithAgents : public WithAgents {};
+
+// Redis has no comments, so only the option can have brought the task through the router.
+TEST_F(DatabaseWithAgents, AQuerysTaskComesFromTheTcpOption) {
+  const testbed::Child redis = must(
+      server().start({{"bash", "-c", "exec -a redis-server redis-check-rdb --bind 127.0.0.1 --port 7001 --save ''"}}));
+  wait_until([&] { return !must(server().run({{"ss", "-Hltn", "sport = 7001"}})).empty(); });
+  testbed::Child far = serve(
+      server(), {"proxy", "tcp", "--listen", "10.2.0.2:7000", "--upstream", "127.0.0.1:7001", "--service", "far"});
+  testbed::Child near = serve(
+      client(), {"proxy", "tcp", "--listen", "127.0.0.1:7000", "--upstream", "10.2.0.2:7000", "--service", "near"});
+  EXPECT_EQ(must(client().run({{"redis-cli", "-p", "7000", "INCR", "a"}})), "1\n");
+  near.stop();
+  far.stop();
+  EXPECT_EQ(ask("From q In db.query  Join n In First(tcp.transfer) On n -> q "
+                "Where q.service == 'far' Select q.statement, n.service"),
+            R"([["INCR", "near"]])");
+}
+
 }  // namespace
 }  // namespace crosstrace::test

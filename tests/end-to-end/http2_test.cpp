@@ -321,6 +321,115 @@ TEST_F(Http2, AStreamThatIsNotReadHoldsBackItsUpstreamAndNoOtherStream) {
   EXPECT_EQ(within_window, 65535);
 }
 
+TEST_F(Http2, AClientThatSendsWithoutReadingIsCutOff) {
+  start({"--upstream", listener.address(), "--grace", "0"});
+  Socket client = client_sending({});
+  const auto flood = [&] {
+    for (std::uint32_t stream = 1; stream < 8'000'000;) {
+      std::string frames;
+      for (int i = 0; i < 1000; ++i, stream += 2)
+        frames += h2::frame(h2::kHeaders, h2::kEndHeaders, stream, from_hex("8386 8401 0161"));
+      client.send(frames);
+    }
+  };
+  EXPECT_THROW(flood(), std::runtime_error);
+}
+
+TEST_F(Http2, InterimResponsesWaitForAClientThatDoesNotRead) {
+  start({"--upstream", listener.address(), "--grace", "0"});
+  Socket client = client_sending(h2::get(1));
+  Socket upstream = listener.accept();
+  upstream.read_head();
+  const std::string hint = "HTTP/1.1 103 Early Hints\r\nLink: " + std::string(30'000, '^') + "\r\n\r\n";
+  EXPECT_LT(upstream.send_until_blocked(200 << 20, hint), 30 << 20);
+}
+
+TEST_F(Http2, AConnectionThatHasFallenSilentGetsNoMoreRequests) {
+  start({"--upstream", listener.address(), "--http2", "--timeout", "300ms"});
+  Socket client = client_sending(h2::get(1));
+  Socket silent = accept_http2();
+  silent.send(h2::response(h2::await(silent, h2::kHeaders).stream, 200));
+  h2::await(client, h2::kHeaders);
+  client.send(h2::get(3));
+  EXPECT_THAT(h2::await(client, h2::kData).payload, HasSubstr("timeout"));
+  client.send(h2::get(5));
+  Socket fresh = accept_http2();
+  EXPECT_EQ(h2::await(fresh, h2::kHeaders).stream, 1);
+}
+
+TEST_F(Http2, ABurstSpreadsOverConnectionsOnceAServersLowLimitIsKnown) {
+  start({"--upstream", listener.address(), "--http2", "--grace", "0"});
+  Socket client = client_sending(h2::get(1) + h2::get(3) + h2::get(5));
+  Socket first = listener.accept();
+  first.read(h2::kPreface.size());
+  for (int i = 0; i < 3; ++i) h2::await(first, h2::kHeaders);
+  first.send(h2::frame(h2::kSettings, 0, 0, from_hex("0003 00000001")) + h2::reset(3, h2::kRefusedStream) +
+             h2::reset(5, h2::kRefusedStream));
+  std::array others{listener.accept(), listener.accept()};
+  for (Socket& other : others) {
+    other.read(h2::kPreface.size());
+    EXPECT_EQ(h2::await(other, h2::kHeaders).stream, 1);
+  }
+}
+
+TEST_F(Http2, AClientsResetIsNoticedWhileItsUploadIsHeldBack) {
+  start({"--upstream", listener.address(), "--http2"});
+  std::string frames = h2::post(1);
+  for (int i = 0; i < 10; ++i) frames += h2::frame(h2::kData, 0, 1, std::string(16'000, 'x'));
+  Socket client = client_sending(h2::frame(h2::kSettings, h2::kAck, 0) + frames);
+  Socket upstream = accept_http2();
+  for (std::size_t taken = 0; taken < 65535;) taken += h2::await(upstream, h2::kData).payload.size();
+  client.send(h2::reset(1, h2::kInternalError));
+  h2::await(upstream, h2::kReset);
+  EXPECT_EQ(recorded("From s In http.server Select s.status, s.error"), R"([[null, "cancelled"]])");
+}
+
+TEST_F(Http2, AnHttp1ClientThatHalfClosesGetsItsResponseWithAnnouncedTrailers) {
+  start({"--upstream", listener.address(), "--http2"});
+  Socket client = Socket::connect(proxy->port());
+  client.send("GET / HTTP/1.1\r\nHost: a\r\n\r\n");
+  client.shutdown_send();
+  Socket upstream = accept_http2();
+  h2::await(upstream, h2::kHeaders);
+  upstream.send(h2::frame(h2::kHeaders, h2::kEndHeaders, 1,
+                          h2::block({{":status", "200"}, {"content-length", "2"}, {"trailer", "sum"}})) +
+                h2::frame(h2::kData, 0, 1, "ok") +
+                h2::frame(h2::kHeaders, h2::kEndHeaders | h2::kEndStream, 1, h2::block({{"sum", "7"}})));
+  EXPECT_THAT(client.read_to_end(), testing::EndsWith("2\r\nok\r\n0\r\nsum: 7\r\n\r\n"));
+}
+
+TEST_F(Http2, TheAuthorityIsAWholeTargetsAndALengthWithoutABodyIsDropped) {
+  Server origin = start_crosstrace({"sample", "web", "--to", file});
+  start({"--upstream", origin.address, "--http2"});
+  curl({"http://" + proxy->address, "--request-target", "http://real/f", "-H", "Host: other"});
+  origin.child.stop();
+  EXPECT_EQ(recorded("From s In http.server Where s.version == 2 Select s.authority, s.path"), R"([["real", "/f"]])");
+
+  start({"--upstream", listener.address()});
+  testbed::Child client = must(testbed::Child::start({{"nghttp", "-v", "http://" + proxy->address}}));
+  Socket upstream = listener.accept();
+  upstream.read_head();
+  upstream.send("HTTP/1.1 103 Hints\r\nContent-Length: 5\r\n\r\nHTTP/1.1 204 None\r\nContent-Length: 5\r\n\r\n");
+  client.wait();
+  EXPECT_THAT(client.output(),
+              AllOf(HasSubstr(":status: 103"), HasSubstr(":status: 204"), Not(HasSubstr("content-length"))));
+}
+
+TEST_F(Http2, NeitherPingsNorTheStartOfAPrefaceKeepAConnectionOpen) {
+  start({"--upstream", listener.address(), "--idle-timeout", "300ms", "--header-timeout", "100ms"});
+  Socket pinging = client_sending({});
+  const auto ping_on = [&] {
+    for (int i = 0; i < 2'000'000; ++i) {
+      pinging.send(h2::frame(h2::kPing, 0, 0, "12345678"));
+      h2::await(pinging, h2::kPing);
+    }
+  };
+  EXPECT_THROW(ping_on(), std::runtime_error);
+  Socket slow = Socket::connect(proxy->port());
+  slow.send("P");
+  EXPECT_THAT(slow.read_head(), HasSubstr("408"));
+}
+
 TEST_F(Http2, AShutdownSaysGoAwayAndLetsStreamsFinish) {
   start({"--upstream", listener.address()});
   Socket client = client_sending(h2::get(1));

@@ -20,6 +20,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 constexpr int kShops = 20;
+constexpr std::array kServers{"root", "tld", "shop", "cdn"};
 
 // Sends a query for each NAME/TYPE, in random letter case, and then waits for all the answers.
 constexpr const char* kBurst = R"(
@@ -41,7 +42,7 @@ class Recursion : public WithDocumentedServers {
  protected:
   // Even shops have glue. Odd ones are served by names in another top-level domain, and their `www` is an alias. If
   // direct, the servers are at the addresses that the glue names.
-  void start_servers(bool is_direct = false) {
+  void write_zones(bool is_direct = false) const {
     std::array<std::map<std::string, std::string>, 4> zones;
     const auto delegate = [&](int from, const std::string& parent, const std::string& zone, const std::string& server,
                               int to) {
@@ -67,28 +68,37 @@ class Recursion : public WithDocumentedServers {
     }
 
     for (std::size_t i = 0; i < zones.size(); ++i) {
-      const std::filesystem::path folder = copy_files(fmt::format("nsd{}", i));
-      std::string list;
+      std::string list = is_direct ? fmt::format("server:\n  ip-address: 127.0.1.{}\n", i + 1) : "";
       for (const auto& [name, records] : zones[i]) {
         list += fmt::format("zone:\n  name: {0}\n  zonefile: z{0}zone\n", name);
-        write_file(folder / ('z' + name + "zone"), "$TTL 3600\n@ SOA ns hostmaster 1 1h 1h 1h 1h\n" + records);
+        write_file(folder / kServers[i] / ('z' + name + "zone"),
+                   "$TTL 3600\n@ SOA ns hostmaster 1 1h 1h 1h 1h\n" + records);
       }
-      write_file(folder / "zones.conf", list);
-      const std::string address = fmt::format("127.0.2.{}", i + 1);
-      if (is_direct)
-        std::ofstream(folder / "nsd.conf", std::ios::app) << fmt::format("server:\n  ip-address: 127.0.1.{}\n", i + 1);
-      start_documented("recursion.md", "nsd -d -c nsd.conf -a " + address, folder, address + ":53");
+      write_file(folder / kServers[i] / "zones.conf", list);
     }
-    const std::filesystem::path folder = copy_files("unbound");
-    std::ofstream(folder / "unbound.conf", std::ios::app) << "  verbosity: 4\n  logfile: unbound.log\n";
+  }
+
+  void start_servers(int threads = 1) {
+    for (std::size_t i = 0; i < kServers.size(); ++i) {
+      const std::string address = fmt::format("127.0.2.{}", i + 1);
+      name_servers.push_back(&start_documented("recursion.md", "nsd -d -c ../nsd.conf -a " + address,
+                                               folder / kServers[i], address + ":53"));
+    }
+    std::ofstream(folder / "unbound.conf", std::ios::app)
+        << "  verbosity: 4\n  logfile: unbound.log\n  num-threads: " << threads << '\n';
     start_documented("recursion.md", "unbound -d", folder, "127.0.0.1:5303");
   }
 
-  void start_with_proxy() {
-    start_servers();
-    Words proxy{"proxy", "dns", "--listen", "127.0.0.1:5353", "--upstream", "127.0.0.1:5303", "--timeout", "20s"};
+  void start_proxy() {
+    Words proxy{"proxy", "dns", "--listen", "127.0.0.1:5353", "--upstream", "127.0.0.1:5303"};
     for (int i = 1; i <= 4; ++i) proxy = proxy + Words{"--behind", fmt::format("127.0.1.{0}=127.0.2.{0}", i)};
     keep(proxy);
+  }
+
+  void start_with_proxy(int threads = 1) {
+    write_zones();
+    start_servers(threads);
+    start_proxy();
   }
 
   void look_up(const Words& questions, const std::string& port = "5353", const std::string& gap = "0") const {
@@ -103,6 +113,9 @@ class Recursion : public WithDocumentedServers {
     }
     return all;
   }
+
+  std::filesystem::path folder = copy_files("servers");
+  std::vector<testbed::Child*> name_servers;
 };
 
 TEST_F(Recursion, ALookupShowsEachReferralThroughMinimisationAGluelessServerAndAnAlias) {
@@ -166,8 +179,57 @@ TEST_F(Recursion, TheExpiredTargetOfACachedAliasIsAskedForInTheNewTask) {
       R"([["edge0.eu.cdn.example"]])");
 }
 
+TEST_F(Recursion, TheManualsZonesWorkAndADeadServersSilenceReachesTheResolver) {
+  start_servers();
+  start_proxy();
+  look_up({"www.shop.test/A"});
+  name_servers.back()->stop();
+  testbed::Child waiting = must(server().start({{"python3", "-c", kBurst, "5353", "0", "other.cdn.test/A"}}));
+  wait_until([&] {
+    return ask("From s In dns.server Join r In dns.recursion On r -> s Where s.error == \"unanswered\" And r.qname == "
+               "\"other.cdn.test\" Select COUNT >= 2") == "[[true]]";
+  });
+  EXPECT_EQ(ask("From r In dns.server.end Join s In dns.server.end On s -> r Where r.localPort == 5353 And r.answers "
+                "Has \"127.0.0.1\" "
+                "And s.referral != null Select s.referral OrderBy s.timestamp"),
+            R"([["test"], ["shop.test"], ["cdn.test"]])");
+  EXPECT_EQ(ask("From s In dns.server Where s.localPort == 53 And s.rcode == \"SERVFAIL\" Select COUNT"), "[[0]]");
+}
+
+TEST_F(Recursion, AForwarderThatPassesTheContextOnShowsItsHitsToo) {
+  keep({"sample", "dns", "--listen", "127.0.0.1:5400", "--record", "app.test=127.0.0.1"});
+  start_documented("servers.md", "dnsmasq ", folder, "127.0.0.1:5301");
+  keep({"proxy", "dns", "--listen", "127.0.0.1:5353", "--upstream", "127.0.0.1:5301", "--behind",
+        "127.0.0.1:5300=127.0.0.1:5400"});
+  look_up({"app.test/A"});
+  look_up({"app.test/A"});
+  stop_all();
+  EXPECT_EQ(ask("From r In dns.recursion Left Join l In task.link On r Contains l Select r.cached, r.queries, l.kind "
+                "OrderBy r.timestamp"),
+            R"([[false, 1, null], [true, 0, "filled"]])");
+}
+
+TEST_F(Recursion, HitsAmongMissesInTheirZonesTakeNoQueryOfTheirs) {
+  start_with_proxy();
+  Words warm;
+  Words mixed;
+  for (int i = 0; i < kShops; i += 2) {
+    warm.push_back(fmt::format("www.shop{}.test/A", i));
+    mixed = mixed +
+            Words{warm.back(), fmt::format("shop{}.test/A", i), warm.back(), fmt::format("v1.api.shop{}.test/A", i)};
+  }
+  look_up(warm);
+  look_up(mixed);
+  stop_all();
+  EXPECT_EQ(ask("From r In dns.recursion Where r.qname Like \"www%\" And r.cached And r.queries == 0 "
+                "And Exists(l In task.link On r Contains l Where l.kind == \"filled\") Select COUNT"),
+            "[[20]]");
+  EXPECT_EQ(ask("From r In dns.recursion Where r.qname Not Like \"www%\" And r.cached Select COUNT"), "[[0]]");
+}
+
 TEST_F(Recursion, ACaptureOnTheResolversHostShowsTheSameWithNoProxy) {
-  start_servers(true);
+  write_zones(true);
+  start_servers();
   keep({"capture", "-i", "lo", "udp"});
   look_up({"www.shop0.test/A"}, "5303");
   look_up({"www.shop0.test/A"}, "5303");
@@ -186,12 +248,14 @@ class Truth {
   explicit Truth(const std::string& log) {
     const std::regex entry(
         R"(info: (resolving|iterator operate: query|sending query:|new target|priming) (\S*)\. (?:IN )?(\S+))");
-    std::string working_on;
+    std::map<std::string, std::string> of_thread;
     for (const std::string_view each : split(log, '\n')) {
       const std::string line(each);
       std::smatch parts;
       if (line.find("info: ") == std::string::npos || !std::regex_search(line, parts, entry)) continue;
       const std::string subject = (parts.length(2) == 0 ? "." : lower_case(parts.str(2))) + ' ' + parts.str(3);
+      std::string& working_on =
+          of_thread[line.substr(line.find("unbound["), line.find(" info") - line.find("unbound["))];
       if (parts.str(1) == "resolving" || parts.str(1).starts_with("iterator")) {
         working_on = subject;
       } else {
@@ -216,12 +280,15 @@ class Truth {
 };
 
 // With the seconds between one lookup and the next: all start level, or the later ones find work under way.
-class FiftyLookups : public Recursion, public testing::WithParamInterface<std::string> {};
+// And with unbound's number of threads.
+class FiftyLookups : public Recursion, public testing::WithParamInterface<std::tuple<const char*, int>> {};
 
-INSTANTIATE_TEST_SUITE_P(Recursion, FiftyLookups, testing::Values("0", "0.0005"));
+INSTANTIATE_TEST_SUITE_P(Recursion, FiftyLookups,
+                         testing::Combine(testing::Values("0", "0.0005"), testing::Values(1, 4)));
 
 TEST_P(FiftyLookups, InferredEdgesAgreeWithUnboundsOwnLog) {
-  start_with_proxy();
+  const auto [gap, threads] = GetParam();
+  start_with_proxy(threads);
   Words questions;
   for (int i = 0; i < kShops; ++i) {
     questions.push_back(fmt::format("www.shop{}.test/A", i));
@@ -229,10 +296,10 @@ TEST_P(FiftyLookups, InferredEdgesAgreeWithUnboundsOwnLog) {
     if (i % 2 == 0) questions.push_back(fmt::format("{}.shop{}.test/AAAA", i % 4 == 0 ? "www" : "gone", i / 2));
   }
   ASSERT_EQ(questions.size(), 50);
-  look_up(questions, "5353", GetParam());
+  look_up(questions, "5353", gap);
   stop_all();
 
-  const Truth truth(read_file(scratch / "unbound/unbound.log"));
+  const Truth truth(read_file(folder / "unbound.log"));
   const std::size_t queries = rows("From s In dns.server Where s.localPort == 53 Select s.qname").size();
   const auto linked =
       rows("From s In dns.server Join r In dns.recursion On r -> s Select s.qname, s.qtype, r.qname, r.qtype");
@@ -244,11 +311,11 @@ TEST_P(FiftyLookups, InferredEdgesAgreeWithUnboundsOwnLog) {
     rivals += std::ranges::count_if(
         questions, [&](std::string each) { return behind.contains(each.replace(each.find('/'), 1, " ")); });
   }
-  fmt::print("{} queries, {} unlinked, {} wrong. Guessing would get {:.0f}% right.\n", queries, queries - linked.size(),
-             wrong.size(), 100.0 * static_cast<double>(rivals) / static_cast<double>(linked.size() * questions.size()));
+  fmt::print("{} threads: {} queries, {} unlinked, {} wrong. Guessing would get {:.0f}% right.\n", threads, queries,
+             queries - linked.size(), wrong.size(),
+             100.0 * static_cast<double>(rivals) / static_cast<double>(linked.size() * questions.size()));
   EXPECT_GT(queries, 100);
-  EXPECT_LE(100 * wrong.size(), linked.size()) << testing::PrintToString(wrong);
-  EXPECT_GE(100 * linked.size(), 95 * queries);
+  EXPECT_GE(100 * (linked.size() - wrong.size()), (threads == 1 ? 99 : 90) * queries) << testing::PrintToString(wrong);
 }
 
 }  // namespace

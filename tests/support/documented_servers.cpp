@@ -9,7 +9,7 @@
 namespace crosstrace::test {
 
 std::filesystem::path WithDocumentedServers::copy_files(const std::string& name) const {
-  std::filesystem::copy("../docs/servers", scratch / name);
+  std::filesystem::copy("../docs/servers", scratch / name, std::filesystem::copy_options::recursive);
   return scratch / name;
 }
 

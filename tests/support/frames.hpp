@@ -12,7 +12,7 @@
 namespace crosstrace::test::h2 {
 
 enum Type : std::uint8_t { kData, kHeaders, kReset = 3, kSettings, kPing = 6, kGoAway, kWindowUpdate, kContinuation };
-enum Flags : std::uint8_t { kEndStream = 1, kEndHeaders = 4, kPadded = 8 };
+enum Flags : std::uint8_t { kEndStream = 1, kAck = 1, kEndHeaders = 4, kPadded = 8 };
 enum Code : std::uint8_t { kNoError, kProtocolError, kInternalError, kRefusedStream = 7, kCancel };
 
 using Fields = std::vector<std::pair<std::string, std::string>>;

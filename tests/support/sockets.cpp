@@ -58,11 +58,11 @@ void Socket::send(std::string_view bytes) {
     throw std::runtime_error("cannot send: " + errno_text());
 }
 
-std::size_t Socket::send_until_blocked(std::size_t limit) {
-  const std::string piece(1 << 16, 'x');
+std::size_t Socket::send_until_blocked(std::size_t limit, const std::string& piece) {
   std::size_t sent = 0;
   for (pollfd writable{descriptor_.get(), POLLOUT, 0}; sent < limit && ::poll(&writable, 1, 500) == 1;) {
-    const ssize_t size = ::send(descriptor_.get(), piece.data(), piece.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    const ssize_t size = ::send(descriptor_.get(), &piece[sent % piece.size()], piece.size() - sent % piece.size(),
+                                MSG_NOSIGNAL | MSG_DONTWAIT);
     if (size < 0) throw std::runtime_error("cannot send: " + errno_text());
     sent += size;
   }

@@ -26,7 +26,7 @@ class Socket {
 
   void send(std::string_view bytes);
   // Sends until the peer has taken nothing for a while, or `limit` bytes have gone. Says how many did.
-  std::size_t send_until_blocked(std::size_t limit);
+  std::size_t send_until_blocked(std::size_t limit, const std::string& piece = std::string(1 << 16, 'x'));
   std::string read_through(std::string_view marker);
   std::string read_head() { return read_through("\r\n\r\n"); }
   std::string read(std::size_t size);

@@ -2,6 +2,7 @@ crosstrace_library(backend
   SOURCES
     analysis/describe.cpp
     analysis/task_list.cpp
+    analysis/tracepoint_list.cpp
     api/json_forms.cpp
     api/routes.cpp
     api/server.cpp

@@ -3,6 +3,7 @@ add_executable(crosstrace
   command.cpp
   commands/agent.cpp
   commands/capture.cpp
+  commands/check.cpp
   commands/demo.cpp
   commands/get.cpp
   commands/import.cpp
@@ -14,11 +15,13 @@ add_executable(crosstrace
   commands/serve.cpp
   commands/show.cpp
   commands/tasks.cpp
+  commands/tracepoints.cpp
   files.cpp
   flags.cpp
   http_flags.cpp
   main.cpp
   packet_demo.cpp
+  print_judgement.cpp
   print_table.cpp
   print_tree.cpp
   privileges.cpp

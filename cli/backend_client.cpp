@@ -36,6 +36,10 @@ class BackendClient final : public Source {
                          filter.errors, filter.min_duration.count(), filter.limit)));
   }
 
+  Result<query::Table> tracepoints(const backend::TimeRange& time) override {
+    return table_from(call("/v1/tracepoints?" + time_parameters(time)));
+  }
+
   Result<void> with_task(TaskId task, const std::function<void(const backend::TaskTree&)>& visit) override {
     const auto reports = call(fmt::format("/v1/tasks/{}/reports", to_string(task)));
     if (!reports) return reports.error();

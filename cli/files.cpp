@@ -65,6 +65,10 @@ Result<std::string> read_file(const std::string& path) {
   return file ? read_whole(*file, size_of(path)) : file.error();
 }
 
+Result<std::string> as_text_or_file(const std::string& text) {
+  return text.starts_with('@') ? read_file(text.substr(1)) : text;
+}
+
 Result<void> read_trace_files(const std::vector<std::string>& paths, const Reading& reading, EventBatch& into,
                               const std::function<void()>& on_events) {
   ProgressBar bar("Reading");

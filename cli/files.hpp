@@ -20,6 +20,8 @@ void add_reading(Command& command, Reading& reading);
 
 // `-` is standard input.
 Result<std::string> read_file(const std::string& path);
+// An argument's own text, or after `@` that of the file which it names.
+Result<std::string> as_text_or_file(const std::string& text);
 
 // Prints warnings and progress. `on_events` is called as events come in, and may take them and clear `into`.
 Result<void> read_trace_files(const std::vector<std::string>& paths, const Reading& reading, EventBatch& into,

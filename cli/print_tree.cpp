@@ -71,6 +71,7 @@ class TreePrinter {
         offsets_(backend::estimate_clock_offsets(tree)),
         unaccounted_(backend::find_unaccounted_time(tree)),
         rows_(backend::outline(tree, style.raw_times ? backend::ClockOffsets() : offsets_)) {
+    if (style.focus) keep_only_around_focus();
     Branches branches;
     for (const OutlineRow& row : rows_) {
       const auto tuple = Tuple::at(tree, row.node);
@@ -102,6 +103,25 @@ class TreePrinter {
  private:
   static std::string name_of(const std::optional<Tuple>& tuple) {
     return tuple ? clip(printable(tuple->main->shape->name), kWidestName) : "(missing)";
+  }
+
+  bool is_focus(const OutlineRow& row) const {
+    const backend::Node& node = tree_[row.node];
+    return style_.focus &&
+           (node.id == style_.focus || (node.partner != backend::kNoNode && tree_[node.partner].id == style_.focus));
+  }
+
+  void keep_only_around_focus() {
+    const auto focus = std::ranges::find_if(rows_, [this](const OutlineRow& row) { return is_focus(row); });
+    if (focus == rows_.end()) return;
+    std::vector<OutlineRow> kept;
+    for (auto row = rows_.begin(); row <= focus; ++row) {
+      kept.resize(row->depth);
+      kept.emplace_back(*row).is_last_sibling = true;
+    }
+    kept.insert(kept.end(), focus + 1,
+                std::find_if(focus + 1, rows_.end(), [&](const OutlineRow& row) { return row.depth <= focus->depth; }));
+    rows_ = std::move(kept);
   }
 
   static OutlineRow first_within(const OutlineRow& row) { return {.depth = row.depth + 1}; }
@@ -138,7 +158,8 @@ class TreePrinter {
                                    ? ""
                                    : clip(printable(backend::headline(*tuple)),
                                           std::max(detail_width, taken + kNarrowestDetail) - (taken > 4 ? taken : 0));
-    for (const std::string& part : {detail, styled(verdict, Style::kRed), styled(doubts, Style::kFaint)})
+    for (const std::string& part : {is_focus(row) ? styled("◀", Style::kBold) : "", detail,
+                                    styled(verdict, Style::kRed), styled(doubts, Style::kFaint)})
       line += part.empty() ? "" : "  " + part;
     fmt::print("{}\n", line.erase(line.find_last_not_of(' ') + 1));
     if (style_.all_fields) print_fields(*tuple, width_of(lead) + 4);

@@ -30,6 +30,10 @@ class LocalSource final : public Source {
     return backend::list_tasks(*tasks_, filter, budget_);
   }
 
+  Result<query::Table> tracepoints(const backend::TimeRange& time) override {
+    return backend::list_tracepoints(*tasks_, time, budget_);
+  }
+
   Result<void> with_task(TaskId task, const std::function<void(const backend::TaskTree&)>& visit) override {
     return backend::with_task(*tasks_, task, budget_.limits, visit);
   }

@@ -18,6 +18,7 @@ class Source {
 
   virtual Result<query::Table> query(const std::string& text, const backend::TimeRange& time) = 0;
   virtual Result<query::Table> tasks(const backend::TaskFilter& filter) = 0;
+  virtual Result<query::Table> tracepoints(const backend::TimeRange& time) = 0;
   virtual Result<void> with_task(TaskId task, const std::function<void(const backend::TaskTree&)>& visit) = 0;
 };
 

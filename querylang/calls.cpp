@@ -67,13 +67,6 @@ Expression call(const Node& node, std::vector<Expression> operands) {
 
 }  // namespace
 
-const AggregateKind* find_aggregate(std::string_view name) {
-  const auto kinds = aggregate_kinds();
-  const auto found =
-      std::ranges::find_if(kinds, [name](const AggregateKind& kind) { return equal_ignoring_case(kind.name, name); });
-  return found != kinds.end() ? &*found : nullptr;
-}
-
 // Comparing with the literal null tests for it.
 Expression apply(const Node& node, std::vector<Expression> operands) {
   if (node.kind == Node::kCall) return call(node, std::move(operands));

@@ -7,9 +7,6 @@
 
 namespace crosstrace::query {
 
-// Null if there is none of this name.
-const AggregateKind* find_aggregate(std::string_view name);
-
 // `node` is an operator, or a call of anything but an aggregate.
 Expression apply(const syntax::Node& node, std::vector<Expression> operands);
 

@@ -36,7 +36,7 @@ target_include_directories(protocol_shims_test PRIVATE ../protocol-shims)
 target_link_libraries(protocol_shims_test PRIVATE crosstrace::agent)
 crosstrace_test(querylang language_test.cpp)
 crosstrace_test(backend access_log_test.cpp formats_test.cpp model_test.cpp store_test.cpp tree_test.cpp)
-crosstrace_test(end-to-end agent_test.cpp capture_test.cpp commands_test.cpp database_test.cpp dns_proxy_test.cpp
+crosstrace_test(end-to-end agent_test.cpp capture_test.cpp check_test.cpp commands_test.cpp database_test.cpp dns_proxy_test.cpp
                 get_test.cpp http2_test.cpp http_proxy_test.cpp recursion_test.cpp run_test.cpp servers_test.cpp tcp_proxy_test.cpp tls_test.cpp whole_system_test.cpp)
 
 if(NOT CROSSTRACE_SANITIZE)

@@ -111,6 +111,12 @@ std::string human_text(const Value& value) {
   }
 }
 
+std::string_view type_name(ValueType type) {
+  constexpr std::array<std::string_view, 10> kNames{"any",  "boolean",  "integer",   "real", "text",
+                                                    "list", "duration", "timestamp", "task", "event"};
+  return kNames[static_cast<std::size_t>(type)];
+}
+
 std::string headline(const Tuple& tuple) {
   std::string text;
   const auto* const known = std::ranges::find(kTemplates, tuple.main->shape->name, &Template::tracepoint);

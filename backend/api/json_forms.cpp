@@ -10,10 +10,6 @@
 namespace crosstrace::backend {
 namespace {
 
-// In the order of ValueType. A column with values of several types, or with none, is "any".
-constexpr std::array<std::string_view, 10> kTypeNames{"any",  "boolean",  "integer",   "real", "text",
-                                                      "list", "duration", "timestamp", "task", "event"};
-
 ValueType type_of_column(const query::Table& table, std::size_t column) {
   ValueType shared = ValueType::kNull;
   for (const query::Row& row : table.rows) {
@@ -103,8 +99,7 @@ json::object to_json(const query::Table& table) {
 
 json::object to_typed_json(const query::Table& table) {
   json::array types;
-  for (std::size_t i = 0; i < table.columns.size(); ++i)
-    types.emplace_back(kTypeNames[static_cast<std::size_t>(type_of_column(table, i))]);
+  for (std::size_t i = 0; i < table.columns.size(); ++i) types.emplace_back(type_name(type_of_column(table, i)));
   json::object object = to_json(table);
   object["types"] = std::move(types);
   object["warnings"] = json::array(table.warnings.begin(), table.warnings.end());

@@ -118,6 +118,12 @@ Result<ApiReply> find_tasks(Call& call) {
   return table_reply(list_tasks(call.store, filter, call.budget));
 }
 
+Result<ApiReply> find_tracepoints(Call& call) {
+  const TimeRange time = call.parameters.time_range();
+  if (auto checked = call.parameters.check(); !checked) return checked.error();
+  return table_reply(list_tracepoints(call.store, time, call.budget));
+}
+
 ApiReply tree_reply(const TaskTree& tree, const Limits& /*limits*/) { return json_reply(to_json(tree)); }
 
 ApiReply xtr_reply(const TaskTree& tree, const Limits& limits) {
@@ -153,6 +159,7 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"POST", "/v1/reports", take_reports},
     {"GET", "/v1/query", answer_query},
     {"POST", "/v1/query", answer_query},
+    {"GET", "/v1/tracepoints", find_tracepoints},
     {"GET", "/v1/tasks", find_tasks},
     {"GET", "/v1/tasks/*", get_task<tree_reply>},
     {"GET", "/v1/tasks/*/reports", get_task<xtr_reply>},
@@ -199,7 +206,8 @@ ApiReply route(const ApiRequest& request, Store& store, const Budget& budget) {
 }
 
 bool is_question(const ApiRequest& request) {
-  return request.target.starts_with("/v1/query") || request.target.starts_with("/v1/tasks");
+  return request.target.starts_with("/v1/query") || request.target.starts_with("/v1/tasks") ||
+         request.target.starts_with("/v1/tracepoints");
 }
 
 }  // namespace crosstrace::backend

@@ -136,9 +136,9 @@ class Hops {
     });
   }
 
-  void nest(NodeIndex log, NodeIndex receiver) {
-    nodes_[receiver].enclosing = log;
-    arcs_.push_back({log, receiver, EdgeKind::kNext, "forwarded"});
+  void nest(NodeIndex outer, NodeIndex inner) {
+    nodes_[inner].enclosing = outer;
+    arcs_.push_back({outer, inner, EdgeKind::kNext, "forwarded"});
   }
 
   std::span<Node> nodes_;

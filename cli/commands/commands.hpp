@@ -7,6 +7,7 @@ namespace crosstrace::cli {
 
 void add_agent(Command& program);
 void add_capture(Command& program);
+void add_check(Command& program);
 void add_demo(Command& program);
 void add_get(Command& program);
 void add_import(Command& program);
@@ -18,5 +19,6 @@ void add_sample(Command& program);
 void add_serve(Command& program);
 void add_show(Command& program);
 void add_tasks(Command& program);
+void add_tracepoints(Command& program);
 
 }  // namespace crosstrace::cli

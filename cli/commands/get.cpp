@@ -44,10 +44,6 @@ Result<void> add_header(std::string_view line, http::Headers& headers) {
   return {};
 }
 
-Result<std::string> as_data(const std::string& text) {
-  return text.starts_with('@') ? read_file(text.substr(1)) : text;
-}
-
 // Without a unit it is in seconds, as for curl.
 Result<Duration> as_max_time(const std::string& text) {
   return as_duration(parse_number<double>(text) ? text + 's' : text);
@@ -115,7 +111,7 @@ void add_get(Command& program) {
                     .repeated = true},
                    [arguments](const std::string& line) { return add_header(line, arguments->headers); });
   command.list({"-d,--data", "DATA", "The body, or @FILE for a file's bytes; several are joined with &"},
-               arguments->data, as_data);
+               arguments->data, as_text_or_file);
   command.flag("-L,--location", "Follow up to 20 redirects", arguments->follows);
   command.option({"-m,--max-time", "DURATION", "Give up after this long, and show where it hung"}, arguments->max_time,
                  as_max_time);

@@ -36,7 +36,7 @@ void add_query(Command& program) {
     GroupBy q.peer
     Select q.peer As resolver, COUNT, P99(c.duration)')");
   const auto arguments = std::make_shared<Arguments>();
-  command.option({"QUERY", "", "The query's text", true}, arguments->text, as_text);
+  command.option({"QUERY", "", "The query's text, or @FILE", true}, arguments->text, as_text_or_file);
   add_format(command, arguments->format);
   add_time_range(command, arguments->time);
   add_source(command, arguments->source);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "crosstrace/internal/text.hpp"
 #include "crosstrace/query/operators.hpp"
 #include "crosstrace/query/table.hpp"
 #include "sketches.hpp"
@@ -118,5 +119,12 @@ constexpr auto kKinds = std::to_array<AggregateKind>({
 }  // namespace
 
 std::span<const AggregateKind> aggregate_kinds() { return kKinds; }
+
+const AggregateKind* find_aggregate(std::string_view name) {
+  const auto kinds = aggregate_kinds();
+  const auto found =
+      std::ranges::find_if(kinds, [name](const AggregateKind& kind) { return equal_ignoring_case(kind.name, name); });
+  return found != kinds.end() ? &*found : nullptr;
+}
 
 }  // namespace crosstrace::query

@@ -60,6 +60,26 @@ struct Tuple {
   std::int64_t time;
 };
 
+struct Source {
+  explicit Source(Random& random)
+      : pick(std::array{"", "", "First", "MostRecent", "FirstN", "MostRecentN"}[below(random, 6)]),
+        is_later(below(random, 3) == 0) {
+    for (std::size_t count = 1 + below(random, 2); count > 0; --count)
+      names.emplace_back(std::array{"A", "B", "C", "A", "B", "A.end"}[below(random, 6)]);
+  }
+
+  // From its name to the end of its relation.
+  std::string joined(char name, char other) const {
+    const std::string picked = fmt::format(fmt::runtime(pick.empty() ? "{2}" : "{0}({1}{2})"), pick,
+                                           pick.ends_with('N') ? "3, " : "", fmt::join(names, ", "));
+    return fmt::format("{} In {} On {} -> {}", name, picked, is_later ? other : name, is_later ? name : other);
+  }
+
+  std::string pick;
+  bool is_later;
+  std::vector<std::string> names;
+};
+
 class Model {
  public:
   Model(const std::vector<EventSpec>& all, const std::vector<EventSpec>& reported)
@@ -93,19 +113,25 @@ class Model {
     return found;
   }
 
-  std::vector<Tuple> join(const std::string& pick, const std::vector<std::string>& names, const Tuple& later) const {
-    std::vector<Tuple> found = named(names);
-    std::erase_if(found, [&](const Tuple& tuple) { return !before(tuple, later); });
-    if (pick.empty() || found.empty()) return found;
-
-    std::vector<std::int64_t> chain(found.size(), 1);
-    for (std::size_t i = 0; i < found.size(); ++i) {
-      for (std::size_t j = 0; j < i; ++j) chain[i] = std::max(chain[i], before(found[j], found[i]) ? chain[j] + 1 : 0);
+  std::vector<Tuple> join(const Source& source, const Tuple& other) const {
+    const std::vector<Tuple> all = named(source.names);
+    std::map<std::uint64_t, std::int64_t> chain;
+    for (const Tuple& tuple : all) {
+      chain[tuple.id] = 1;
+      for (const Tuple& earlier : all) {
+        if (before(earlier, tuple)) chain[tuple.id] = std::max(chain[tuple.id], chain[earlier.id] + 1);
+      }
     }
-    const std::int64_t sign = pick == "First" ? 1 : -1;
-    return {*std::ranges::min_element(found, {}, [&](const Tuple& each) {
-      return std::tuple(sign * chain[&each - found.data()], sign * each.time, each.id);
-    })};
+    std::vector<Tuple> found = all;
+    std::erase_if(found,
+                  [&](const Tuple& tuple) { return source.is_later ? !before(other, tuple) : !before(tuple, other); });
+    if (source.pick.empty()) return found;
+
+    const std::int64_t sign = source.pick.starts_with("First") ? 1 : -1;
+    std::ranges::sort(found, {},
+                      [&](const Tuple& each) { return std::tuple(sign * chain[each.id], sign * each.time, each.id); });
+    found.resize(std::min<std::size_t>(found.size(), source.pick.ends_with('N') ? 3 : 1));
+    return found;
   }
 
  private:
@@ -130,26 +156,13 @@ std::vector<EventSpec> as_reported(const std::vector<EventSpec>& all, Random& ra
   return reported;
 }
 
-struct Source {
-  explicit Source(Random& random) : pick(std::array{"", "First", "MostRecent"}[below(random, 3)]) {
-    for (std::size_t count = 1 + below(random, 2); count > 0; --count)
-      names.emplace_back(std::array{"A", "B", "C", "A", "B", "A.end"}[below(random, 6)]);
-  }
-  std::string picked() const {
-    return fmt::format(fmt::runtime(pick.empty() ? "{1}" : "{0}({1})"), pick, fmt::join(names, ", "));
-  }
-
-  std::string pick;
-  std::vector<std::string> names;
-};
-
 std::vector<std::string> expected_rows(const Model& model, const Source& x, const Source& y, const Source& z,
                                        bool chained, std::int64_t skipped_time) {
   std::vector<std::string> rows;
   for (const Tuple& a : model.named(x.names)) {
-    for (const Tuple& b : model.join(y.pick, y.names, a)) {
+    for (const Tuple& b : model.join(y, a)) {
       if (b.time == skipped_time) continue;
-      for (const Tuple& c : model.join(z.pick, z.names, chained ? b : a))
+      for (const Tuple& c : model.join(z, chained ? b : a))
         rows.push_back(fmt::format(R"(["{:016x}", "{:016x}", "{:016x}"])", a.id, b.id, c.id));
     }
   }
@@ -173,9 +186,9 @@ TEST(Evaluator, AgreesWithBruteForceOnRandomGraphs) {
       const bool chained = below(random, 2) == 0;
       const auto skipped_time = static_cast<std::int64_t>(below(random, 8));
       const std::string query = fmt::format(
-          "From x In {} Join y In {} On y -> x Join z In {} On z -> {} Where y.timestamp != {} Select x.id, y.id, z.id "
+          "From x In {} Join {} Join {} Where y.timestamp != {} Select x.id, y.id, z.id "
           "OrderBy x.id, y.id, z.id",
-          fmt::join(x.names, ", "), y.picked(), z.picked(), chained ? 'y' : 'x', skipped_time);
+          fmt::join(x.names, ", "), y.joined('y', 'x'), z.joined('z', chained ? 'y' : 'x'), skipped_time);
 
       const std::vector<std::string> rows = expected_rows(model, x, y, z, chained, skipped_time);
       ASSERT_EQ(traces.rows(query), fmt::format("[{}]", fmt::join(rows, ", "))) << "seed " << seed << ": " << query;
@@ -183,6 +196,51 @@ TEST(Evaluator, AgreesWithBruteForceOnRandomGraphs) {
     }
   }
   EXPECT_GT(rows_compared, 20'000U);
+}
+
+TEST(Evaluator, LeftJoinsAndExistsAgreeWithBruteForce) {
+  std::array<std::size_t, 2> rows_by_answer{};
+  for (int seed = 0; seed < 400; ++seed) {
+    Random random(seed);
+    const std::vector<EventSpec> all = random_run(random);
+    const std::vector<EventSpec> reported = as_reported(all, random);
+    const Model model(all, reported);
+    const Source x(random);
+    const Source y(random);
+    Source z(random);
+    z.pick.clear();
+
+    std::vector<std::string> rows;
+    for (const Tuple& a : model.named(x.names)) {
+      const std::vector<Tuple> partners = model.join(y, a);
+      if (partners.empty()) rows.push_back(fmt::format(R"(["{:016x}", null, false])", a.id));
+      for (const Tuple& b : partners) {
+        const bool exists = std::ranges::any_of(model.join(z, b), [&](const Tuple& c) { return c.time > a.time; });
+        rows.push_back(fmt::format(R"(["{:016x}", "{:016x}", {}])", a.id, b.id, exists));
+        ++rows_by_answer.at(exists ? 1 : 0);
+      }
+    }
+    std::sort(rows.begin(), rows.end());
+    const std::string query = fmt::format(
+        "From x In {} Left Join {} Select x.id, y.id, Exists({} Where z.timestamp > x.timestamp) OrderBy x.id, y.id",
+        fmt::join(x.names, ", "), y.joined('y', 'x'), z.joined('z', 'y'));
+    ASSERT_EQ(Traces(make_events(reported)).rows(query), fmt::format("[{}]", fmt::join(rows, ", ")))
+        << "seed " << seed << ": " << query;
+  }
+  EXPECT_GT(std::ranges::min(rows_by_answer), 1000U);
+}
+
+TEST(Evaluator, CountsManyDistinctValuesWithinTwoPercent) {
+  std::vector<EventSpec> events;
+  for (std::uint64_t id = 1; id <= 200'000; ++id) events.push_back({.id = id, .task = {1, id % 7 + 1}});
+  EXPECT_EQ(Traces(make_events(events))
+                .rows("From e In e Select COUNT_DISTINCT(e.id) > 196000, COUNT_DISTINCT(e.id) < 204000"),
+            "[[true, true]]");
+}
+
+TEST(Evaluator, OperationsThatEncloseEachOtherDoNotContainThemselves) {
+  const Traces traces(make_events({{1, "A", {}, 0, EventKind::kBegin, 2}, {2, "A", {}, 1, EventKind::kBegin, 1}}));
+  EXPECT_EQ(traces.rows("From a In A Join b In A On a Contains b Select a.id == b.id"), "[[false]]");
 }
 
 // Three threads that keep hearing from each other, after 70 events that all later ones follow.

@@ -170,9 +170,9 @@ TEST_F(DatabaseWithAgents, AQuerysTaskComesFromTheTcpOption) {
   EXPECT_EQ(must(client().run({{"redis-cli", "-p", "7000", "INCR", "a"}})), "1\n");
   near.stop();
   far.stop();
-  EXPECT_EQ(ask("From q In db.query  Join n In First(tcp.transfer) On n -> q "
+  EXPECT_EQ(ask("From q In db.query Join n In First(tcp.transfer) On n -> q "
                 "Where q.service == 'far' Select q.statement, n.service"),
-            R"([["INCR", "near"]])");
+            R"([["INCR ?", "near"]])");
 }
 
 }  // namespace

@@ -6,11 +6,14 @@
 #include <string>
 
 #include "crosstrace/backend/tuple.hpp"
+#include "crosstrace/internal/flat_value.hpp"
 
 namespace crosstrace::backend {
 
 // For people: "1.25ms", "2026-01-02 15:04:05.123Z", six significant digits, a list between commas, null as "-".
 std::string human_text(const Value& value);
+// That of null is "any".
+std::string_view type_name(ValueType type);
 
 // The fields that tell a tuple from others of its name: "GET app.test/cart → 200".
 std::string headline(const Tuple& tuple);

@@ -38,6 +38,9 @@ struct TaskFilter {
 // The latest matching tasks, newest first. The first column has their IDs.
 Result<query::Table> list_tasks(const TaskSource& source, const TaskFilter& filter, const Budget& budget = {});
 
+// A row for each tracepoint, and one for each of its own fields and type that field has had, with how many tuples did.
+Result<query::Table> list_tracepoints(const TaskSource& source, const TimeRange& time, const Budget& budget = {});
+
 // `task` may be the low half alone. Fails with the cause kNotFound if there is no such task.
 Result<void> with_task(const TaskSource& source, TaskId task, const Limits& limits,
                        const std::function<void(const TaskTree&)>& visit);

@@ -28,5 +28,7 @@ struct AggregateKind {
 };
 
 std::span<const AggregateKind> aggregate_kinds();
+// In any letter case. Null if there is none.
+const AggregateKind* find_aggregate(std::string_view name);
 
 }  // namespace crosstrace::query

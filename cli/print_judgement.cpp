@@ -48,13 +48,15 @@ std::string describe(const Counterexample& example) {
   for (const auto& [name, value] : example.details)
     text += fmt::format("{} = {}, ", name, backend::human_text(value.view()));
   text += example.event ? fmt::format("event {} of task {}", to_string(example.event), to_string(example.task))
-                        : "as in task " + to_string(example.task);
+                        : "one of its tasks is " + to_string(example.task);
   return text + (example.is_doubtful ? ", where a lost report may hide what is looked for" : "");
 }
 
 // XML has no way to write most control characters.
 std::string xml_text(std::string_view text) {
-  return absl::StrReplaceAll(printable(text), {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
+  return absl::StrReplaceAll(
+      printable(text),
+      {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"\uFFFE", "\\ufffe"}, {"\uFFFF", "\\uffff"}});
 }
 
 }  // namespace

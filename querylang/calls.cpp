@@ -35,7 +35,11 @@ void check_is_no_plain_field(const Node& node) {
   throw Diagnostic(node.text, fmt::format("expected a condition, such as {} != null", node.text));
 }
 
-void read_as_type_of(const Node& field, const Node& other, Expression& resolved) {
+void read_as_type_of(const Node& subject, const Node& other, Expression& resolved) {
+  // Most aggregates have the type of what they aggregate.
+  const bool keeps_type =
+      subject.kind == Node::kCall && !subject.operands.empty() && !lower_case(subject.name).starts_with("count");
+  const Node& field = keeps_type ? subject.operands.front() : subject;
   if (field.kind != Node::kField || type_of(as_number(other.literal.view())) != ValueType::kText) return;
   if (field.field == "duration") throw Diagnostic(other.text, "expected a duration without quotes, such as 50ms");
   if (field.field != "timestamp") return;

@@ -96,6 +96,8 @@ class Checker {
 
   Expression condition(const Node& node, Level level, std::size_t depth) {
     Expression resolved = resolve(node, level, depth);
+    if (is_aggregate(node) && !equal_ignoring_case(node.name, "MIN") && !equal_ignoring_case(node.name, "MAX"))
+      throw Diagnostic(node.text, fmt::format("expected a condition, such as {} > 0", node.text));
     check_is_condition(node, resolved);
     return resolved;
   }
@@ -155,7 +157,8 @@ class Checker {
     output().columns = {"holds", "doubtful", "rows", "task", "event"};
     if (query.group_by.empty() && !has_aggregate(requirement)) {
       const Expression holds{Op::kAnd, {condition(requirement, Level::kRow, 1)}};
-      output().keys = {holds, {Op::kUnless, {holds, doubt}}, {Op::kUnless, {holds, field_slot(0, "task")}}};
+      output().keys = {
+          holds, {Op::kUnless, {holds, unless_certain(doubt, holds)}}, {Op::kUnless, {holds, field_slot(0, "task")}}};
       output().values = {slot_at(0), slot_at(1), aggregate("COUNT", rows), slot_at(2),
                          aggregate("EXAMPLE", {Op::kUnless, {holds, field_slot(0, "id")}})};
       return;
@@ -167,6 +170,21 @@ class Checker {
                        {}};
     for (const Node& key : query.group_by) show(key);
     show_aggregates_in(requirement);
+  }
+
+  // No lost report excuses a row that fails on what it has.
+  Expression unless_certain(const Expression& doubt, const Expression& requirement) const {
+    Expression excused{Op::kAnd, {doubt}};
+    for (std::vector terms{&requirement}; !terms.empty();) {
+      const Expression& term = *terms.back();
+      terms.pop_back();
+      if (term.op == Op::kAnd) {
+        for (const Expression& each : term.operands) terms.push_back(&each);
+      } else if (!depends_on_absence(term, plan_)) {
+        excused.operands.push_back(term);
+      }
+    }
+    return excused;
   }
 
   void show(const Node& node) {
@@ -251,7 +269,8 @@ class Checker {
 
   bool is_aggregate(const Node& node) const {
     return (node.kind == Node::kCall && find_aggregate(node.name) != nullptr) ||
-           (node.kind == Node::kName && !lets_.contains(node.name) && equal_ignoring_case(node.name, "COUNT"));
+           (node.kind == Node::kName && !lets_.contains(node.name) && column_named(node) == nullptr &&
+            equal_ignoring_case(node.name, "COUNT"));
   }
 
   bool has_aggregate(const Node& node) const {
@@ -270,6 +289,14 @@ class Checker {
     const bool counts_rows =
         kind->name == "COUNT" &&
         (node.operands.empty() || (node.operands.size() == 1 && find_variable(node.operands[0].text)));
+    // A left join's row may have no tuple of the variable.
+    if (const auto counted =
+            counts_rows && !node.operands.empty() ? find_variable(node.operands[0].text) : std::nullopt;
+        counted && variables()[*counted].is_left) {
+      if (variables()[*counted].subquery)
+        throw Diagnostic(node.text, fmt::format("expected one of {}'s columns to count", node.operands[0].text));
+      call.argument = field_slot(*counted, "id");
+    }
     if (!counts_rows) {
       if (node.operands.size() != (kind->takes_percent ? 2 : 1)) {
         throw Diagnostic(node.text,

@@ -30,15 +30,21 @@ struct Joiner::Stage {
   bool is_doubtful = false;   // It, or an Exists that hangs on it, found nothing where a report may have been lost.
 };
 
-Joiner::Joiner(const query::Plan& plan, const TimeRange& time, const Deadline& deadline, std::size_t max_rows)
-    : plan_(plan), deadline_(deadline), max_rows_(max_rows), slots_(plan.slots) {
+Joiner::Joiner(const query::Plan& plan, const TimeRange& time, const Deadline& deadline, std::size_t max_rows,
+               bool notes_doubt)
+    : plan_(plan),
+      deadline_(deadline),
+      max_rows_(max_rows),
+      notes_doubt_(notes_doubt || plan.doubt_slot),
+      slots_(plan.slots) {
   stages_.reserve(plan.variables.size());
   for (const Variable& variable : plan.variables) {
-    stages_.push_back(
-        {variable,
-         {variable, stages_.empty() ? time : TimeRange()},
-         related_for(variable),
-         variable.subquery ? std::make_unique<Joiner>(*variable.subquery, TimeRange(), deadline, max_rows) : nullptr});
+    stages_.push_back({variable,
+                       {variable, stages_.empty() ? time : TimeRange()},
+                       related_for(variable),
+                       variable.subquery
+                           ? std::make_unique<Joiner>(*variable.subquery, TimeRange(), deadline, max_rows, notes_doubt_)
+                           : nullptr});
     if (!variable.exists_slot) row_stages_.push_back(&stages_.back());
   }
 }
@@ -67,13 +73,14 @@ Result<bool> Joiner::prepare(const TaskTree& tree, bool needs_every_tuple) {
   has_graph_ = {};
   for (Stage& stage : std::span(stages_).subspan(1))
     stage.related->build(tree, graph_of(tree, stage.variable.relation), stage.observer.positions());
-  if (!plan_.doubt_slot) return true;
+  if (!notes_doubt_) return true;
 
   follows_loss_.assign(tree.size(), false);
   is_incomplete_ = false;
   for (NodeIndex node = 0; node < tree.size(); ++node) {
+    follows_loss_[node] = tree[node].event == nullptr;
     tree.for_each_cause(node, [&](NodeIndex cause) {
-      if (follows_loss_[cause] || tree[cause].event == nullptr) follows_loss_[node] = true;
+      if (follows_loss_[cause]) follows_loss_[node] = true;
     });
     is_incomplete_ |=
         tree[node].event == nullptr || (tree[node].is(EventKind::kBegin) && tree[node].partner == kNoNode);
@@ -99,13 +106,15 @@ Result<void> Joiner::run_subquery(Stage& stage, const TaskTree& tree) {
     const Result<bool> passes = inner.bind(from, tuple);
     if (!passes) return passes.error();
     if (!*passes) continue;
+    inner.had_doubt_ = false;
     query::ResultBuilder answer(inner.plan_.output, max_rows_);
     if (auto added = inner.complete(1, answer); !added) return added;
     query::Table table = answer.finish();
+    Position position = from.observer.positions()[tuple];
+    position.is_doubtful = inner.had_doubt_;
     // The text of a row stays where it is when the row moves.
     for (query::Row& row : table.rows) {
-      stage.observer.add_row(from.observer.positions()[tuple], stage.subquery_rows.emplace_back(std::move(row)),
-                             slots_);
+      stage.observer.add_row(position, stage.subquery_rows.emplace_back(std::move(row)), slots_);
     }
     if (stage.subquery_rows.size() > max_rows_) {
       return Error{
@@ -130,7 +139,7 @@ Result<bool> Joiner::bind(Stage& stage, std::optional<TupleIndex> tuple) {
   }
   stage.observer.load(tuple, slots_);
   stage.bound = tuple ? stage.observer.positions()[*tuple].node : kNoNode;
-  stage.is_doubtful = !tuple && may_have_lost(stage);
+  stage.is_doubtful = tuple ? stage.observer.positions()[*tuple].is_doubtful : may_have_lost(stage);
   for (const std::size_t index : stage.variable.probes) {
     if (auto probed = probe(stages_[index]); !probed) return probed.error();
     stage.is_doubtful |= stages_[index].is_doubtful;
@@ -141,13 +150,16 @@ Result<bool> Joiner::bind(Stage& stage, std::optional<TupleIndex> tuple) {
 Result<void> Joiner::probe(Stage& stage) {
   bool is_found = false;
   bool is_doubtful = false;
-  for (const TupleIndex tuple : candidates(stage)) {
-    const Result<bool> passes = bind(stage, tuple);
-    if (!passes) return passes.error();
-    is_found = *passes;
-    is_doubtful = is_found ? stage.is_doubtful : is_doubtful || stage.is_doubtful;
-    if (is_found) break;
+  Result<bool> passes = false;
+  if (const NodeIndex other = stages_[stage.variable.other].bound; other != kNoNode) {
+    stage.related->visit_while(other, [&](TupleIndex tuple) {
+      passes = bind(stage, tuple);
+      is_found = passes && *passes;
+      is_doubtful = stage.is_doubtful || (is_doubtful && !is_found);
+      return passes && !is_found;
+    });
   }
+  if (!passes) return passes.error();
   slots_[stage.variable.exists_slot.value()] = is_found;
   stage.is_doubtful = is_doubtful || (!is_found && may_have_lost(stage));
   return {};
@@ -156,7 +168,9 @@ Result<void> Joiner::probe(Stage& stage) {
 // Goes on to every way of completing the row.
 Result<void> Joiner::complete(std::size_t depth, query::ResultBuilder& result) {
   if (depth == row_stages_.size()) {
-    if (plan_.doubt_slot) slots_[*plan_.doubt_slot] = std::ranges::any_of(row_stages_, &Stage::is_doubtful);
+    const bool is_doubtful = notes_doubt_ && std::ranges::any_of(row_stages_, &Stage::is_doubtful);
+    had_doubt_ |= is_doubtful;
+    if (plan_.doubt_slot) slots_[*plan_.doubt_slot] = is_doubtful;
     return result.add(slots_);
   }
   Stage& stage = *row_stages_[depth];
@@ -181,7 +195,7 @@ std::span<const TupleIndex> Joiner::candidates(const Stage& stage) const {
 // A lost report is known only from what follows it, so one that came later could be anywhere.
 bool Joiner::may_have_lost(const Stage& stage) const {
   const NodeIndex other = stages_[stage.variable.other].bound;
-  if (!plan_.doubt_slot || other == kNoNode) return false;
+  if (!notes_doubt_ || other == kNoNode) return false;
   return stage.variable.relation == query::Relation::kBefore ? follows_loss_[other] : is_incomplete_;
 }
 

@@ -14,7 +14,8 @@ namespace crosstrace::backend {
 class Joiner {
  public:
   // Takes From's tuples from within `time`.
-  Joiner(const query::Plan& plan, const TimeRange& time, const Deadline& deadline, std::size_t max_rows);
+  Joiner(const query::Plan& plan, const TimeRange& time, const Deadline& deadline, std::size_t max_rows,
+         bool notes_doubt = false);
   ~Joiner();
 
   Result<void> join(const TaskTree& tree, query::ResultBuilder& result);
@@ -37,6 +38,7 @@ class Joiner {
   const query::Plan& plan_;
   const Deadline& deadline_;
   std::size_t max_rows_;
+  bool notes_doubt_;                // For Require, and its subqueries.
   std::vector<Stage> stages_;       // One for each variable.
   std::vector<Stage*> row_stages_;  // Less those of Exists.
   std::vector<Value> slots_;
@@ -44,8 +46,9 @@ class Joiner {
 
   std::array<RelationGraph, 4> graphs_;  // By relation.
   std::array<bool, 4> has_graph_{};
-  std::vector<bool> follows_loss_;  // These two only for Require.
+  std::vector<bool> follows_loss_;  // These three only if it notes doubt.
   bool is_incomplete_ = false;
+  bool had_doubt_ = false;
 };
 
 }  // namespace crosstrace::backend

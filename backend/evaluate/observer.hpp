@@ -21,6 +21,7 @@ struct Position {
   NodeIndex node = kNoNode;
   Timestamp time;
   EventId id;
+  bool is_doubtful = false;  // Of a subquery's row: a lost report could have changed it.
 };
 
 // For one variable, on one thread. It works out each shape once, so names and keys are not compared for each event.

@@ -38,6 +38,10 @@ class Picked final : public Related {
 
   std::span<const TupleIndex> to(NodeIndex node) override { return members_of(reaching_[node]); }
 
+  void visit_while(NodeIndex node, const std::function<bool(TupleIndex)>& visit) override {
+    std::ignore = std::ranges::all_of(to(node), visit);
+  }
+
  private:
   // Of `picks_`, the best first.
   struct Run {
@@ -117,6 +121,10 @@ class All final : public Related {
     return listing_;
   }
 
+  void visit_while(NodeIndex node, const std::function<bool(TupleIndex)>& visit) override {
+    if (reaching_[node] != kNone) walk(reaching_[node], visit);
+  }
+
  private:
   using SetIndex = std::uint32_t;
 
@@ -146,8 +154,9 @@ class All final : public Related {
     return only;
   }
 
-  void list(SetIndex root) {
-    listing_.clear();
+  // Says how many steps it took.
+  template <typename Visitor>
+  std::size_t walk(SetIndex root, const Visitor& visit) {
     ++mark_;
     std::size_t steps = 0;
     for (pending_.assign(1, root); !pending_.empty();) {
@@ -155,12 +164,21 @@ class All final : public Related {
       pending_.pop_back();
       steps += set.end - set.first_tuple;
       for (std::size_t i = set.first_tuple; i < set.first_set; ++i) {
-        if (std::exchange(tuple_marks_[members_[i]], mark_) != mark_) listing_.push_back(members_[i]);
+        if (std::exchange(tuple_marks_[members_[i]], mark_) != mark_ && !visit(members_[i])) return steps;
       }
       for (std::size_t i = set.first_set; i < set.end; ++i) {
         if (std::exchange(sets_[members_[i]].mark, mark_) != mark_) pending_.push_back(members_[i]);
       }
     }
+    return steps;
+  }
+
+  void list(SetIndex root) {
+    listing_.clear();
+    const std::size_t steps = walk(root, [this](TupleIndex tuple) {
+      listing_.push_back(tuple);
+      return true;
+    });
     // Branches that keep meeting pile up unions of the same few tuples. A set that was that dear to list is replaced
     // by its listing, so that later ones do not walk the pile again.
     if (steps <= 8 * listing_.size() + 32) return;

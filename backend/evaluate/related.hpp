@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -23,6 +24,8 @@ class Related {
 
   // Each tuple once, or those that are picked. Valid until the next call.
   virtual std::span<const TupleIndex> to(NodeIndex node) = 0;
+  // The same ones, the nearest first, for as long as `visit` gives true.
+  virtual void visit_while(NodeIndex node, const std::function<bool(TupleIndex)>& visit) = 0;
 };
 
 }  // namespace crosstrace::backend

@@ -31,7 +31,9 @@ Value bucket_of(const Value& value, const Value& width) {
   const auto size = magnitude(number);
   const auto step = magnitude(as_number(width));
   if (!size || !step || *step <= 0) return {};
-  const Magnitude over = std::fmod(*size, *step);
+  Magnitude over = std::fmod(*size, *step);
+  // 0.5 is five times 0.1, though not in binary.
+  if (type_of(as_number(width)) == ValueType::kReal && std::abs(std::remainder(*size, *step)) < *step * 1e-9) over = 0;
   return with_magnitude(std::max(type_of(number), type_of(as_number(width))), *size - over - (over < 0 ? *step : 0));
 }
 

@@ -75,10 +75,18 @@ TEST_F(Check, AFailureDrawsTheOffendingPartOfItsTree) {
 }
 
 TEST_F(Check, IsInconclusiveOnlyWhereALostReportCouldHideWhatItLooksFor) {
-  events = {{1, "start"}, {3, "db.query", {2}}, {4, "auth.granted", {1}}};
+  events = {{1, "start"}, {3, "db.query", {2}}, {4, "auth.granted", {1}}, {5, "last", {3}}};
   EXPECT_THAT(check(kAuthorized).out, HasSubstr("inconclusive  authorized"));
   EXPECT_EQ(check(kAuthorized).status, 1);
   EXPECT_THAT(check(R"(Assert "x" From d In db.query Require d.rows > 0)").out, HasSubstr("fails  "));
+  EXPECT_THAT(check(kAuthorized + " And d.rows > 0").out, HasSubstr("fails  "));
+  EXPECT_THAT(
+      check(
+          R"(Assert "x" From e In last Join c In (From d In db.query Select Exists(a In auth.granted On a -> d) As ok) On c -> e Require c.ok)")
+          .out,
+      HasSubstr("inconclusive"));
+  events = {{1, "auth.granted"}, {3, "db.query", {2}, 0, kEnd, 2}};
+  EXPECT_THAT(check(kAuthorized).out, HasSubstr("inconclusive"));
   events = {{1, "start"}, {3, "db.query", {1}}, {4, "auth.granted", {2}}};
   EXPECT_THAT(check(kAuthorized).out, HasSubstr("fails  "));
   events.push_back({5, "db.query", {2}});
@@ -90,7 +98,7 @@ TEST_F(Check, AGroupThatFailsShowsItsKeysAndAggregatesInEveryForm) {
             {2, "size", {}, 0, kPoint, 0, {{"bytes", std::int64_t{1}}}, "b"}};
   const std::string rules = "Assert 'small & \"quick\"' From s In size GroupBy s.host Require MAX(s.bytes) < 5;\r\n" +
                             kAuthorized + " AllowEmpty";
-  EXPECT_THAT(check(rules).out, HasSubstr("s.host = <a>, MAX(s.bytes) = 9, as in task"));
+  EXPECT_THAT(check(rules).out, HasSubstr("s.host = <a>, MAX(s.bytes) = 9, one of its tasks is"));
   EXPECT_THAT(
       check(rules, {"--format", "json", "--junit", scratch / "r.xml"}).out,
       HasSubstr(R"x("event": null, "rows": 1, "doubtful": false, "values": {"s.host": "<a>", "MAX(s.bytes)": 9}})x"));
@@ -134,6 +142,7 @@ TEST_F(Check, TheCommonRulesFindEndlessLookupsExpiredAnswersAndAbandonedWork) {
   for (const std::int64_t seconds : {30, 32}) {
     events.clear();
     add("wire.dns", kEnd, add("wire.dns", kBegin, 0, 0), 0, {{"answers", "10.0.0.1"}, {"ttl", std::int64_t{30}}});
+    add("wire.dns", kEnd, add("wire.dns", kBegin, 0, 0), 0, {{"answers", "::1"}, {"ttl", std::int64_t{300}}});
     add("wire.tcp", kBegin, 0, seconds * kSecond, {{"peer", "10.0.0.1"}});
     EXPECT_EQ(broken_common_rules(), seconds == 30 ? "" : "no connection to an expired DNS answer");
   }

@@ -28,7 +28,7 @@ std::span<const Counterexample> first_of(const query::Judgement& judgement, std:
 
 std::string summary_of(const query::Judgement& judgement) {
   const std::vector<Counterexample>& found = judgement.counterexamples;
-  const std::string rows = fmt::format("{} row{}", judgement.rows, judgement.rows == 1 ? "" : "s");
+  std::string rows = fmt::format("{} row{}", judgement.rows, judgement.rows == 1 ? "" : "s");
   if (judgement.verdict == Verdict::kHolds) return rows;
   if (found.empty()) return "it matches no row, so it checked nothing (add AllowEmpty if that is all right)";
   std::uint64_t broken = 0;

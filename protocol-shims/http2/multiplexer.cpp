@@ -78,7 +78,7 @@ asio::awaitable<void> Multiplexer::read_all() {
     if (filled) last_input_ = SteadyClock::now();
     if (!filled && !is_stopping_ && filled.error().cause != "timeout") session_.fail(filled.error());
   }
-  if (session_.has_failed()) connection_.cancel();  // A write may be waiting.
+  if (session_.has_failed() && !is_stopping_) connection_.abort();  // A write may be waiting.
 }
 
 asio::awaitable<void> Multiplexer::write_all() {

@@ -78,7 +78,7 @@ asio::awaitable<void> Multiplexer::read_all() {
     if (filled) last_input_ = SteadyClock::now();
     if (!filled && !is_stopping_ && filled.error().cause != "timeout") session_.fail(filled.error());
   }
-  if (session_.has_failed() && !is_stopping_) connection_.abort();  // A write may be waiting.
+  if (session_.has_failed()) connection_.cancel();  // A write may be waiting.
 }
 
 asio::awaitable<void> Multiplexer::write_all() {
@@ -99,7 +99,9 @@ asio::awaitable<void> Multiplexer::write_all() {
 }
 
 void Multiplexer::take_input() {
+  const bool had_failed = session_.has_failed();
   session_.add_input(connection_.buffered());
+  if (!had_failed && session_.has_failed()) connection_.abort();  // Such a peer is not worth draining.
   connection_.consume(connection_.buffered().size());
   for (std::shared_ptr<Channel>& channel : session_.take_arrivals()) {
     if (streams_ < kMostAnswers) {

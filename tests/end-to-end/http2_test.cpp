@@ -444,6 +444,14 @@ TEST_F(Http2, AShutdownSaysGoAwayAndLetsStreamsFinish) {
   EXPECT_EQ(proxy->child.wait(), 0);
 }
 
+TEST_F(Http2, AClientsCloseIsAnsweredWithOneAndNotWithAReset) {
+  start({"--upstream", listener.address()});
+  Socket client = client_sending({});
+  client.shutdown_send();
+  client.read_to_end();
+  EXPECT_FALSE(client.was_reset());
+}
+
 TEST_F(Http2, AnIdleConnectionIsClosedWithAGoAway) {
   start({"--upstream", listener.address(), "--idle-timeout", "200ms"});
   Socket client = client_sending({});

@@ -39,6 +39,25 @@ TEST_F(TcpProxy, TheServerMaySpeakFirstAndEachSideMayCloseItsHalf) {
             "[[4, 14, 0]]");
 }
 
+TEST_F(TcpProxy, ADatabaseMessageThatCannotBeDecodedPassesUnchanged) {
+  Server proxy = start();
+  Socket client = Socket::connect(proxy.port());
+  Socket server = origin.accept();
+  const std::string command = "*1\r\n$4\r\nPING\r\n";
+  const std::string garbage = "\x01\xfe no reply of Redis\r\n";
+  for (int round = 0; round < 2; ++round) {
+    client.send(command);
+    EXPECT_EQ(server.read(command.size()), command);
+    server.send(garbage);
+    EXPECT_EQ(client.read(garbage.size()), garbage);
+  }
+  client.close();
+  server.close();
+  proxy.child.stop();
+  EXPECT_EQ(ask("From q In db.query GroupBy q.statement, q.error Select q.statement, q.error", file),
+            R"([["PING", "undecoded"]])");
+}
+
 TEST_F(TcpProxy, ATransferIsReportedOnceItHasGoneQuietAndDoesNotCountTheQuiet) {
   const Server proxy = start();
   Socket client = Socket::connect(proxy.port());

@@ -28,7 +28,7 @@ std::span<const Counterexample> first_of(const query::Judgement& judgement, std:
 
 std::string summary_of(const query::Judgement& judgement) {
   const std::vector<Counterexample>& found = judgement.counterexamples;
-  std::string rows = fmt::format("{} row{}", judgement.rows, judgement.rows == 1 ? "" : "s");
+  std::string rows = counted(judgement.rows, "row");
   if (judgement.verdict == Verdict::kHolds) return rows;
   if (found.empty()) return "it matches no row, so it checked nothing (add AllowEmpty if that is all right)";
   std::uint64_t broken = 0;
@@ -37,10 +37,8 @@ std::string summary_of(const query::Judgement& judgement) {
     broken += each.rows;
     tasks.insert(each.task);
   }
-  const bool are_groups = !found.front().event;
-  const std::size_t places = are_groups ? found.size() : tasks.size();
-  return fmt::format("{} of {}, in {} {}{}", broken, rows, places, are_groups ? "group" : "task",
-                     places == 1 ? "" : "s");
+  return fmt::format("{} of {}, in {}", broken, rows,
+                     found.front().event ? counted(tasks.size(), "task") : counted(found.size(), "group"));
 }
 
 std::string describe(const Counterexample& example) {

@@ -34,10 +34,6 @@ constexpr std::string_view kUnaccounted = "(unaccounted)";
 constexpr std::array kColours{Style::kGreen, Style::kBlue, Style::kYellow, Style::kMagenta,
                               Style::kCyan,  Style::kCyan, Style::kCyan,   Style::kYellow};
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string place_of(const Tuple& tuple) {
   if (const Value vantage = tuple.field("vantage"); tuple.main->shape->name.starts_with("wire.") && !is_null(vantage))
     return human_text(vantage);

@@ -12,6 +12,9 @@ namespace crosstrace::cli {
 // Control characters, and bytes that are not UTF-8, are written out as `\n`, `\x1b` or `\u202e`.
 std::string printable(std::string_view text);
 
+// "1 row", "2 rows".
+std::string counted(std::size_t count, std::string_view noun);
+
 // In terminal columns.
 std::size_t width_of(std::string_view text);
 // Ends with an ellipsis if it had to be shortened.

@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "crosstrace/http_context.hpp"
+#include "crosstrace/internal/http_target.hpp"
 #include "crosstrace/internal/text.hpp"
 #include "formats/record.hpp"
 
@@ -112,8 +113,7 @@ std::string upstream_of(std::string_view text) {
     return std::string(
         text.find(':') == std::string_view::npos || text.ends_with(":-") || text.starts_with('-') ? "" : text);
   std::string_view place = text.substr(scheme_end + 3);
-  place = place.substr(0, place.find_first_of("/?"));
-  place.remove_prefix(place.rfind('@') + 1);
+  place = http::recorded_authority(place.substr(0, place.find_first_of("/?")));
   const bool has_port = place.find(':', place.rfind(']') + 1) != std::string_view::npos;
   return has_port ? std::string(place) : fmt::format("{}:{}", place, text.starts_with("https") ? 443 : 80);
 }
@@ -131,12 +131,7 @@ std::string cache_status(std::string_view text) {
 std::string recorded_path(std::string_view target, bool record_query_strings) {
   // Apache has the target as it came only within the request line.
   if (const auto words = split(target, ' '); words.size() > 1 && !target.starts_with('/')) target = words[1];
-  target = target.substr(0, target.find('#'));
-  if (const std::size_t scheme_end = target.find("://");
-      !target.starts_with('/') && scheme_end != std::string_view::npos)
-    target.remove_prefix(std::min(target.find_first_of("/?", scheme_end + 3), target.size()));
-  const std::size_t query = record_query_strings ? std::string_view::npos : target.find('?');
-  return std::string(target.substr(0, query)).append(query != std::string_view::npos ? "?***" : "");
+  return http::with_query_masked(http::path_and_query(target.substr(0, target.find('#'))), record_query_strings);
 }
 
 Value text_value(std::string_view text) { return text.empty() ? Value() : Value(text); }
@@ -147,9 +142,8 @@ Value number_value(std::string_view text) {
 }
 
 void add_request(const Pairs& record, bool record_query_strings, Fields& fields) {
-  const std::string_view authority = record["authority"];
   fields.add("method", text_value(record["method"]));
-  fields.add("authority", text_value(authority.substr(authority.rfind('@') + 1)));
+  fields.add("authority", text_value(http::recorded_authority(record["authority"])));
   fields.add("path", text_value(recorded_path(record["path"], record_query_strings)));
   fields.add("peer", text_value(record["peer"]));
   fields.add("peerPort", number_value(record["peerport"]));
@@ -166,7 +160,7 @@ void add_response(const Pairs& record, Fields& fields) {
 
   List tried;
   for (const std::string_view each : attempts_in(record["upstream"])) {
-    if (!upstream_of(each).empty()) tried.push_back(upstream_of(each));
+    if (const std::string upstream = upstream_of(each); !upstream.empty()) tried.push_back(upstream);
   }
   const std::vector<std::string_view> upstreams = ListView(tried).items();
   if (!upstreams.empty()) fields.add("upstream", upstreams.back());

@@ -5,8 +5,8 @@
 
 #include "crosstrace/backend/access_log.hpp"
 #include "crosstrace/backend/outline.hpp"
-#include "crosstrace/backend/tuple.hpp"
 #include "crosstrace/query/operators.hpp"
+#include "tree/node_facts.hpp"
 
 namespace crosstrace::backend {
 namespace {
@@ -14,21 +14,11 @@ namespace {
 // More than these under one parent are not one request's hops.
 constexpr std::size_t kMostHops = 64;
 
-bool begins(const Node& node, std::string_view name) {
-  return node.is(EventKind::kBegin) && node.event->shape->name == name;
-}
-
-Tuple tuple_of(std::span<const Node> nodes, NodeIndex index) {
-  const Node& node = nodes[index];
-  return {
-      .main = node.event, .begin = node.event, .end = node.partner != kNoNode ? nodes[node.partner].event : nullptr};
-}
-
 bool receives_request(std::span<const Node> nodes, NodeIndex index) {
   const Node& node = nodes[index];
   if (!node.is(EventKind::kBegin)) return false;
   return begins(node, kLoggedRequest) || begins(node, "http.server") || begins(node, "dns.server") ||
-         tuple_of(nodes, index).field("span.kind") == Value("server");
+         tuple_of(nodes, node).field("span.kind") == Value("server");
 }
 
 // An address that is not known is empty, and then only the port counts.
@@ -111,7 +101,7 @@ class Hops {
   }
 
  private:
-  Tuple at(NodeIndex index) const { return tuple_of(nodes_, index); }
+  Tuple at(NodeIndex index) const { return tuple_of(nodes_, nodes_[index]); }
 
   bool lies_in(NodeIndex inner, NodeIndex outer) const {
     while (inner != parent_ && inner != outer) inner = nodes_[inner].enclosing;
@@ -180,8 +170,8 @@ std::map<NodeIndex, Duration> find_unaccounted_time(const TaskTree& tree) {
     if (!begins(tree[around], "http.client") && !begins(tree[around], "dns.query") &&
         !begins(tree[around], kLoggedRequest))
       continue;
-    const Tuple sender = tuple_of(tree.nodes(), around);
-    const Tuple receiver = tuple_of(tree.nodes(), i);
+    const Tuple sender = tuple_of(tree.nodes(), tree[around]);
+    const Tuple receiver = tuple_of(tree.nodes(), tree[i]);
     Behind& behind = senders[around];
     behind.is_known &= sender.duration() && receiver.duration();
     behind.total =
@@ -194,7 +184,8 @@ std::map<NodeIndex, Duration> find_unaccounted_time(const TaskTree& tree) {
   std::map<NodeIndex, Duration> unaccounted;
   for (const auto& [sender, behind] : senders) {
     if (behind.has_hop && behind.is_known)
-      unaccounted[sender] = std::max(Duration(), tuple_of(tree.nodes(), sender).duration().value() - behind.total);
+      unaccounted[sender] =
+          std::max(Duration(), tuple_of(tree.nodes(), tree[sender]).duration().value() - behind.total);
   }
   return unaccounted;
 }

@@ -5,10 +5,10 @@
 #include <map>
 #include <string>
 
-#include "crosstrace/backend/tuple.hpp"
 #include "crosstrace/internal/flat_value.hpp"
 #include "crosstrace/query/operators.hpp"
 #include "tree/forwarding_hops.hpp"
+#include "tree/node_facts.hpp"
 
 namespace crosstrace::backend {
 namespace {
@@ -29,16 +29,11 @@ void bridge_lost_reports(std::span<const Node> nodes, std::vector<Arc>& arcs) {
 constexpr std::array<std::string_view, 4> kFromClient{"local", "localPort", "peer", "peerPort"};
 constexpr std::array<std::string_view, 4> kFromServer{"peer", "peerPort", "local", "localPort"};
 
-// A field of a point event, or of the operation that `node` begins.
-Value field_of(std::span<const Node> nodes, const Node& node, std::string_view key) {
-  return Tuple{.begin = node.event, .end = node.partner != kNoNode ? nodes[node.partner].event : nullptr}.field(key);
-}
-
 // Empty unless all four parts are known.
 std::string connection_of(std::span<const Node> nodes, const Node& begin, const std::array<std::string_view, 4>& keys) {
   std::string connection;
   for (const std::string_view key : keys) {
-    const Value value = field_of(nodes, begin, key);
+    const Value value = tuple_of(nodes, begin).field(key);
     if (is_null(value)) return {};
     connection += query::to_text(value) + ' ';
   }
@@ -49,7 +44,7 @@ std::string connection_of(std::span<const Node> nodes, const Node& begin, const 
 // and ports.
 void match_connections(std::span<const Node> nodes, std::vector<Arc>& arcs) {
   const auto begins = [](const Node& node, std::string_view name) {
-    return node.is(EventKind::kBegin) && node.event->shape->layer == Layer::kTcp && node.event->shape->name == name;
+    return backend::begins(node, name) && node.event->shape->layer == Layer::kTcp;
   };
   if (std::ranges::none_of(nodes, [&](const Node& node) { return begins(node, "tcp.connect"); })) return;
   std::multimap<std::string, NodeIndex> far_ends;
@@ -86,7 +81,7 @@ struct Sighting {
 
 Sighting sighting_at(std::span<const Node> nodes, NodeIndex index) {
   const Node& node = nodes[index];
-  const auto number = [&](std::string_view key) { return flatten(field_of(nodes, node, key)).number; };
+  const auto number = [&](std::string_view key) { return flatten(tuple_of(nodes, node).field(key)).number; };
   Sighting sighting{node.event->shape->name, number("fingerprint"),
                     ~number(node.is(EventKind::kPoint) ? "ttl" : "ipTtl"), INT64_MIN, index};
   const Event* const end = node.partner != kNoNode ? nodes[node.partner].event : nullptr;

@@ -88,10 +88,12 @@ class Checker {
   }
 
   Result<void> print(const std::vector<Checked>& all) {
-    if (arguments_.format == Format::kJson) fmt::print("{}", judgements_json(all));
-    for (const Checked& checked : all) {
-      if (arguments_.format == Format::kJson) break;
-      if (auto printed = print_judgement(checked, source_, arguments_.examples); !printed) return printed;
+    if (arguments_.format == Format::kJson) {
+      fmt::print("{}", judgements_json(all));
+    } else {
+      for (const Checked& checked : all) {
+        if (auto printed = print_judgement(checked, source_, arguments_.examples); !printed) return printed;
+      }
     }
     std::fflush(stdout);
     return {};

@@ -274,17 +274,18 @@ void Recursion::on_response(const std::shared_ptr<Step>& step, const Message& re
   step->has_failed = response.is_truncated() || !is_final(response);
   if (const auto owner = step->owner.lock(); owner && end) owner->after = {end};
   if (step->has_failed) return;
-  remember(*step, response);
+  const std::vector<Answer> records = response.answers();
+  const std::optional<Referral> referral = response.referral();
+  if (!referral) remember(*step, records);
   for (const auto& each : std::exchange(step->needs, {})) {
-    if (const auto need = each.lock()) follow(need, *step, response);
+    if (const auto need = each.lock()) follow(need, *step, records, referral);
   }
 }
 
 // What the response tells one that needed it to do next.
-void Recursion::follow(const std::shared_ptr<Need>& need, const Step& step, const Message& response) {
+void Recursion::follow(const std::shared_ptr<Need>& need, const Step& step, const std::vector<Answer>& records,
+                       const std::optional<Referral>& referral) {
   if (need->rule_for(step) == kValidation) return;
-  const std::vector<Answer> records = response.answers();
-  const std::optional<Referral> referral = response.referral();
   need->depth = std::max(need->depth, labels_in(step.name));
 
   std::vector<std::string> servers = referral ? referral->servers : texts_of(records, Type::kNs);
@@ -307,9 +308,7 @@ void Recursion::follow(const std::shared_ptr<Need>& need, const Step& step, cons
     referred->after.insert(referred->after.end(), need->after.begin(), need->after.end());
 }
 
-void Recursion::remember(const Step& step, const Message& response) {
-  if (response.referral()) return;
-  const std::vector<Answer> records = response.answers();
+void Recursion::remember(const Step& step, const std::vector<Answer>& records) {
   const std::uint32_t ttl = records.empty() ? kNegativeTtl : std::ranges::min(records, {}, &Answer::ttl).ttl;
   const Filler filler{{"filled", step.end->task, step.end->event, "dns-cache"}, step.sent + std::chrono::seconds(ttl)};
   std::string name = step.name;

@@ -69,8 +69,9 @@ class Recursion {
   void join_query_under_way(const std::shared_ptr<Need>& need);
   void account_for(const Need& need, Outcome& outcome);
   std::vector<Candidate> candidates_for(const Step& step, TaskId carried) const;
-  void follow(const std::shared_ptr<Need>& need, const Step& step, const Message& response);
-  void remember(const Step& step, const Message& response);
+  void follow(const std::shared_ptr<Need>& need, const Step& step, const std::vector<Answer>& records,
+              const std::optional<Referral>& referral);
+  void remember(const Step& step, const std::vector<Answer>& records);
   const Filler* filler_of(const Need& need);
   void expire(Timestamp now);
   void forget(QuestionId id);

@@ -18,12 +18,6 @@ bool is_idempotent(std::string_view method) {
 
 bool expects_body(std::string_view method) { return method == "POST" || method == "PUT" || method == "PATCH"; }
 
-std::string_view path_and_query(std::string_view target) {
-  const std::size_t scheme_end = target.starts_with('/') ? std::string_view::npos : target.find("://");
-  if (scheme_end == std::string_view::npos) return target;
-  return target.substr(std::min(target.find_first_of("/?", scheme_end + 3), target.size()));
-}
-
 bool offers_upgrade(const Head& request) {
   return request.version == 11 && request.headers.lists("connection", "upgrade") &&
          !request.headers.get("upgrade").empty() && !request.headers.lists("upgrade", "h2c");

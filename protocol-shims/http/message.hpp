@@ -48,8 +48,6 @@ Error oversized_head();
 bool is_idempotent(std::string_view method);
 // Whether servers want to be told the length of such a request's body, even if it has none.
 bool expects_body(std::string_view method);
-// A target that is a whole URL may have a password before its path.
-std::string_view path_and_query(std::string_view target);
 
 // An upgrade to HTTP/2 does not count: the requests that followed it could not be traced.
 bool offers_upgrade(const Head& request);

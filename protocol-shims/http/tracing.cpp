@@ -16,9 +16,7 @@ ExchangeOperation begin_exchange(decltype(kClient)& tracepoint, const Head& requ
 std::string recorded_path(std::string_view target, bool record_query_strings) {
   target = path_and_query(target.substr(0, target.find('#')));
   if (!target.starts_with('/') && !target.starts_with('?')) target = recorded_authority(target);
-  const std::size_t query = target.find('?');
-  if (record_query_strings || query == std::string_view::npos) return std::string(target);
-  return std::string(target.substr(0, query)).append("?***");
+  return with_query_masked(target, record_query_strings);
 }
 
 std::string_view version_text(int version) {

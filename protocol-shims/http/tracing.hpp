@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "crosstrace/internal/http_target.hpp"
 #include "crosstrace/tracepoint.hpp"
 #include "http/stream.hpp"
 
@@ -22,11 +23,6 @@ using ExchangeOperation = decltype(kClient)::Running;
 
 ExchangeOperation begin_exchange(decltype(kClient)& tracepoint, const Head& request, Stream& stream,
                                  const Options& options);
-
-// Without a password, which some clients leave in it.
-inline std::string_view recorded_authority(std::string_view authority) {
-  return authority.substr(authority.rfind('@') + 1);
-}
 
 // The path of a request's target, with its query string masked unless it is to be recorded.
 std::string recorded_path(std::string_view target, bool record_query_strings);

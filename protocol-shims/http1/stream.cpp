@@ -49,8 +49,7 @@ asio::awaitable<Result<void>> Stream::read_body(std::string& body) {
 void Stream::put_head(http::Head& head, Framing framing) {
   if (head.is_interim() && version() < 11) return;  // Such a client knows none.
   framing_ = framing;
-  if (framing.kind == Framing::kChunked || framing.kind == Framing::kUntilClose)
-    framing_.kind = version() < 11 ? Framing::kUntilClose : Framing::kChunked;
+  if (framing.kind == Framing::kChunked && version() < 11) framing_.kind = Framing::kUntilClose;
   if (head.method.empty()) {
     if (!head.is_interim()) settle_persistence(head);
     fmt::format_to(std::back_inserter(pending_), "HTTP/1.1 {:03} {}\r\n", head.status, reason_of(head));

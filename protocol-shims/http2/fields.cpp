@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "crosstrace/internal/http_target.hpp"
 #include "crosstrace/internal/text.hpp"
 
 namespace crosstrace::http2 {
@@ -27,11 +28,11 @@ Fields fields_of(const http::Head& head, std::string_view scheme, std::string& s
   if (head.status != 0) {
     fields.emplace_back(":status", scratch = std::to_string(head.status));
   } else if (!head.method.empty()) {
-    scratch = http::path_and_query(head.target);
+    const std::string_view path = http::path_and_query(head.target);
+    scratch = path;
     if (!scratch.starts_with('/') && scratch != "*") scratch.insert(scratch.begin(), '/');
     fields.insert(fields.end(), {{":method", head.method}, {":scheme", scheme}, {":path", scratch}});
-    std::string_view authority =
-        std::string_view(head.target).substr(0, head.target.size() - http::path_and_query(head.target).size());
+    std::string_view authority = std::string_view(head.target).substr(0, head.target.size() - path.size());
     authority.remove_prefix(authority.find_last_of("/@") + 1);
     fields.emplace_back(":authority", authority.empty() ? head.headers.get("host") : authority);
   }

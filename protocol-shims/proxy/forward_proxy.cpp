@@ -1,3 +1,4 @@
+#include "crosstrace/internal/http_target.hpp"
 #include "crosstrace/internal/proxy.hpp"
 #include "http/url.hpp"
 #include "proxy/forwarder.hpp"
@@ -29,7 +30,7 @@ asio::awaitable<void> forward(std::shared_ptr<Forwarder> forwarder, ServerExchan
   http::Head& head = client.request().head;
   if (head.method == "CONNECT") co_return co_await tunnel(*forwarder, client);
   // The path goes on as the client wrote it, so only what comes before it is parsed.
-  const std::size_t path = std::min(head.target.find_first_of("/?", head.target.find("://") + 3), head.target.size());
+  const std::size_t path = head.target.size() - http::path_and_query(head.target).size();
   const auto url = http::parse_url(head.target.substr(0, path));
   if (!url) {
     const Error error{"this is a forward proxy, so a request must name a whole http:// or https:// URL", "malformed"};

@@ -74,7 +74,7 @@ class Forwarding {
       co_await run_both(upload(), download());
     }
     if (client_error_) client_.fail(*client_error_);
-    if (upstream_error_ && !client_error_) exchange_.fail(*upstream_error_);
+    if (const Error* const error = upstream_error()) exchange_.fail(*error);
     exchange_.end();
   }
 

@@ -59,11 +59,12 @@ class Average final : public Sum {
   Value result() const override { return mean(); }
 };
 
-template <bool Largest>
+// An example is the least value as it was written, so that it is the same whatever the order of the rows.
+template <bool Largest, bool AsWritten = false>
 class Extreme final : public Aggregate {
  public:
   void add(const Value& value) override {
-    const Value candidate = as_number(value);
+    const Value candidate = AsWritten ? value : as_number(value);
     const auto order = sort_order(candidate, best_.view());
     if (is_null(best_.view()) || (Largest ? order > 0 : order < 0)) best_ = candidate;
   }
@@ -76,23 +77,6 @@ class Extreme final : public Aggregate {
 
  private:
   OwnedValue best_;
-};
-
-// Always the same one, whatever the order of the rows.
-class Example final : public Aggregate {
- public:
-  void add(const Value& value) override {
-    if (is_null(example_.view()) || sort_order(value, example_.view()) < 0) example_ = value;
-  }
-
-  void merge(const Aggregate& other) override {
-    if (const Value example = other.result(); !is_null(example)) add(example);
-  }
-
-  Value result() const override { return example_.view(); }
-
- private:
-  OwnedValue example_;
 };
 
 template <typename Kind>
@@ -113,7 +97,7 @@ constexpr auto kKinds = std::to_array<AggregateKind>({
     {"PERCENTILE", create_percentile, true},
     {"COUNT_DISTINCT", create_distinct_count},
     {"HISTOGRAM", create_histogram},
-    {"EXAMPLE", create<Example>},
+    {"EXAMPLE", create<Extreme<false, true>>},
 });
 
 }  // namespace

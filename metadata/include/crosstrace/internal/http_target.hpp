@@ -1,0 +1,28 @@
+// The parts of a request's target that may be recorded, whether a shim, a capture or an access log shows it.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+namespace crosstrace::http {
+
+// A target that is a whole URL may have a password before its path.
+inline std::string_view path_and_query(std::string_view target) {
+  const std::size_t scheme_end = target.starts_with('/') ? std::string_view::npos : target.find("://");
+  if (scheme_end == std::string_view::npos) return target;
+  return target.substr(std::min(target.find_first_of("/?", scheme_end + 3), target.size()));
+}
+
+// Without a password, which some clients leave in it.
+inline std::string_view recorded_authority(std::string_view authority) {
+  return authority.substr(authority.rfind('@') + 1);
+}
+
+inline std::string with_query_masked(std::string_view path, bool record_query_strings) {
+  const std::size_t query = path.find('?');
+  if (record_query_strings || query == std::string_view::npos) return std::string(path);
+  return std::string(path.substr(0, query)).append("?***");
+}
+
+}  // namespace crosstrace::http

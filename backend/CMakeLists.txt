@@ -3,7 +3,9 @@ crosstrace_library(backend
     analysis/describe.cpp
     analysis/task_list.cpp
     analysis/tracepoint_list.cpp
+    api/call.cpp
     api/json_forms.cpp
+    api/live_routes.cpp
     api/routes.cpp
     api/server.cpp
     evaluate/evaluate.cpp
@@ -24,6 +26,11 @@ crosstrace_library(backend
     formats/xtrace.cpp
     formats/zipkin.cpp
     ingest/ingest.cpp
+    live/kept_queries.cpp
+    live/live_answer.cpp
+    live/live_queries.cpp
+    live/metrics.cpp
+    live/roster.cpp
     store/chunk.cpp
     store/dictionary.cpp
     store/directory.cpp
@@ -40,4 +47,4 @@ crosstrace_library(backend
     tree/tree_scan.cpp
     tree/tuple.cpp
   PUBLIC crosstrace::querylang Boost::json
-  PRIVATE crosstrace::asio absl::flat_hash_map absl::strings Boost::url fmt::fmt PkgConfig::rocksdb PkgConfig::xxhash)
+  PRIVATE crosstrace::asio absl::flat_hash_map absl::strings Boost::url fmt::fmt PkgConfig::re2 PkgConfig::rocksdb PkgConfig::xxhash)

@@ -7,6 +7,7 @@ add_executable(crosstrace
   commands/demo.cpp
   commands/get.cpp
   commands/import.cpp
+  commands/live.cpp
   commands/logs.cpp
   commands/proxy.cpp
   commands/query.cpp
@@ -19,9 +20,11 @@ add_executable(crosstrace
   files.cpp
   flags.cpp
   http_flags.cpp
+  live_backend.cpp
   main.cpp
   packet_demo.cpp
   print_judgement.cpp
+  print_live.cpp
   print_table.cpp
   print_tree.cpp
   privileges.cpp

@@ -1,3 +1,5 @@
+#include "backend_client.hpp"
+
 #include <boost/url/encode.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
 #include <fmt/core.h>
@@ -13,83 +15,91 @@ namespace {
 
 namespace json = boost::json;
 
-std::string encoded(const std::string& text) { return boost::urls::encode(text, boost::urls::unreserved_chars); }
-
 std::string time_parameters(const backend::TimeRange& time) {
   return fmt::format("since={}&until={}", time.since.time_since_epoch().count(), time.until.time_since_epoch().count());
 }
 
 class BackendClient final : public Source {
  public:
-  explicit BackendClient(std::string url) : url_(std::move(url)) {
-    if (url_.ends_with('/')) url_.pop_back();
-  }
+  explicit BackendClient(std::string url) : api_(std::move(url)) {}
 
   Result<query::Table> query(const std::string& text, const backend::TimeRange& time) override {
-    return table_from(call("/v1/query?" + time_parameters(time), backend::to_json_text(json::object{{"query", text}})));
+    return api_.table_from(
+        api_.call("POST", "/v1/query?" + time_parameters(time), backend::to_json_text(json::object{{"query", text}})));
   }
 
   Result<query::Table> tasks(const backend::TaskFilter& filter) override {
-    return table_from(
-        call(fmt::format("/v1/tasks?{}&service={}&tracepoint={}&errors={}&minDuration={}&limit={}",
-                         time_parameters(filter.time), encoded(filter.service), encoded(filter.tracepoint),
-                         filter.errors, filter.min_duration.count(), filter.limit)));
+    return get_table(fmt::format("/v1/tasks?{}&service={}&tracepoint={}&errors={}&minDuration={}&limit={}",
+                                 time_parameters(filter.time), url_encoded(filter.service),
+                                 url_encoded(filter.tracepoint), filter.errors, filter.min_duration.count(),
+                                 filter.limit));
   }
 
   Result<query::Table> tracepoints(const backend::TimeRange& time) override {
-    return table_from(call("/v1/tracepoints?" + time_parameters(time)));
+    return get_table("/v1/tracepoints?" + time_parameters(time));
   }
 
   Result<void> with_task(TaskId task, const std::function<void(const backend::TaskTree&)>& visit) override {
-    const auto reports = call(fmt::format("/v1/tasks/{}/reports", to_string(task)));
+    const auto reports = api_.call("GET", fmt::format("/v1/tasks/{}/reports", to_string(task)));
     if (!reports) return reports.error();
     // The backend has applied its own limits, which may be higher than the usual ones.
     constexpr std::size_t kAny = std::numeric_limits<int>::max();
     const Limits limits{.batch_bytes = kAny, .field_bytes = kAny, .fields = kAny, .task_events = kAny};
     EventBatch events;
-    if (auto read = backend::TraceReader(events, limits, {print_warning}).read(url_, *reports); !read) return read;
+    if (auto read = backend::TraceReader(events, limits, {print_warning}).read(api_.url(), *reports); !read)
+      return read;
     return source_of(std::move(events), limits)->with_task(task, visit);
   }
 
  private:
-  Result<std::string> call(const std::string& path, const std::string& body = {}) const {
-    http::Request request{.method = body.empty() ? "GET" : "POST", .target = url_ + path, .body = body};
-    if (!body.empty()) request.headers.add("Content-Type", "application/json");
-    // The backend limits how long it takes, and how much it gives.
-    const http::Options options{.timeout = std::chrono::hours(1),
-                                .max_body_bytes = std::numeric_limits<std::size_t>::max()};
-    auto response = fetch_now(std::move(request), options);
-    if (!response && response.error().cause == "interrupted") return response.error();
-    if (!response) {
-      return Error{
-          fmt::format("cannot reach a backend at {}: {} (start one with `crosstrace serve`, or name trace files)", url_,
-                      response.error().cause == "refused" ? "connection refused" : response.error().message)};
-    }
-    if (response->status == 200) return std::move(response->body);
+  Result<query::Table> get_table(const std::string& path) const { return api_.table_from(api_.call("GET", path)); }
 
-    const auto parsed = backend::parse_json(response->body);
-    const json::value* const message =
-        parsed && parsed->is_object() ? parsed->get_object().if_contains("error") : nullptr;
-    if (message == nullptr || !message->is_string())
-      return not_a_backend(fmt::format("it answered with status {}", response->status));
-    return Error{std::string(message->get_string()), response->status == 404 ? backend::kNotFound : ""};
-  }
-
-  Result<query::Table> table_from(const Result<std::string>& body) const {
-    if (!body) return body.error();
-    const auto parsed = backend::parse_json(*body);
-    auto table = parsed ? backend::table_from_json(*parsed) : parsed.error();
-    return table ? std::move(table) : not_a_backend(table.error().message);
-  }
-
-  Error not_a_backend(std::string_view sign) const {
-    return {fmt::format("{} does not seem to be a Crosstrace backend: {}", url_, sign)};
-  }
-
-  std::string url_;
+  BackendApi api_;
 };
 
 }  // namespace
+
+BackendApi::BackendApi(std::string url) : url_(std::move(url)) {
+  if (url_.ends_with('/')) url_.pop_back();
+}
+
+Result<std::string> BackendApi::call(const std::string& method, const std::string& path,
+                                     const std::string& json_body) const {
+  http::Request request{.method = method, .target = url_ + path, .body = json_body};
+  if (!json_body.empty()) request.headers.add("Content-Type", "application/json");
+  // The backend limits how long it takes, and how much it gives.
+  const http::Options options{.timeout = std::chrono::hours(1),
+                              .max_body_bytes = std::numeric_limits<std::size_t>::max()};
+  auto response = fetch_now(std::move(request), options);
+  if (!response && response.error().cause == "interrupted") return response.error();
+  if (!response) {
+    return Error{
+        fmt::format("cannot reach a backend at {}: {} (start one with `crosstrace serve`, or name trace files)", url_,
+                    response.error().cause == "refused" ? "connection refused" : response.error().message)};
+  }
+  if (response->status == 200) return std::move(response->body);
+
+  const auto parsed = backend::parse_json(response->body);
+  const json::value* const message =
+      parsed && parsed->is_object() ? parsed->get_object().if_contains("error") : nullptr;
+  if (message == nullptr || !message->is_string())
+    return not_a_backend(fmt::format("it answered with status {}", response->status));
+  return Error{std::string(message->get_string()), response->status == 404 ? backend::kNotFound : ""};
+}
+
+Result<query::Table> BackendApi::table_from(const Result<std::string>& body, json::value* whole) const {
+  if (!body) return body.error();
+  auto parsed = backend::parse_json(*body);
+  auto table = parsed ? backend::table_from_json(*parsed) : parsed.error();
+  if (table && whole != nullptr) *whole = *std::move(parsed);
+  return table ? std::move(table) : not_a_backend(table.error().message);
+}
+
+Error BackendApi::not_a_backend(std::string_view sign) const {
+  return {fmt::format("{} does not seem to be a Crosstrace backend: {}", url_, sign)};
+}
+
+std::string url_encoded(const std::string& text) { return boost::urls::encode(text, boost::urls::unreserved_chars); }
 
 std::unique_ptr<Source> connect_to_backend(const std::string& url) { return std::make_unique<BackendClient>(url); }
 

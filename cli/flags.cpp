@@ -14,6 +14,7 @@ namespace crosstrace::cli {
 namespace {
 
 constexpr std::uint16_t kDnsPort = 53;
+constexpr auto kLiveWait = std::chrono::milliseconds(500);
 
 bool is_set(const char* variable) {
   const char* const value = std::getenv(variable);
@@ -46,6 +47,7 @@ void add_limit(Command& command, const std::string& name, const std::string& hel
 }
 
 constexpr std::size_t kHighestLimit = (std::size_t{1} << 31) - 1;
+constexpr std::size_t kHighestLiveQueries = 1000;
 constexpr std::size_t kHighestNesting = 1000;  // What the stack has room for.
 
 }  // namespace
@@ -76,6 +78,12 @@ void add_format(Command& command, Format& format) {
   command.option({"--format", "table|json|csv", "How to print the result (default: table)"}, format, as_format);
 }
 
+void add_format(Command& command, std::optional<Format>& format) {
+  command.option(
+      {"--format", "table|json|csv", "How to print the result (default: table; json for a live one that is piped)"},
+      format, as_format);
+}
+
 void add_tree_format(Command& command, Format& format) {
   command.option({"--format", "table|json", "A drawing, or events and edges as JSON (default: table)"}, format,
                  [](const std::string& text) -> Result<Format> {
@@ -103,6 +111,15 @@ void add_reading_limits(Command& command, Limits& limits) {
 void add_query_limits(Command& command, Limits& limits) {
   add_limit(command, "--max-query-size", "Bytes of a query's text (default: 64KiB)", limits.query_bytes, kHighestLimit);
   add_limit(command, "--max-groups", "Groups or rows of an answer (default: 1000000)", limits.groups, kHighestLimit);
+}
+
+void add_live_limits(Command& command, Limits& limits) {
+  add_limit(command, "--max-live-queries", "Live queries at once (default: 64)", limits.live_queries,
+            kHighestLiveQueries);
+  add_limit(command, "--max-live-groups", "Groups or rows of a live answer (default: 10000)", limits.live_groups,
+            Limits().groups);
+  add_limit(command, "--max-baggage", "Bytes of baggage that advice may pack (default: 4KiB)", limits.baggage_bytes,
+            Baggage::kHighestLimit);
 }
 
 void add_capture_limits(Command& command, Limits& limits) {
@@ -136,11 +153,22 @@ void add_reporting(Command& command, ReporterOptions& options, const std::string
   command.option(
       {"--service", "NAME", fmt::format("The name to report under (default: $CROSSTRACE_SERVICE, else {})", service)},
       options.service, as_text);
+  command.option({"--host-name", "NAME", "The host to report as (default: the machine's name)"}, options.host, as_text);
+  command.option(
+      {"--live", "URL|off", "The backend whose live queries to run (default: $CROSSTRACE_LIVE, else that of --to)"},
+      options.live, as_text);
+  options.live_wait = kLiveWait;
   command.option(
       {"--packet-options", "tcp,ip|none",
        "Options to carry the context in, where an agent runs (default: $CROSSTRACE_PACKET_OPTIONS, else tcp)"},
       packet_options().carriers, parse_carriers);
   options.warn = print_warning;
+}
+
+void add_sampling(Command& command, ReporterOptions& options) {
+  command.option({"--sample", "SHARE|off",
+                  "The share of new tasks to record, or no task at all (default: $CROSSTRACE_SAMPLE, else 1)"},
+                 options.sampling, parse_sampling);
 }
 
 }  // namespace crosstrace::cli

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
 #include "command.hpp"
@@ -23,11 +24,13 @@ Result<Endpoint> as_dns_server(const std::string& text);
 enum class Format { kTable, kJson, kCsv };
 
 void add_format(Command& command, Format& format);
+void add_format(Command& command, std::optional<Format>& format);
 void add_tree_format(Command& command, Format& format);
 void add_time_range(Command& command, backend::TimeRange& time);
-// The limits that reading events meets, those that only queries do, and those of captures.
+// The limits that reading events meets, those that only queries do, and those of live queries and of captures.
 void add_reading_limits(Command& command, Limits& limits);
 void add_query_limits(Command& command, Limits& limits);
+void add_live_limits(Command& command, Limits& limits);
 void add_capture_limits(Command& command, Limits& limits);
 void add_query_strings(Command& command, bool& record);
 
@@ -37,5 +40,6 @@ void add_wait(Command& command, Duration& wait);
 void add_destination(Command& command, std::string& to);
 // `service` is the name to report under if neither a flag nor the environment gives one.
 void add_reporting(Command& command, ReporterOptions& options, const std::string& service);
+void add_sampling(Command& command, ReporterOptions& options);
 
 }  // namespace crosstrace::cli

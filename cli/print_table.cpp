@@ -34,23 +34,9 @@ std::string aligned_line(const std::vector<std::string>& cells, const std::vecto
 }
 
 void print_aligned(const query::Table& table) {
-  std::vector<Column> columns(table.columns.size());
-  std::vector<std::vector<std::string>> lines(1);
-  const auto add_cell = [&](std::string_view text) {
-    Column& column = columns[lines.back().size()];
-    column.width =
-        std::max(column.width, std::min(width_of(lines.back().emplace_back(printable(text))), kWidestPadding));
-  };
-  std::ranges::for_each(table.columns, add_cell);
-  for (const query::Row& row : table.rows) {
-    lines.emplace_back();
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      columns[i].numeric &= is_amount(row[i].view());
-      add_cell(backend::human_text(row[i].view()));
-    }
-  }
-  for (const auto& cells : lines)
-    fmt::print("{}\n", styled(aligned_line(cells, columns), &cells == &lines.front() ? Style::kBold : Style::kPlain));
+  const std::vector<std::string> lines = aligned_lines(table);
+  for (const std::string& line : lines)
+    fmt::print("{}\n", styled(line, &line == &lines.front() ? Style::kBold : Style::kPlain));
 }
 
 // A spreadsheet would take text that starts with one of these signs for a formula, so it gets an apostrophe.
@@ -75,6 +61,27 @@ void print_csv(const query::Table& table) {
 }
 
 }  // namespace
+
+std::vector<std::string> aligned_lines(const query::Table& table) {
+  std::vector<Column> columns(table.columns.size());
+  std::vector<std::vector<std::string>> lines(1);
+  const auto add_cell = [&](std::string_view text) {
+    Column& column = columns[lines.back().size()];
+    column.width =
+        std::max(column.width, std::min(width_of(lines.back().emplace_back(printable(text))), kWidestPadding));
+  };
+  std::ranges::for_each(table.columns, add_cell);
+  for (const query::Row& row : table.rows) {
+    lines.emplace_back();
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      columns[i].numeric &= is_amount(row[i].view());
+      add_cell(backend::human_text(row[i].view()));
+    }
+  }
+  std::vector<std::string> aligned(lines.size());
+  std::ranges::transform(lines, aligned.begin(), [&](const auto& cells) { return aligned_line(cells, columns); });
+  return aligned;
+}
 
 void print_table(const query::Table& table, Format format) {
   std::ranges::for_each(table.warnings, print_warning);

@@ -1,10 +1,16 @@
 // Tables on standard output.
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "crosstrace/query/table.hpp"
 #include "flags.hpp"
 
 namespace crosstrace::cli {
+
+// The columns' names, and then a line a row.
+std::vector<std::string> aligned_lines(const query::Table& table);
 
 // Its warnings go to standard error.
 void print_table(const query::Table& table, Format format);

@@ -53,6 +53,7 @@ void add_service_arguments(Command& command, ServiceArguments& arguments, const 
   command.option({"--listen", "ADDR:PORT", "Where to listen; port 0 picks a free one", true}, arguments.listen,
                  as_endpoint);
   add_reporting(command, arguments.reporting, service);
+  add_sampling(command, arguments.reporting);
   command.option({"--grace", "DURATION", "How long requests may go on after SIGTERM or Ctrl-C (default: 10s)"},
                  arguments.grace, as_duration);
 }

@@ -74,12 +74,16 @@ void add_source(Command& command, SourceArguments& arguments) {
   add_reading(command, arguments.reading);
 }
 
+Result<void> check_has_usual_limits(const SourceArguments& arguments) {
+  if (arguments.reading.limits == Limits()) return {};
+  return Error{"a backend has its own limits (give the --max flags to `crosstrace serve`)"};
+}
+
 Result<std::unique_ptr<Source>> open_source(const SourceArguments& arguments) {
   const std::vector<std::string> places = arguments.places.empty() ? std::vector{default_place()} : arguments.places;
   if (std::ranges::any_of(places, is_url)) {
     if (places.size() > 1) return Error{"a source is either files or one backend (import the files to ask about both)"};
-    if (arguments.reading.limits != Limits())
-      return Error{"a backend has its own limits (give the --max flags to `crosstrace serve`)"};
+    if (auto usual = check_has_usual_limits(arguments); !usual) return usual.error();
     return connect_to_backend(places.front());
   }
   if (auto plausible = check_file_name(places.front()); !plausible && places.front() != "-") return plausible.error();

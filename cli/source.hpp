@@ -28,6 +28,8 @@ struct SourceArguments {
 };
 
 void add_source(Command& command, SourceArguments& arguments);
+// For a source that is a backend.
+Result<void> check_has_usual_limits(const SourceArguments& arguments);
 Result<std::unique_ptr<Source>> open_source(const SourceArguments& arguments);
 
 // As Source::tasks(), with a note on standard error if there are none, or more than the filter's limit.

@@ -85,6 +85,12 @@ std::optional<std::size_t> terminal_width() {
   return size.ws_col;
 }
 
+std::optional<TerminalSize> redrawable_size() {
+  winsize size{};
+  if (!is_capable_terminal(STDOUT_FILENO) || ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0) return std::nullopt;
+  return size.ws_col > 1 && size.ws_row > 1 ? TerminalSize{size.ws_col, size.ws_row} : TerminalSize{80, 24};
+}
+
 void print_note(std::string_view message) { to_standard_error(printable(message) + '\n'); }
 
 void print_warning(std::string_view message) { to_standard_error(fmt::format("warning: {}\n", printable(message))); }

@@ -27,6 +27,14 @@ std::string styled(std::string_view text, Style style);
 // Nothing if standard output is not a terminal.
 std::optional<std::size_t> terminal_width();
 
+struct TerminalSize {
+  std::size_t width = 0;
+  std::size_t height = 0;
+};
+
+// Nothing unless standard output is a terminal that can move its cursor.
+std::optional<TerminalSize> redrawable_size();
+
 // To standard error, from any thread.
 void print_note(std::string_view message);
 void print_warning(std::string_view message);

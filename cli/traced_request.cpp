@@ -1,6 +1,7 @@
 #include "traced_request.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <thread>
 
 #include "crosstrace/backend/trace_reader.hpp"
@@ -48,6 +49,9 @@ Result<TracedTask> trace_task(ReporterOptions reporting, const std::function<Res
   if (!destination) return destination.error();
   // The events go to a file first, so that there is a tree to print even if the destination is down.
   const testbed::ScratchDirectory scratch;
+  if (reporting.live.empty() && std::getenv("CROSSTRACE_LIVE") == nullptr && is_url(reporting.to))
+    reporting.live = reporting.to;
+  reporting.sampling = Sampling();
   reporting.to = scratch / "request.xtr";
   if (auto started = start_reporting(reporting); !started) return started.error();
   const Context context = new_task();

@@ -5,7 +5,6 @@ find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
 find_package(CLI11 CONFIG REQUIRED)
 pkg_check_modules(netfilter REQUIRED IMPORTED_TARGET libmnl libnetfilter_queue libnftnl)
 pkg_check_modules(pcap REQUIRED IMPORTED_TARGET libpcap)
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET rocksdb)
 
 # Asio and Beast, compiled once.

@@ -1,10 +1,10 @@
-# crosstrace_library(NAME [INSTALL] SOURCES ... [PUBLIC libraries...] [PRIVATE libraries...])
+# crosstrace_library(NAME [INSTALL [WITHOUT_HEADERS]] SOURCES ... [PUBLIC libraries...] [PRIVATE libraries...])
 #
 # Makes the calling folder the library crosstrace::NAME. Other folders see only its include/, and only if they link it,
 # which is how the build keeps the direction of dependencies. INSTALL makes it part of the installed package, with its
 # headers except those under internal/.
 function(crosstrace_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "INSTALL" "" "SOURCES;PUBLIC;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "INSTALL;WITHOUT_HEADERS" "" "SOURCES;PUBLIC;PRIVATE")
   set(target crosstrace_${name})
   add_library(${target} STATIC ${arg_SOURCES})
   add_library(crosstrace::${name} ALIAS ${target})
@@ -19,7 +19,7 @@ function(crosstrace_library name)
   endif()
   if(arg_INSTALL)
     install(TARGETS ${target} EXPORT crosstrace INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-    if(EXISTS ${headers})
+    if(EXISTS ${headers} AND NOT arg_WITHOUT_HEADERS)
       install(DIRECTORY ${headers}/ TYPE INCLUDE PATTERN internal EXCLUDE)
     endif()
   endif()

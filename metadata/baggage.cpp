@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
+#include <iterator>
+#include <map>
 #include <tuple>
 
 #include "crosstrace/http_context.hpp"
@@ -11,29 +14,97 @@
 namespace crosstrace {
 namespace {
 
+using Keeps = Baggage::Keeps;
+using Tuple = Baggage::Tuple;
+
 constexpr std::uint8_t kVersion = 1;
 
 std::atomic<std::uint64_t> dropped_count = 0;
 
-bool same_identity(const Baggage::Tuple& a, const Baggage::Tuple& b) {
+bool same_identity(const Tuple& a, const Tuple& b) {
   return std::tie(a.bag, a.packed_by) == std::tie(b.bag, b.packed_by);
+}
+
+bool is_ranked(const Tuple& tuple) { return tuple.rank != Baggage::Rank(); }
+
+std::size_t varint_size(std::uint64_t number) { return (std::bit_width(number | 1) + 6) / 7; }
+
+void write_tuple(ByteWriter& out, const Tuple& tuple) {
+  out.varint(tuple.bag).fixed(tuple.packed_by.value).varint(2 * tuple.bytes.size() + (is_ranked(tuple) ? 1 : 0));
+  out.bytes(tuple.bytes);
+  if (!is_ranked(tuple)) return;
+  out.fixed(static_cast<std::uint8_t>(tuple.rank.keeps)).fixed(tuple.rank.most).varint(tuple.rank.chain);
+  out.fixed(static_cast<std::uint64_t>(tuple.rank.time.time_since_epoch().count()));
+}
+
+Tuple read_tuple(ByteReader& in) {
+  Tuple tuple{in.varint(), {in.fixed<std::uint64_t>()}};
+  const std::uint64_t size = in.varint();
+  tuple.bytes = in.bytes(size / 2);
+  if (size % 2 == 0) return tuple;
+  tuple.rank = {Keeps{in.fixed<std::uint8_t>()}, in.fixed<std::uint8_t>(), static_cast<std::uint32_t>(in.varint()),
+                Timestamp(Duration(in.fixed<std::uint64_t>()))};
+  if (tuple.rank.keeps > Keeps::kOwn) in.fail();
+  return tuple;
+}
+
+// `tuples` are sorted, and stay so.
+void drop_outranked(std::vector<Tuple>& tuples) {
+  for (auto first = tuples.begin(); first != tuples.end();) {
+    if (!first->packed_by) {
+      ++first;
+      continue;
+    }
+    const Baggage::Rank rule = first->rank;
+    auto last = std::ranges::upper_bound(first, tuples.end(), first->bag, {}, &Tuple::bag);
+    if ((rule.keeps == Keeps::kFirst || rule.keeps == Keeps::kMostRecent) && last - first > rule.most) {
+      std::sort(first, last, [&](const Tuple& a, const Tuple& b) { return a.outranks(b, rule.keeps); });
+      std::sort(first, first + rule.most);
+      last = tuples.erase(first + rule.most, last);
+    }
+    first = last;
+  }
 }
 
 }  // namespace
 
-std::span<const Baggage::Tuple> Baggage::tuples() const {
+std::size_t Tuple::encoded_size() const {
+  return varint_size(bag) + sizeof packed_by + varint_size(2 * bytes.size()) + bytes.size() +
+         (is_ranked(*this) ? 2 + varint_size(rank.chain) + sizeof rank.time : 0);
+}
+
+bool Tuple::outranks(const Tuple& other, Keeps order) const {
+  if (order == Keeps::kFirst)
+    return std::tie(rank.chain, rank.time, packed_by) < std::tie(other.rank.chain, other.rank.time, other.packed_by);
+  return std::tie(rank.chain, rank.time, other.packed_by) > std::tie(other.rank.chain, other.rank.time, packed_by);
+}
+
+std::span<const Tuple> Baggage::tuples() const {
   if (!tuples_) return {};
   return *tuples_;
 }
 
-std::span<const Baggage::Tuple> Baggage::unpack(std::uint64_t bag) const {
+std::span<const Tuple> Baggage::in_bag(std::uint64_t bag) const {
   const auto all = tuples();
   return {std::ranges::lower_bound(all, bag, {}, &Tuple::bag), std::ranges::upper_bound(all, bag, {}, &Tuple::bag)};
 }
 
+std::span<const Tuple> Baggage::unpack(std::uint64_t bag) const {
+  const auto found = in_bag(bag);
+  return found.subspan(!found.empty() && !found.front().packed_by ? 1 : 0);
+}
+
 void Baggage::pack(Tuple tuple) {
-  std::vector<Tuple> all(tuples().begin(), tuples().end());
+  std::vector<Tuple> all;
+  all.reserve(tuples().size() + 1);
+  all.assign(tuples().begin(), tuples().end());
   all.push_back(std::move(tuple));
+  assign(std::move(all));
+}
+
+void Baggage::remove(std::uint64_t bag, EventId packed_by) {
+  std::vector<Tuple> all(tuples().begin(), tuples().end());
+  std::erase_if(all, [&](const Tuple& tuple) { return tuple.bag == bag && tuple.packed_by == packed_by; });
   assign(std::move(all));
 }
 
@@ -43,24 +114,64 @@ void Baggage::clear(std::uint64_t bag) {
   assign(std::move(all));
 }
 
+bool Baggage::shed_to(std::size_t limit) {
+  std::size_t size = encoded_size();
+  if (empty() || size <= limit) return false;
+  std::map<std::uint64_t, std::size_t> sizes;
+  for (const Tuple& tuple : tuples()) sizes[tuple.bag] += tuple.encoded_size();
+  std::multimap<std::size_t, std::uint64_t, std::greater<>> biggest_first;
+  for (const auto& [bag, bytes] : sizes) biggest_first.emplace(bytes, bag);
+
+  std::vector<Tuple> kept;
+  for (const auto& [bytes, bag] : biggest_first) {
+    if (size > limit) {
+      size -= bytes - kept.emplace_back(Tuple{bag}).encoded_size();
+    } else {
+      std::ranges::copy(in_bag(bag), std::back_inserter(kept));
+    }
+  }
+  assign(size <= limit ? std::move(kept) : std::vector{Tuple{kEveryBag}});
+  ++dropped_count;
+  return true;
+}
+
 void Baggage::merge(const Baggage& other) {
   if (other.empty() || tuples_ == other.tuples_) return;
   std::vector<Tuple> all(tuples().begin(), tuples().end());
-  all.insert(all.end(), other.tuples_->begin(), other.tuples_->end());
+  std::ranges::copy_if(other.tuples(), std::back_inserter(all),
+                       [](const Tuple& tuple) { return tuple.rank.keeps != Keeps::kOwn; });
   assign(std::move(all));
+  shed_to(kHighestLimit);
+}
+
+Baggage Baggage::beyond(const Baggage& known) const {
+  std::vector<Tuple> news;
+  std::ranges::set_difference(tuples(), known.tuples(), std::back_inserter(news));
+  std::erase_if(news, [](const Tuple& tuple) { return tuple.rank.keeps == Keeps::kOwn; });
+  Baggage rest;
+  rest.assign(std::move(news));
+  return rest;
 }
 
 void Baggage::assign(std::vector<Tuple> tuples) {
   std::sort(tuples.begin(), tuples.end());
   tuples.erase(std::unique(tuples.begin(), tuples.end(), same_identity), tuples.end());
+  drop_outranked(tuples);
   tuples_ = tuples.empty() ? nullptr : std::make_shared<const std::vector<Tuple>>(std::move(tuples));
+}
+
+std::size_t Baggage::encoded_size() const {
+  std::size_t size = sizeof kVersion;
+  for (const Tuple& tuple : tuples()) size += tuple.encoded_size();
+  return size;
 }
 
 std::string Baggage::encode() const {
   std::string bytes;
+  bytes.reserve(encoded_size());
   ByteWriter out(bytes);
   out.fixed(kVersion);
-  for (const Tuple& tuple : tuples()) out.varint(tuple.bag).fixed(tuple.packed_by.value).counted(tuple.bytes);
+  for (const Tuple& tuple : tuples()) write_tuple(out, tuple);
   return bytes;
 }
 
@@ -68,7 +179,7 @@ std::optional<Baggage> Baggage::decode(std::string_view bytes) {
   ByteReader in(bytes);
   if (in.fixed<std::uint8_t>() != kVersion) return std::nullopt;
   std::vector<Tuple> tuples;
-  while (!in.empty()) tuples.push_back({in.varint(), {in.fixed<std::uint64_t>()}, std::string(in.counted())});
+  while (!in.empty()) tuples.push_back(read_tuple(in));
   if (!in.ok()) return std::nullopt;
   Baggage baggage;
   baggage.assign(std::move(tuples));
@@ -77,11 +188,9 @@ std::optional<Baggage> Baggage::decode(std::string_view bytes) {
 
 bool Baggage::operator==(const Baggage& other) const { return std::ranges::equal(tuples(), other.tuples()); }
 
-std::string encode_baggage_within(const Baggage& baggage, std::size_t room) {
-  if (baggage.empty()) return {};
-  if (std::string bytes = baggage.encode(); bytes.size() <= room) return bytes;
-  ++dropped_count;
-  return {};
+std::string encode_baggage_within(Baggage baggage, std::size_t room) {
+  baggage.shed_to(room);
+  return !baggage.empty() && baggage.encoded_size() <= room ? baggage.encode() : std::string();
 }
 
 Baggage decode_baggage_within(std::string_view bytes, std::size_t limit) {
@@ -89,7 +198,9 @@ Baggage decode_baggage_within(std::string_view bytes, std::size_t limit) {
     if (auto baggage = Baggage::decode(bytes)) return *baggage;
   }
   ++dropped_count;
-  return {};
+  Baggage lost;
+  lost.mark_lost(Baggage::kEveryBag);
+  return lost;
 }
 
 std::uint64_t dropped_baggage_count() { return dropped_count; }

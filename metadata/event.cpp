@@ -24,6 +24,16 @@ Value Event::field(std::string_view key) const {
   return position ? values[*position] : Value();
 }
 
+Value Process::field(StandardField which) const {
+  switch (which) {
+    case StandardField::kHost: return text_or_null(host);
+    case StandardField::kService: return text_or_null(service);
+    case StandardField::kPid: return pid != 0 ? Value(pid) : Value();
+    case StandardField::kProcName: return text_or_null(name);
+    default: return {};
+  }
+}
+
 std::span<const std::string_view> standard_field_names() { return kStandardFields; }
 
 std::optional<StandardField> find_standard_field(std::string_view name) {

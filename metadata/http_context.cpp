@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::string_view kBaggageKey = "xt";
 constexpr std::size_t kMaxReturnedJoins = 32;
+// A response has a quarter of a request's room for baggage, since nginx fails one whose whole head is over 4 KiB.
+constexpr std::size_t kShareOfResponse = 4;
 
 // `name=value`, as in a baggage member or a header's parameter.
 struct Parameter {
@@ -137,6 +139,7 @@ std::optional<Context> read_request_context(const HeaderReader& headers, const P
   BaggageHeader baggage(headers);
   if (baggage.ours) context->baggage = baggage_from_text(*baggage.ours, propagation.max_baggage);
   foreign.baggage = std::move(baggage.others);
+  foreign.received = context->baggage;
   foreign.parent = context->latest.event;
   context->foreign = std::make_shared<const ForeignState>(std::move(foreign));
   return context;
@@ -174,14 +177,15 @@ std::optional<Context> read_response_context(const HeaderReader& headers, const 
 void write_response_context(const Context& context, HeaderWriter& headers, const Propagation& propagation) {
   remove_response_context(headers);
   if (!context || !context.latest.event) return;
-  if (context.operation)
+  if (context.operation && !(context.foreign && context.operation == context.foreign->parent))
     headers.add("server-timing", "trace;desc=" + w3c::format_traceparent(context, context.operation));
 
   std::string value = w3c::format_traceparent(context, context.latest.event);
   for (const Cause& cause : std::span(context.joined).first(std::min(context.joined.size(), kMaxReturnedJoins))) {
     value += ";join=" + to_string(cause.event);
   }
-  if (const std::string baggage = baggage_to_text(context.baggage, propagation.max_baggage); !baggage.empty()) {
+  const Baggage news = context.baggage.beyond(context.foreign ? context.foreign->received : Baggage());
+  if (const std::string baggage = baggage_to_text(news, propagation.max_baggage / kShareOfResponse); !baggage.empty()) {
     value += ";baggage=" + baggage;
   }
   headers.add("xt-return", value);

@@ -15,6 +15,7 @@ struct ForeignState {
   EventId parent;          // The one that `tracestate` came with.
   std::string tracestate;  // As it came, with any member of ours.
   std::string baggage;     // Without our member.
+  Baggage received;        // What our member held.
 };
 
 namespace w3c {

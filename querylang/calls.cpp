@@ -53,7 +53,7 @@ Expression call(const Node& node, std::vector<Expression> operands) {
     if (operands.size() != 2) throw Diagnostic(node.text, R"(expected InSubnet(x.address, "10.0.0.0/8"))");
     const auto subnet = Subnet::parse(to_text(operands[1].constant.view()));
     if (!subnet) throw Diagnostic(node.operands[1].text, R"(expected a subnet in quotes, such as "10.0.0.0/8")");
-    return {.op = Op::kInSubnet, .operands = {operands[0]}, .subnet = subnet};
+    return {.op = Op::kInSubnet, .operands = {operands[0]}, .constant = operands[1].constant, .subnet = subnet};
   }
   if (equal_ignoring_case(node.name, "Bucket")) {
     if (operands.size() != 2) throw Diagnostic(node.text, "expected Bucket(x.timestamp, 1s)");
@@ -79,8 +79,11 @@ Expression apply(const Node& node, std::vector<Expression> operands) {
     for (const std::size_t side : {0, 1}) read_as_type_of(node.operands[1 - side], node.operands[side], operands[side]);
   }
   if (node.op == Op::kMatches)
-    return {
-        .op = node.op, .operands = {operands[0]}, .pattern = pattern_of(node, operands[1]), .negated = node.negated};
+    return {.op = node.op,
+            .operands = {operands[0]},
+            .constant = operands[1].constant,
+            .pattern = pattern_of(node, operands[1]),
+            .negated = node.negated};
   if ((node.op == Op::kEqual || node.op == Op::kNotEqual) && std::ranges::any_of(operands, is_null_literal)) {
     const Expression test{Op::kIsNull, {operands[is_null_literal(operands[0]) ? 1 : 0]}};
     return node.op == Op::kEqual ? test : Expression{Op::kNot, {test}};

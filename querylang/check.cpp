@@ -314,9 +314,8 @@ class Checker {
 
   Expression field_slot(std::size_t variable, const std::string& name) {
     auto& fields = variables()[variable].fields;
-    const auto known = std::ranges::find(fields, name, &Variable::Field::name);
-    return slot_at(known != fields.end() ? known->slot
-                                         : fields.emplace_back(Variable::Field{name, plan_.slots++}).slot);
+    const auto known = std::ranges::find(fields, name, &Field::name);
+    return slot_at(known != fields.end() ? known->slot : fields.emplace_back(Field{name, plan_.slots++}).slot);
   }
 
   std::optional<std::size_t> find_variable(std::string_view name) {

@@ -15,7 +15,7 @@ namespace {
 std::size_t owner_of(const Plan& plan, std::size_t slot) {
   const auto answers_there = [&](std::size_t probe) { return plan.variables[probe].exists_slot == slot; };
   const auto owner = std::ranges::find_if(plan.variables, [&](const Variable& variable) {
-    return std::ranges::count(variable.fields, slot, &Variable::Field::slot) > 0 ||
+    return std::ranges::count(variable.fields, slot, &Field::slot) > 0 ||
            std::ranges::any_of(variable.probes, answers_there);
   });
   return owner - plan.variables.begin();

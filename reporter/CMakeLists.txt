@@ -1,17 +1,23 @@
 crosstrace_library(reporter INSTALL
   SOURCES
     asio.cpp
+    backend_connection.cpp
     c_api.cpp
     collector.cpp
     current_context.cpp
     file_sink.cpp
     http_sink.cpp
+    live/advice_client.cpp
+    live/advise.cpp
+    live/hooks.cpp
+    live/installed_query.cpp
     registry.cpp
     reporter.cpp
     ring.cpp
+    sampling.cpp
     sender.cpp
     sink.cpp
     thread_state.cpp
     tracepoint.cpp
   PUBLIC crosstrace::metadata crosstrace::asio
-  PRIVATE absl::flat_hash_map Boost::url fmt::fmt)
+  PRIVATE crosstrace::query_runtime absl::flat_hash_map absl::inlined_vector Boost::url fmt::fmt)

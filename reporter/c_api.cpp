@@ -73,7 +73,7 @@ class HeaderList final : public HeaderWriter {
 
 struct crosstrace_tracepoint : detail::Tracepoint {
   crosstrace_tracepoint(std::string_view name, const std::vector<std::string_view>& keys)
-      : Tracepoint(name, Layer::kApp, std::span(keys)), fields(keys.size()) {}
+      : Tracepoint(name, Layer::kApp, detail::TracepointKind::kEither, keys, {}), fields(keys.size()) {}
   using Tracepoint::record_point;
 
   std::size_t fields;

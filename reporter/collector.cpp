@@ -1,8 +1,5 @@
 #include "collector.hpp"
 
-#include <unistd.h>
-
-#include <cerrno>
 #include <utility>
 
 #include "background_thread.hpp"
@@ -16,10 +13,10 @@ constexpr auto kBusyPollInterval = std::chrono::microseconds(200);
 
 }  // namespace
 
-Collector::Collector(Sender& sender, const ReporterOptions& options)
+Collector::Collector(Sender& sender, const ReporterOptions& options, Process process)
     : sender_(sender),
       batch_age_(options.batch_age),
-      process_{options.host, options.service, program_invocation_short_name, ::getpid()},
+      process_(std::move(process)),
       encoder_(Limits{.field_bytes = options.max_field_bytes}),
       thread_(start_background_thread("xt-collector", [this] { run(); })) {}
 

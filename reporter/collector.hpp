@@ -20,7 +20,7 @@ namespace crosstrace {
 // holds its mutex is the rings' one reader, so only one collector may exist at a time.
 class Collector {
  public:
-  Collector(Sender& sender, const ReporterOptions& options);
+  Collector(Sender& sender, const ReporterOptions& options, Process process);
   ~Collector() { stop(); }
 
   // Hands the sender all that has been recorded so far.

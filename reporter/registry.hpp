@@ -1,47 +1,80 @@
-// The tracepoints that the process has.
+// The tracepoints that the process has, and which of them are awake.
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
-#include "crosstrace/context.hpp"
+#include "crosstrace/query/advice_messages.hpp"
 
 namespace crosstrace {
+
+namespace live {
+struct Weave;
+}
 
 namespace detail {
 
 // Outlives its tracepoint, which may be in a library that is unloaded while records of it wait in a ring.
 struct Schema {
-  std::string name;
-  Layer layer;
+  Schema(query::DeclaredTracepoint declaration, std::size_t place);
+
+  const query::DeclaredTracepoint declared;
+  const std::string& name = declared.name;
+  const Layer layer = declared.layer;
   std::vector<std::string> keys;
+  const std::size_t number;  // They count up from zero.
+  mutable std::atomic<bool> is_advised = false;
 };
 
 }  // namespace detail
 
-// Tracepoints add themselves as they are constructed, before main() or in dlopen(). Every method locks.
+// Tracepoints add themselves as they are constructed, before main() or in dlopen(). What is set here holds for those
+// that are added later too. Every method locks, except those that read an atomic.
 class Registry {
  public:
   static Registry& instance();
 
-  const detail::Schema* add(detail::Schema schema, std::atomic<bool>& enabled);
+  const detail::Schema* add(query::DeclaredTracepoint declared, std::atomic<bool>& enabled);
   void remove(std::atomic<bool>& enabled);
+  std::vector<query::DeclaredTracepoint> declared();
+  std::uint64_t tracepoint_generation() const { return tracepoint_generation_; }
 
-  // Wakes all tracepoints, or puts them to sleep: those that are added later too.
-  void set_enabled(bool enabled);
+  // Wakes all tracepoints, or leaves awake only those that live queries need.
+  void set_recording(bool recording);
 
-  // Around fork().
+  void set_weave(std::shared_ptr<const live::Weave> weave);
+  std::shared_ptr<const live::Weave> weave();
+  std::uint64_t weave_generation() const { return weave_generation_.load(std::memory_order_acquire); }
+  bool has_live_joins() const { return has_live_joins_.load(std::memory_order_relaxed); }
+
+  // Around fork(). In the child, the parent's queries stop, and any tracepoint wakes so that it can start its own.
   void lock() { mutex_.lock(); }
   void unlock() { mutex_.unlock(); }
+  void forget_parent_while_locked();
 
  private:
+  struct Switch {
+    const detail::Schema* schema;
+    std::atomic<bool>* enabled;
+  };
+
+  Registry();
+  void set(const Switch& each) const;
+
+  std::atomic<std::uint64_t> tracepoint_generation_ = 0;
+  std::atomic<std::uint64_t> weave_generation_ = 1;
+  std::atomic<bool> has_live_joins_ = false;
+
   std::mutex mutex_;
   std::deque<detail::Schema> schemas_;
-  std::vector<std::atomic<bool>*> switches_;
-  bool enabled_ = false;
+  std::vector<Switch> switches_;
+  bool recording_ = false;
+  std::shared_ptr<const live::Weave> weave_;
 };
 
 }  // namespace crosstrace

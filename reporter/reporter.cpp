@@ -1,6 +1,7 @@
 #include "crosstrace/reporter.hpp"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -14,6 +15,8 @@
 #include "collector.hpp"
 #include "crosstrace/http_context.hpp"
 #include "crosstrace/internal/sender.hpp"
+#include "crosstrace/internal/text.hpp"
+#include "live/advice_client.hpp"
 #include "registry.hpp"
 #include "thread_state.hpp"
 
@@ -21,8 +24,8 @@ namespace crosstrace {
 namespace {
 
 struct Pipeline {
-  Pipeline(std::unique_ptr<Sink> sink, const ReporterOptions& options)
-      : sender(std::move(sink), options), collector(sender, options) {}
+  Pipeline(std::unique_ptr<Sink> sink, const ReporterOptions& options, const Process& process)
+      : sender(std::move(sink), options), collector(sender, options, process) {}
 
   Sender sender;
   Collector collector;
@@ -33,9 +36,10 @@ struct Reporter {
   std::mutex mutex;
   ReporterOptions options;
   std::shared_ptr<Pipeline> pipeline;
-  bool forked = false;  // In a child that has yet to start a pipeline of its own.
-  // A child's copies of its ancestors' pipelines. Their threads do not exist here, so they cannot be destroyed.
-  std::vector<std::shared_ptr<Pipeline>> inherited;
+  std::shared_ptr<live::AdviceClient> live;
+  bool forked = false;  // In a child that has yet to start threads of its own.
+  // A child's copies of its ancestors' two. Their threads do not exist here, so they cannot be destroyed.
+  std::vector<std::shared_ptr<void>> inherited;
 };
 
 Reporter& reporter() {
@@ -47,12 +51,23 @@ void default_to_environment(std::string& setting, const char* variable) {
   if (const char* const value = std::getenv(variable); setting.empty() && value != nullptr) setting = value;
 }
 
-ReporterOptions with_defaults(ReporterOptions options) {
+Result<ReporterOptions> with_defaults(ReporterOptions options) {
   default_to_environment(options.to, "CROSSTRACE_TO");
   default_to_environment(options.service, "CROSSTRACE_SERVICE");
   default_to_environment(options.service, "OTEL_SERVICE_NAME");
   if (options.service.empty()) options.service = program_invocation_short_name;
   if (options.host.empty()) options.host = boost::asio::ip::host_name();
+  default_to_environment(options.live, "CROSSTRACE_LIVE");
+  if (options.live.empty() && is_url(options.to)) options.live = options.to;
+  if (equal_ignoring_case(options.live, "off")) options.live.clear();
+  if (!options.sampling) {
+    std::string text;
+    default_to_environment(text, "CROSSTRACE_SAMPLE");
+    const auto sampling = parse_sampling(text.empty() ? "1" : text);
+    if (!sampling) return Error{"CROSSTRACE_SAMPLE: " + sampling.error().message};
+    options.sampling = *sampling;
+  }
+  if (options.to.empty() || options.sampling->is_off) options.sampling = {0, true};
   if (!options.warn) {
     options.warn = [](std::string_view message) {
       std::fputs(fmt::format("crosstrace: {}\n", message).c_str(), stderr);
@@ -61,16 +76,37 @@ ReporterOptions with_defaults(ReporterOptions options) {
   return options;
 }
 
-Result<void> start_pipeline(Reporter& state) {
-  auto sink = open_sink(state.options.to);
-  if (!sink) return sink.error();
-  state.pipeline = std::make_shared<Pipeline>(*std::move(sink), state.options);
+Result<void> start_threads(Reporter& state, const std::vector<query::PublishedQuery>& inherited = {}) {
+  const ReporterOptions& options = state.options;
+  const Process process{options.host, options.service, program_invocation_short_name, ::getpid()};
+  auto connection =
+      options.live.empty() ? std::unique_ptr<BackendConnection>() : BackendConnection::create(options.live);
+  if (!options.sampling->is_off) {
+    auto sink = open_sink(options.to);
+    if (!sink) return sink.error();
+    if (connection) state.pipeline = std::make_shared<Pipeline>(*std::move(sink), options, process);
+  }
+  if (!connection)
+    return Error{fmt::format("cannot get live queries from {}: {}", options.live, connection.error().message)};
+
+  recording_settings.clock = options.clock;
+  recording_settings.field_bytes = options.max_field_bytes;
+  recording_settings.ring_bytes = options.thread_buffer_bytes;
+  recording_settings.sampled_share = options.sampling->share;
+  recording_settings.is_on = state.pipeline != nullptr;
+  if (*connection)
+    state.live = std::make_shared<live::AdviceClient>(*std::move(connection), options, process, inherited);
+  Registry::instance().set_recording(state.pipeline != nullptr);
   return {};
 }
 
-ReporterStats stop_pipeline(Reporter& state) {
-  Registry::instance().set_enabled(false);
+ReporterStats stop_threads(Reporter& state) {
+  Registry::instance().set_recording(false);
+  recording_settings.is_on = false;
+  recording_settings.sampled_share = 1;
   state.forked = false;
+  state.live.reset();
+  Registry::instance().set_weave(std::make_shared<const live::Weave>());
   const std::shared_ptr<Pipeline> pipeline = std::exchange(state.pipeline, nullptr);
   if (!pipeline) return {};
   pipeline->collector.stop();
@@ -104,16 +140,26 @@ void after_fork() {
 void resume_in_child() {
   Reporter& state = reporter();
   const std::lock_guard lock(state.mutex);
-  if (!std::exchange(state.forked, false)) return;
-  if (const auto started = start_pipeline(state); !started) state.options.warn(started.error().message);
+  if (std::exchange(state.forked, false)) {
+    std::vector<query::PublishedQuery> inherited;
+    for (const auto weave = Registry::instance().weave(); const auto& installed : weave->queries)
+      inherited.push_back(installed->published());
+    if (const auto started = start_threads(state, inherited); !started) {
+      state.options.warn(started.error().message);
+      stop_threads(state);
+    }
+  }
+  recording_settings.before_next_event = nullptr;
 }
 
 void after_fork_in_child() {
   Reporter& state = reporter();
-  if (state.pipeline) {
+  if (state.pipeline || state.live) {
     state.inherited.push_back(std::exchange(state.pipeline, nullptr));
+    state.inherited.push_back(std::exchange(state.live, nullptr));
     state.forked = true;
-    recording_settings.before_first_event = resume_in_child;
+    recording_settings.before_next_event = resume_in_child;
+    Registry::instance().forget_parent_while_locked();
   }
   RingPool::instance().clear_while_locked();
   this_thread.forget_parent();
@@ -134,17 +180,15 @@ Result<void> start_reporting(ReporterOptions options) {
   install_process_hooks();
   Reporter& state = reporter();
   const std::lock_guard lock(state.mutex);
-  stop_pipeline(state);
-  state.options = with_defaults(std::move(options));
-  if (state.options.to.empty()) return {};
-  if (auto started = start_pipeline(state); !started) return started;
+  stop_threads(state);
+  auto complete = with_defaults(std::move(options));
+  if (!complete) return complete.error();
+  state.options = *std::move(complete);
+  if (state.options.to.empty() && state.options.live.empty()) return {};
+  if (auto started = start_threads(state); !started) return started;
   // A child opens the file anew, perhaps from another directory, as daemons do.
-  if (!is_url(state.options.to)) state.options.to = std::filesystem::absolute(state.options.to);
-
-  recording_settings.clock = state.options.clock;
-  recording_settings.field_bytes = state.options.max_field_bytes;
-  recording_settings.ring_bytes = state.options.thread_buffer_bytes;
-  Registry::instance().set_enabled(true);
+  if (state.pipeline && !is_url(state.options.to)) state.options.to = std::filesystem::absolute(state.options.to);
+  if (state.live) state.live->await_first_poll(state.options.live_wait);
   return {};
 }
 
@@ -157,7 +201,7 @@ bool flush_reports(Duration timeout) {
 
 ReporterStats stop_reporting() {
   const std::lock_guard lock(reporter().mutex);
-  return stop_pipeline(reporter());
+  return stop_threads(reporter());
 }
 
 ReporterStats reporter_stats() {

@@ -5,6 +5,8 @@
 #include <random>
 #include <utility>
 
+#include "live/hooks.hpp"
+
 namespace crosstrace {
 
 Context* ThreadState::exchange_scoped(Context* context) { return std::exchange(scoped_, context); }
@@ -22,8 +24,15 @@ Context& ThreadState::own_context() {
   return *own_;
 }
 
+live::HookCache& ThreadState::hook_cache() {
+  if (hook_cache_ == nullptr) {
+    hook_cache_ = new live::HookCache;
+    clean_up_at_exit();
+  }
+  return *hook_cache_;
+}
+
 Ring& ThreadState::acquire_ring() {
-  if (const auto hook = recording_settings.before_first_event.load()) hook();
   ring_ = RingPool::instance().acquire(recording_settings.ring_bytes);
   clean_up_at_exit();
   return *ring_;
@@ -41,6 +50,7 @@ void ThreadState::clean_up_at_exit() {
     pthread_key_create(&created, [](void* pointer) {
       auto& state = *static_cast<ThreadState*>(pointer);
       delete std::exchange(state.own_, nullptr);
+      delete std::exchange(state.hook_cache_, nullptr);
       if (state.ring_ != nullptr) RingPool::instance().release(std::exchange(state.ring_, nullptr));
     });
     return created;

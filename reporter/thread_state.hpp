@@ -11,12 +11,18 @@
 
 namespace crosstrace {
 
+namespace live {
+class HookCache;
+}
+
 // What recording reads of the reporter's options.
 struct RecordingSettings {
   std::atomic<Timestamp (*)()> clock = nullptr;
   std::atomic<std::size_t> field_bytes = 0;
   std::atomic<std::size_t> ring_bytes = 0;
-  std::atomic<void (*)()> before_first_event = nullptr;  // Runs on each thread that is about to take a ring.
+  std::atomic<bool> is_on = false;
+  std::atomic<double> sampled_share = 1;
+  std::atomic<void (*)()> before_next_event = nullptr;  // It clears this itself.
 };
 
 inline constinit RecordingSettings recording_settings;
@@ -29,6 +35,7 @@ class ThreadState {
   Context* exchange_scoped(Context* context);
 
   Ring& ring() { return ring_ != nullptr ? *ring_ : acquire_ring(); }
+  live::HookCache& hook_cache();
 
   // SplitMix64 from a random seed: an ID is never zero, and a thread never repeats one.
   std::uint64_t random_id() {
@@ -51,6 +58,7 @@ class ThreadState {
   Context* scoped_ = nullptr;
   Context* own_ = nullptr;
   Ring* ring_ = nullptr;
+  live::HookCache* hook_cache_ = nullptr;
   std::uint64_t counter_ = 0;
 };
 

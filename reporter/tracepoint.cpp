@@ -3,11 +3,14 @@
 #include <exception>
 
 #include "crosstrace/current_context.hpp"
+#include "live/advise.hpp"
 #include "record.hpp"
 #include "thread_state.hpp"
 
 namespace crosstrace::detail {
 namespace {
+
+using live::Passage;
 
 Timestamp now() {
   const auto clock = recording_settings.clock.load(std::memory_order_relaxed);
@@ -28,28 +31,19 @@ void write_value(std::byte*& cursor, const FlatValue& flat) {
   cursor += flat.bytes.size();
 }
 
-struct Occurrence {
-  const Schema& schema;
-  EventKind kind;
-  EventId operation;
-  Timestamp time;
-  std::span<const Value> values;
-  Value error{};
-};
-
 // Puts the event into the thread's ring, and moves `context` past it. If the ring is full the context moves all the
 // same, so that the tree shows a missing report.
-[[gnu::flatten]] EventId record(Context& context, const Occurrence& event) {
+[[gnu::flatten]] void record(Context& context, const Passage& event, EventKind kind, EventId operation) {
   const std::size_t limit = recording_settings.field_bytes.load(std::memory_order_relaxed);
-  const bool is_end = event.kind == EventKind::kEnd;
+  const bool is_end = kind == EventKind::kEnd;
   const RecordHeader header{.schema = &event.schema,
                             .task = context.task,
-                            .id = {this_thread.random_id()},
-                            .operation = event.operation,
+                            .id = event.id,
+                            .operation = operation,
                             .time = event.time,
                             .edges = static_cast<std::uint32_t>(context.joined.size() + (context.latest.event ? 1 : 0)),
                             .values = static_cast<std::uint16_t>(event.values.size() + (is_end ? 1 : 0)),
-                            .kind = event.kind};
+                            .kind = kind};
 
   std::size_t size = sizeof header + header.edges * sizeof(RecordEdge) + header.values * sizeof(RecordValue);
   for (const Value& value : event.values) size += flatten_within(value, limit).bytes.size();
@@ -66,58 +60,96 @@ struct Occurrence {
     ring.commit();
   }
   context.advance(header.id, event.schema.layer);
-  return header.id;
 }
 
-Schema describe(std::string_view name, Layer layer, std::span<const std::string_view> keys) {
-  Schema schema{std::string(name), layer, {}};
-  for (const std::string_view key : keys) schema.keys.push_back(own_field_key(key));
-  return schema;
+query::DeclaredTracepoint declare(std::string_view name, Layer layer, TracepointKind kind,
+                                  std::span<const std::string_view> keys, std::span<const Value> examples) {
+  query::DeclaredTracepoint declared{std::string(name), layer, static_cast<query::DeclaredTracepoint::Kind>(kind), {}};
+  for (std::size_t i = 0; i < keys.size(); ++i)
+    declared.keys.push_back({own_field_key(keys[i]), i < examples.size() ? type_of(examples[i]) : ValueType::kNull});
+  return declared;
+}
+
+Context& context_for_event() {
+  if (const auto hook = recording_settings.before_next_event.load(std::memory_order_relaxed)) [[unlikely]] {
+    hook();
+  }
+  return this_thread.context();
+}
+
+bool is_recorded(const Context& context) {
+  return context.sampled && recording_settings.is_on.load(std::memory_order_relaxed);
+}
+
+bool is_advised(const Schema& schema) { return schema.is_advised.load(std::memory_order_relaxed); }
+
+// Baggage travels beside a context, which no message carries unless it has a parent to name.
+void make_sendable(Context& context, const Passage& event) {
+  if (!context.latest.event && !context.sampled) context.latest = {event.id, event.schema.layer};
+}
+
+void pass_point(Context& context, const Schema& schema, std::span<const Value> values) {
+  const bool records = is_recorded(context);
+  const bool advises = is_advised(schema);
+  if (!records && !advises) return;
+  const Passage point{schema, {this_thread.random_id()}, now(), values};
+  if (records) record(context, point, EventKind::kPoint, context.operation);
+  if (!advises) return;
+  make_sendable(context, point);
+  live::advise_point(context, point);
 }
 
 }  // namespace
 
-Tracepoint::Tracepoint(std::string_view name, Layer layer, std::span<const std::string_view> keys)
-    : schema_(Registry::instance().add(describe(name, layer, keys), enabled_)) {}
+Tracepoint::Tracepoint(std::string_view name, Layer layer, TracepointKind kind, std::span<const std::string_view> keys,
+                       std::initializer_list<Value> examples)
+    : schema_(Registry::instance().add(declare(name, layer, kind, keys, examples), enabled_)) {}
 
 Tracepoint::~Tracepoint() { Registry::instance().remove(enabled_); }
 
 void Tracepoint::record_point(std::span<const Value> values) const {
-  Context& context = this_thread.context();
-  if (!context) {
-    Context alone = new_task();
-    record(alone, {*schema_, EventKind::kPoint, {}, now(), values});
-  } else if (context.sampled) {
-    record(context, {*schema_, EventKind::kPoint, context.operation, now(), values});
-  }
+  if (Context& context = context_for_event()) return pass_point(context, *schema_, values);
+  Context alone = new_task();
+  pass_point(alone, *schema_, values);
 }
 
 RunningOperation::RunningOperation(const Tracepoint& tracepoint, std::span<const Value> values,
                                    std::optional<Timestamp> time) {
-  Context& context = this_thread.context();
+  Context& context = context_for_event();
   const bool starts_task = !context;
   if (starts_task) context = new_task();
-  if (!context.sampled) return;
+  const Schema& schema = *tracepoint.schema_;
+  const bool records = is_recorded(context);
+  const bool advises = is_advised(schema);
+  if (!starts_task && !records && !advises) return;
 
-  const EventId enclosing = context.operation;
-  context.operation =
-      record(context, {*tracepoint.schema_, EventKind::kBegin, enclosing, time ? *time : now(), values});
-  state_ = {tracepoint.schema_, context.task, context.operation, enclosing, starts_task, std::uncaught_exceptions()};
+  const Passage begin{schema, {this_thread.random_id()}, time ? *time : now(), values};
+  state_ = {&schema, context.task, begin.id, context.operation, starts_task, records, std::uncaught_exceptions()};
+  if (records) record(context, begin, EventKind::kBegin, std::exchange(context.operation, begin.id));
+  if (!advises) return;
+  make_sendable(context, begin);
+  state_->advised = live::advise_begin(context, begin);
+  if (!starts_task && !records && !state_->advised) state_.reset();
 }
 
 void RunningOperation::record_end(std::span<const Value> values, std::optional<Timestamp> time) {
   if (std::uncaught_exceptions() > state_->exceptions) fail("exception");
-  const Value error = state_->error.empty() ? Value() : Value(state_->error);
-  const Occurrence end{*state_->schema, EventKind::kEnd, state_->id, time ? *time : now(), values, error};
+  const Passage end{
+      *state_->schema, {this_thread.random_id()}, time ? *time : now(), values, text_or_null(state_->error)};
+  const auto pass_end = [&](Context& context) {
+    if (state_->is_recorded) record(context, end, EventKind::kEnd, state_->id);
+    if (state_->advised) live::advise_end(*state_->advised, context, end);
+  };
 
-  if (Context& context = this_thread.context(); context.task == state_->task) {
-    record(context, end);
+  if (Context& context = context_for_event(); context.task == state_->task) {
+    pass_end(context);
     if (context.operation == state_->id) context.operation = state_->enclosing;
     if (state_->started_task) context = {};
   } else {
     // The operation ends in another task's time, as when a suspended coroutine is destroyed. That task is not touched.
     Context own{.task = state_->task, .latest = {state_->id, state_->schema->layer}};
-    record(own, end);
+    if (state_->advised) own.baggage = live::baggage_after_begin(*state_->advised);
+    pass_end(own);
   }
   state_.reset();
 }

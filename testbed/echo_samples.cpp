@@ -10,9 +10,6 @@
 namespace crosstrace::testbed {
 namespace {
 
-CROSSTRACE_OPERATION(kCall, "Sample.Call", (request, std::size_t), (bytes, std::size_t));
-CROSSTRACE_OPERATION(kEcho, "Sample.Echo", (bytes, std::size_t));
-
 constexpr auto kTimeout = std::chrono::seconds(60);
 constexpr std::size_t kLengthSize = sizeof(std::uint32_t);
 
@@ -23,6 +20,8 @@ asio::awaitable<Result<void>> fill_to(tcp::Connection& connection, std::size_t s
 }
 
 asio::awaitable<void> echo(tcp::Connection& connection) {
+  // Within the function, so that only a process that runs the sample declares it.
+  static const OperationTracepoint<std::size_t> kEcho("Sample.Echo", Layer::kApp, {"bytes"});
   connection.set_timeout(kTimeout);
   for (Result<void> going; going;) {
     const bool arriving = co_await connection.await_request();
@@ -75,6 +74,7 @@ asio::awaitable<Result<void>> call_echo_sample(asio::any_io_executor executor, E
       co_await timer.async_wait(asio::use_awaitable);
     }
     const std::string request = random_request(calls.size, random);
+    static const OperationTracepoint<std::size_t, std::size_t> kCall("Sample.Call", Layer::kApp, {"request", "bytes"});
     auto call = kCall.begin(number + 1, calls.size);
     if (number % calls.requests == 0) connection = co_await tcp::connect(executor, calls.server, kTimeout);
     Result<void> done = connection ? Result<void>() : connection.error();

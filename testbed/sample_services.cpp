@@ -8,8 +8,6 @@
 namespace crosstrace::testbed {
 namespace {
 
-CROSSTRACE_OPERATION(kWork, "Sample.Work", (path, std::string_view), (inputs, std::size_t));
-
 constexpr std::uint32_t kTtl = 60;
 
 class WebService {
@@ -21,7 +19,7 @@ class WebService {
     for (const std::string& base : sample_.calls) calls.push_back(client_.fetch({.target = base + request.target}));
     const auto answers = co_await when_all(std::move(calls));
 
-    const auto work = kWork.begin(std::string_view(request.target).substr(0, request.target.find('?')), answers.size());
+    const auto work = work_.begin(std::string_view(request.target).substr(0, request.target.find('?')), answers.size());
     asio::steady_timer timer(co_await asio::this_coro::executor, sample_.work);
     co_await timer.async_wait(asio::use_awaitable);
     http::Response response{.body = request.target + '\n'};
@@ -34,6 +32,8 @@ class WebService {
   }
 
  private:
+  // A member, so that only a process that runs the sample declares it.
+  const OperationTracepoint<std::string_view, std::size_t> work_{"Sample.Work", Layer::kApp, {"path", "inputs"}};
   WebSample sample_;
   http::Client client_;
 };

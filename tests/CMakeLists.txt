@@ -12,32 +12,37 @@ add_subdirectory(benchmarks)
 # Tests spend their time in the libraries, so their own code is compiled quickly rather than well.
 add_compile_options(-O0)
 
-add_library(test_support STATIC support/documented_servers.cpp support/events.cpp support/networks.cpp support/programs.cpp support/sockets.cpp)
+add_library(test_support STATIC support/documented_servers.cpp support/events.cpp support/live_backend.cpp
+                                support/networks.cpp support/programs.cpp support/sockets.cpp)
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PRIVATE CROSSTRACE_PROGRAM="$<PATH:RELATIVE_PATH,$<TARGET_FILE:crosstrace>,${CMAKE_CURRENT_BINARY_DIR}>")
 target_link_libraries(test_support PUBLIC crosstrace::backend crosstrace::capture crosstrace::testbed test_packets fmt::fmt
-                                          GTest::gmock GTest::gtest_main)
+                                          GTest::gmock)
 
 function(crosstrace_test folder)
   string(REPLACE "-" "_" target "${folder}_test")
   list(TRANSFORM ARGN PREPEND ${folder}/)
   add_executable(${target} ${ARGN})
-  target_link_libraries(${target} PRIVATE test_support absl::strings rapidcheck)
+  target_link_libraries(${target} PRIVATE test_support absl::strings GTest::gtest_main rapidcheck)
   add_dependencies(${target} crosstrace)
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
                        PROPERTIES ENVIRONMENT "RC_PARAMS=seed=7831 max_success=300")
 endfunction()
 
 crosstrace_test(metadata batch_test.cpp http_context_test.cpp properties_test.cpp)
-crosstrace_test(reporter coroutines_test.cpp delivery_test.cpp tracepoint_test.cpp)
+crosstrace_test(reporter coroutines_test.cpp delivery_test.cpp live_test.cpp tracepoint_test.cpp)
 crosstrace_test(protocol-shims capture_causes_test.cpp capture_http2_test.cpp capture_packets_test.cpp capture_streams_test.cpp db_test.cpp
                 dns_test.cpp http_test.cpp segment_test.cpp)
 target_include_directories(protocol_shims_test PRIVATE ../protocol-shims)
 target_link_libraries(protocol_shims_test PRIVATE crosstrace::agent)
-crosstrace_test(querylang language_test.cpp)
+crosstrace_test(querylang advice_test.cpp language_test.cpp)
 crosstrace_test(backend access_log_test.cpp formats_test.cpp model_test.cpp store_test.cpp tree_test.cpp)
 crosstrace_test(end-to-end agent_test.cpp capture_test.cpp check_test.cpp commands_test.cpp database_test.cpp dns_proxy_test.cpp
-                get_test.cpp http2_test.cpp http_proxy_test.cpp recursion_test.cpp run_test.cpp servers_test.cpp tcp_proxy_test.cpp tls_test.cpp whole_system_test.cpp)
+                get_test.cpp http2_test.cpp http_proxy_test.cpp live_equals_stored_test.cpp live_test.cpp
+                recursion_test.cpp run_test.cpp servers_test.cpp tcp_proxy_test.cpp tls_test.cpp whole_system_test.cpp)
+add_executable(random_program end-to-end/random_program.cpp)
+target_link_libraries(random_program PRIVATE crosstrace::shims fmt::fmt)
+add_dependencies(end_to_end_test random_program)
 
 if(NOT CROSSTRACE_SANITIZE)
   add_test(NAME Package.AnOutsideProjectBuildsAgainstTheInstalledLibraries

@@ -2,90 +2,19 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 #include <boost/url/parse.hpp>
 #include <fmt/core.h>
 
+#include "api/live_routes.hpp"
 #include "crosstrace/backend/ingest.hpp"
 #include "crosstrace/backend/json_forms.hpp"
 #include "crosstrace/internal/batch.hpp"
 #include "crosstrace/internal/text.hpp"
 #include "crosstrace/internal/xtr.hpp"
-#include "crosstrace/query/suggestion.hpp"
 
 namespace crosstrace::backend {
 namespace {
-
-// Those of the URL, or the members of a JSON body. Taking one removes it, so that those left over are unknown.
-class Parameters {
- public:
-  void add(std::string name, std::string value) { values_[std::move(name)] = std::move(value); }
-
-  Result<void> add_json(std::string_view body) {
-    const auto parsed = parse_json(body);
-    if (!parsed || !parsed->is_object())
-      return Error{R"(expected a JSON object such as {"query": "From e In * Select COUNT"})"};
-    for (const auto& [key, value] : parsed->get_object()) {
-      if (!value.is_null()) add(key, value.is_string() ? std::string(value.get_string()) : to_json_text(value));
-    }
-    return {};
-  }
-
-  std::string text(std::string_view name) {
-    known_.push_back(name);
-    const auto entry = values_.extract(std::string(name));
-    return entry ? entry.mapped() : "";
-  }
-
-  template <typename Number>
-  Number number(std::string_view name, Number otherwise) {
-    const std::string given = text(name);
-    const auto parsed = given.empty() ? otherwise : parse_number<Number>(given);
-    if (!parsed) error_ = Error{fmt::format("{} must be a whole number, not \"{:.40}\"", name, given)};
-    return parsed.value_or(otherwise);
-  }
-
-  bool flag(std::string_view name) {
-    const std::string given = text(name);
-    if (!given.empty() && given != "true" && given != "false")
-      error_ = Error{fmt::format("{} must be true or false", name)};
-    return given == "true";
-  }
-
-  TimeRange time_range() {
-    const auto time = [this](std::string_view name, Timestamp otherwise) {
-      return Timestamp(Duration(number(name, otherwise.time_since_epoch().count())));
-    };
-    return {time("since", Timestamp::min()), time("until", Timestamp::max())};
-  }
-
-  Result<void> check() const {
-    if (values_.empty()) return error_;
-    const std::string& name = values_.begin()->first;
-    return Error{fmt::format("there is no parameter {:.40}{}", name, query::did_you_mean(name, known_))};
-  }
-
- private:
-  std::map<std::string, std::string> values_;
-  std::vector<std::string_view> known_;
-  Result<void> error_;
-};
-
-struct Call {
-  std::string_view body;
-  std::string_view task;  // What stands for the `*` of the route's path.
-  Parameters parameters;
-  Store& store;
-  const Budget& budget;
-};
-
-ApiReply json_reply(const json::value& value) { return {.body = to_json_text(value) + '\n'}; }
-
-Result<ApiReply> table_reply(const Result<query::Table>& table) {
-  if (!table) return table.error();
-  return json_reply(to_typed_json(*table));
-}
 
 Result<ApiReply> health(Call& /*call*/) { return ApiReply{.body = "ok\n", .content_type = "text/plain"}; }
 
@@ -96,8 +25,7 @@ Result<ApiReply> take_reports(Call& call) {
 }
 
 Result<ApiReply> answer_query(Call& call) {
-  if (auto added = call.body.empty() ? Result<void>() : call.parameters.add_json(call.body); !added)
-    return added.error();
+  if (auto added = call.parameters.add_json(call.body); !added) return added.error();
   const std::string text = call.parameters.text("query");
   const TimeRange time = call.parameters.time_range();
   if (auto checked = call.parameters.check(); !checked) return checked.error();
@@ -119,9 +47,10 @@ Result<ApiReply> find_tasks(Call& call) {
 }
 
 Result<ApiReply> find_tracepoints(Call& call) {
-  const TimeRange time = call.parameters.time_range();
+  const bool is_live = call.parameters.flag("live");
+  const TimeRange time = is_live ? TimeRange() : call.parameters.time_range();
   if (auto checked = call.parameters.check(); !checked) return checked.error();
-  return table_reply(list_tracepoints(call.store, time, call.budget));
+  return table_reply(is_live ? call.live.tracepoints() : list_tracepoints(call.store, time, call.budget));
 }
 
 ApiReply tree_reply(const TaskTree& tree, const Limits& /*limits*/) { return json_reply(to_json(tree)); }
@@ -138,8 +67,8 @@ ApiReply xtr_reply(const TaskTree& tree, const Limits& limits) {
 
 template <ApiReply (*Render)(const TaskTree&, const Limits&)>
 Result<ApiReply> get_task(Call& call) {
-  const auto task = parse_task_id(call.task);
-  if (!task) return Error{fmt::format("\"{:.40}\" is not a task ID: expected hex digits", call.task)};
+  const auto task = parse_task_id(call.wildcard);
+  if (!task) return Error{fmt::format("\"{:.40}\" is not a task ID: expected hex digits", call.wildcard)};
   ApiReply reply;
   const Limits& limits = call.budget.limits;
   if (auto found = with_task(call.store, *task, limits, [&](const TaskTree& tree) { reply = Render(tree, limits); });
@@ -163,6 +92,12 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/v1/tasks", find_tasks},
     {"GET", "/v1/tasks/*", get_task<tree_reply>},
     {"GET", "/v1/tasks/*/reports", get_task<xtr_reply>},
+    {"POST", "/v1/live", install_live_query},
+    {"GET", "/v1/live", list_live_queries},
+    {"GET", "/v1/live/*", read_live_query},
+    {"DELETE", "/v1/live/*", remove_live_query},
+    {"GET", "/metrics", scrape_metrics},
+    {"POST", "/v1/advice", give_advice},
 });
 
 bool matches(std::string_view pattern, std::string_view path, std::string_view& wildcard) {
@@ -187,15 +122,15 @@ ApiReply error_reply(unsigned status, std::string_view message) {
   return reply;
 }
 
-ApiReply route(const ApiRequest& request, Store& store, const Budget& budget) {
+ApiReply route(const ApiRequest& request, Store& store, LiveQueries& live, const Budget& budget) {
   const auto url = boost::urls::parse_origin_form(request.target);
   if (!url) return error_reply(400, "the URL is malformed (percent-encode its parameters)");
-  Call call{request.body, {}, {}, store, budget};
+  Call call{request.body, {}, {}, store, live, budget};
   for (const auto& parameter : url->params()) call.parameters.add(parameter.key, parameter.value);
 
   bool path_exists = false;
   for (const Route& each : kRoutes) {
-    if (!matches(each.path, url->encoded_path(), call.task)) continue;
+    if (!matches(each.path, url->encoded_path(), call.wildcard)) continue;
     path_exists = true;
     if (each.method != request.method) continue;
     Result<ApiReply> reply = each.handle(call);

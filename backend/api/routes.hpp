@@ -1,11 +1,14 @@
 // The API's routes: a request in, a reply out, with no sockets.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "crosstrace/backend/questions.hpp"
 #include "crosstrace/backend/store.hpp"
+#include "live/live_queries.hpp"
 
 namespace crosstrace::backend {
 
@@ -15,16 +18,25 @@ struct ApiRequest {
   std::string_view body;
 };
 
+// A reply's body is made once it is ready, or the time is up. Until then no thread waits for it.
+struct Delay {
+  LiveChange awaited;  // Only this can make it ready.
+  Duration longest;
+  std::function<bool()> is_ready;
+  std::function<std::string()> body;
+};
+
 struct ApiReply {
   unsigned status = 200;
   std::string body;
   std::string_view content_type = "application/json";
+  std::optional<Delay> delay{};
 };
 
 ApiReply error_reply(unsigned status, std::string_view message);
 
 // May block for as long as the budget allows. Any thread may call it.
-ApiReply route(const ApiRequest& request, Store& store, const Budget& budget);
+ApiReply route(const ApiRequest& request, Store& store, LiveQueries& live, const Budget& budget);
 
 // Whether the request is one of those that read the store, which may be slow.
 bool is_question(const ApiRequest& request);

@@ -1,9 +1,13 @@
 #include <csignal>
+#include <list>
+#include <map>
 #include <utility>
 
+#include <boost/asio/as_tuple.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
@@ -52,16 +56,20 @@ asio::awaitable<void> send(beast::tcp_stream& stream, const ApiReply& reply, boo
 class Server {
  public:
   Server(Store& store, const ServerOptions& options)
-      : store_(store), options_(options), budget_{options.limits, true, &stopping_} {}
+      : store_(store),
+        options_(options),
+        budget_{options.limits, true, &stopping_},
+        live_(options.kept_queries, options.limits, std::bind_front(&Server::wake, this)) {}
 
   Result<void> run() {
+    if (auto restored = live_.restore(options_.warn); !restored) return restored;
     const tcp::endpoint endpoint(options_.address, options_.port);
     beast::error_code error;
     acceptor_.open(endpoint.protocol(), error);
     if (!error) acceptor_.set_option(tcp::acceptor::reuse_address(true), error);
     if (!error) acceptor_.bind(endpoint, error);
     if (!error) acceptor_.listen(tcp::acceptor::max_listen_connections, error);
-    if (error) return Error{lower_case(error.message())};
+    if (error) return Error{lower_case(error.message()), kCannotListen};
 
     asio::signal_set signals(io_, SIGINT, SIGTERM);
     signals.async_wait([this](beast::error_code /*error*/, int /*signal*/) { io_.stop(); });
@@ -142,15 +150,36 @@ class Server {
     const bool head_only = message.method() == http::verb::head;
     const ApiRequest request{head_only ? "GET" : message.method_string(), message.target(), message.body()};
     asio::thread_pool& pool = is_question(request) ? questions_ : writers_;
-    const ApiReply reply = co_await asio::co_spawn(pool, handle(request), use_awaitable);
+    ApiReply reply = co_await asio::co_spawn(pool, handle(request), use_awaitable);
+    if (reply.delay) {
+      co_await wait_out(*reply.delay);
+      reply.body = co_await asio::co_spawn(pool, body_after(*reply.delay), use_awaitable);
+    }
     co_await send(stream, reply, !head_only, message.keep_alive());
     co_return message.keep_alive();
+  }
+
+  asio::awaitable<void> wait_out(const Delay& delay) {
+    std::list<asio::steady_timer>& waiting = waiting_[delay.awaited];
+    const auto timer = waiting.emplace(waiting.end(), io_, delay.longest);
+    while (timer->expiry() > asio::steady_timer::clock_type::now() && !delay.is_ready())
+      co_await timer->async_wait(asio::as_tuple(use_awaitable));
+    waiting.erase(timer);
+  }
+
+  static asio::awaitable<std::string> body_after(const Delay& delay) { co_return delay.body(); }
+
+  // From any thread.
+  void wake(LiveChange change) {
+    asio::post(io_, [this, change] {
+      for (asio::steady_timer& timer : waiting_[change]) timer.cancel();
+    });
   }
 
   asio::awaitable<ApiReply> handle(ApiRequest request) {
     ApiReply reply;
     try {
-      reply = route(request, store_, budget_);
+      reply = route(request, store_, live_, budget_);
     } catch (const std::exception& failure) {
       reply = error_reply(500, failure.what());
     }
@@ -165,9 +194,11 @@ class Server {
   const ServerOptions& options_;
   std::atomic<bool> stopping_ = false;
   Budget budget_;
+  LiveQueries live_;
   // The pools go first when the server is destroyed: what waits in them holds sockets of `io_`.
   asio::io_context io_;
   tcp::acceptor acceptor_{io_};
+  std::map<LiveChange, std::list<asio::steady_timer>> waiting_;
   asio::thread_pool writers_{kWriterThreads};
   asio::thread_pool questions_{kQuestionThreads};
 };

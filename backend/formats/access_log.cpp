@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "crosstrace/http_context.hpp"
+#include "crosstrace/internal/flat_value.hpp"
 #include "crosstrace/internal/http_target.hpp"
 #include "crosstrace/internal/text.hpp"
 #include "formats/record.hpp"
@@ -134,20 +135,18 @@ std::string recorded_path(std::string_view target, bool record_query_strings) {
   return http::with_query_masked(http::path_and_query(target.substr(0, target.find('#'))), record_query_strings);
 }
 
-Value text_value(std::string_view text) { return text.empty() ? Value() : Value(text); }
-
 Value number_value(std::string_view text) {
   const auto number = parse_number<std::int64_t>(text.substr(text.starts_with('+') ? 1 : 0));
   return number ? Value(*number) : Value();
 }
 
 void add_request(const Pairs& record, bool record_query_strings, Fields& fields) {
-  fields.add("method", text_value(record["method"]));
-  fields.add("authority", text_value(http::recorded_authority(record["authority"])));
-  fields.add("path", text_value(recorded_path(record["path"], record_query_strings)));
-  fields.add("peer", text_value(record["peer"]));
+  fields.add("method", text_or_null(record["method"]));
+  fields.add("authority", text_or_null(http::recorded_authority(record["authority"])));
+  fields.add("path", text_or_null(recorded_path(record["path"], record_query_strings)));
+  fields.add("peer", text_or_null(record["peer"]));
   fields.add("peerPort", number_value(record["peerport"]));
-  fields.add("local", text_value(record["local"]));
+  fields.add("local", text_or_null(record["local"]));
   fields.add("localPort", number_value(record["localport"]));
 }
 
@@ -170,8 +169,8 @@ void add_response(const Pairs& record, Fields& fields) {
   for (const char* const key : {"queueTime", "connectTime", "upstreamTime"}) {
     if (const auto time = duration_of(record[lower_case(key)], record["unit"])) fields.add(key, *time);
   }
-  fields.add("cache", text_value(cache_status(record["cache"])));
-  fields.add("outcome", record["outcome"] == "--" ? Value() : text_value(record["outcome"]));
+  fields.add("cache", text_or_null(cache_status(record["cache"])));
+  fields.add("outcome", record["outcome"] == "--" ? Value() : text_or_null(record["outcome"]));
 }
 
 }  // namespace

@@ -5,8 +5,6 @@
 namespace crosstrace::backend {
 namespace {
 
-Value text_or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
-
 const Event* partner_of(const TaskTree& tree, const Node& node) {
   return node.partner != kNoNode ? tree[node.partner].event : nullptr;
 }
@@ -52,14 +50,10 @@ Value Tuple::standard(StandardField field) const {
     case StandardField::kName: return main->shape->name;
     case StandardField::kLayer: return to_string(main->shape->layer);
     case StandardField::kTimestamp: return main->time;
-    case StandardField::kHost: return text_or_null(main->process->host);
-    case StandardField::kService: return text_or_null(main->process->service);
-    case StandardField::kPid: return main->process->pid != 0 ? Value(main->process->pid) : Value();
-    case StandardField::kProcName: return text_or_null(main->process->name);
     case StandardField::kDuration: return duration() ? Value(*duration()) : Value();
     case StandardField::kError: return error();
+    default: return main->process->field(field);
   }
-  return {};
 }
 
 Value Tuple::field(std::string_view key) const {

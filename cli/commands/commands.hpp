@@ -11,6 +11,7 @@ void add_check(Command& program);
 void add_demo(Command& program);
 void add_get(Command& program);
 void add_import(Command& program);
+void add_live(Command& program);
 void add_logs(Command& program);
 void add_proxy(Command& program);
 void add_query(Command& program);

@@ -1,9 +1,12 @@
 // Not in the help, and no part of the stable interface: `demo` and the tests start their services with it.
 
+#include <cerrno>
+
 #include <boost/asio/io_context.hpp>
 
 #include "commands/commands.hpp"
 #include "crosstrace/internal/text.hpp"
+#include "crosstrace/testbed/block_store.hpp"
 #include "crosstrace/testbed/echo_samples.hpp"
 #include "crosstrace/testbed/sample_services.hpp"
 #include "flags.hpp"
@@ -18,6 +21,9 @@ struct Arguments {
   testbed::WebSample web;
   std::multimap<std::string, Address> records;
   testbed::EchoCalls calls;
+  testbed::NameNodeSample name_node;
+  testbed::BlockReads reads;
+  std::string program_name;
 };
 
 void add_web(Command& sample) {
@@ -67,8 +73,19 @@ void add_echo(Command& sample) {
   });
 }
 
-asio::awaitable<void> call(asio::any_io_executor executor, testbed::EchoCalls calls, Result<void>& outcome) {
-  outcome = co_await testbed::call_echo_sample(std::move(executor), calls);
+asio::awaitable<void> keep_outcome(asio::awaitable<Result<void>> work, Result<void>& outcome) {
+  outcome = co_await std::move(work);
+}
+
+Outcome run_client(const ReporterOptions& reporting,
+                   const std::function<asio::awaitable<Result<void>>(asio::any_io_executor)>& work) {
+  if (auto started = start_reporting(reporting); !started) return started.error();
+  asio::io_context io(1);
+  Result<void> outcome;
+  spawn(io.get_executor(), keep_outcome(work(io.get_executor()), outcome));
+  io.run();
+  if (!outcome) print_error(outcome.error().message);
+  return outcome ? Exit::kSuccess : Exit::kRequestFailed;
 }
 
 void add_call(Command& sample) {
@@ -82,14 +99,65 @@ void add_call(Command& sample) {
   command.option({"--size", "N", "Bytes a request"}, calls.size, as_count);
   command.option({"--pause", "DURATION", "How long to wait between requests"}, calls.pause, as_duration);
   add_reporting(command, arguments->service.reporting, "caller");
-  command.on_run([arguments]() -> Outcome {
-    if (auto started = start_reporting(arguments->service.reporting); !started) return started.error();
-    asio::io_context io(1);
-    Result<void> outcome;
-    spawn(io.get_executor(), call(io.get_executor(), arguments->calls, outcome));
-    io.run();
-    if (!outcome) print_error(outcome.error().message);
-    return outcome ? Exit::kSuccess : Exit::kRequestFailed;
+  command.on_run([arguments] {
+    return run_client(arguments->service.reporting,
+                      [&](const auto& executor) { return testbed::call_echo_sample(executor, arguments->calls); });
+  });
+}
+
+void add_name_node(Command& sample) {
+  Command command =
+      sample.subcommand("namenode", "The block store's name node",
+                        "  crosstrace sample namenode --listen 127.0.0.1:8020 --datanode a=127.0.0.1:9866");
+  const auto arguments = std::make_shared<Arguments>();
+  add_service_arguments(command, arguments->service, "namenode");
+  command.argument({"--datanode", "HOST=ADDR:PORT", "A data node, with the name of its host", true, true},
+                   [arguments](const std::string& text) -> Result<void> {
+                     const auto parts = split(text, '=');
+                     const auto endpoint = parse_endpoint(parts.back());
+                     if (parts.size() != 2 || !endpoint)
+                       return Error{"expected a name and a place, such as a=127.0.0.1:9866"};
+                     arguments->name_node.data_nodes.emplace(parts.front(), *endpoint);
+                     return {};
+                   });
+  command.flag("--shuffle-replicas", "Switch off the bug that skews the choice of replicas",
+               arguments->name_node.shuffles_replicas);
+  command.on_run([arguments] {
+    return run_service(arguments->service, [&](const auto& executor) {
+      return testbed::listen_name_node(executor, arguments->service.listen, arguments->name_node);
+    });
+  });
+}
+
+void add_data_node(Command& sample) {
+  Command command = sample.subcommand("datanode", "One of the block store's data nodes",
+                                      "  crosstrace sample datanode --listen 127.0.0.1:9866 --host-name a");
+  const auto arguments = std::make_shared<Arguments>();
+  add_service_arguments(command, arguments->service, "datanode");
+  command.on_run([arguments] {
+    return run_service(arguments->service, [&](const auto& executor) {
+      return testbed::listen_data_node(executor, arguments->service.listen);
+    });
+  });
+}
+
+void add_reader(Command& sample) {
+  Command command = sample.subcommand("reader", "A client of the block store",
+                                      "  crosstrace sample reader 127.0.0.1:8020 --reads 1000");
+  const auto arguments = std::make_shared<Arguments>();
+  testbed::BlockReads& reads = arguments->reads;
+  command.option({"NAMENODE", "", "Its address and port", true}, reads.name_node, as_endpoint);
+  command.option({"--reads", "N", "How many, one after another"}, reads.reads, as_count);
+  command.option({"--size", "N", "Bytes a read"}, reads.bytes, as_count);
+  command.option({"--pause", "DURATION", "How long to wait between reads"}, reads.pause, as_duration);
+  command.option({"--seed", "N", "For the choice of files"}, reads.seed, as_count);
+  command.option({"--as", "NAME", "The program's name, which is its procName"}, arguments->program_name, as_text);
+  add_reporting(command, arguments->service.reporting, "reader");
+  add_sampling(command, arguments->service.reporting);
+  command.on_run([arguments] {
+    if (!arguments->program_name.empty()) program_invocation_short_name = arguments->program_name.data();
+    return run_client(arguments->service.reporting,
+                      [&](const auto& executor) { return testbed::read_blocks(executor, arguments->reads); });
   });
 }
 
@@ -98,10 +166,7 @@ void add_call(Command& sample) {
 void add_sample(Command& program) {
   Command sample =
       program.subcommand("sample", "Run one of the demo's services", "  crosstrace sample web --listen 127.0.0.1:8080");
-  add_web(sample);
-  add_dns(sample);
-  add_echo(sample);
-  add_call(sample);
+  for (const auto add : {add_web, add_dns, add_echo, add_call, add_name_node, add_data_node, add_reader}) add(sample);
   sample.hide();
 }
 

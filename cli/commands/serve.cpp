@@ -27,12 +27,14 @@ Outcome run(const Arguments& arguments) {
   const auto store = backend::open_rocks_store(arguments.data);
   if (!store) return store.error();
 
+  const std::filesystem::path data = std::filesystem::absolute(arguments.data);
   const auto on_listening = [&](std::uint16_t port) {
-    print_note("storing in " + std::filesystem::absolute(arguments.data).string());
+    print_note("storing in " + data.string());
     print_note(fmt::format("{}http://{}", kListeningOn, to_string(Endpoint{listen.address, port})));
   };
-  const auto served =
-      backend::serve(**store, {listen.address, listen.port, arguments.limits, on_listening, print_warning});
+  const auto served = backend::serve(**store, {listen.address, listen.port, arguments.limits,
+                                               data / "live-queries.json", on_listening, print_warning});
+  if (!served && served.error().cause != backend::kCannotListen) return served.error();
   if (!served)
     return Error{
         fmt::format("cannot listen on {}: {} (pick another with --listen)", to_string(listen), served.error().message)};
@@ -52,6 +54,7 @@ void add_serve(Command& program) {
   command.flag("--insecure", "Allow an address beyond loopback, with no access control", arguments->insecure);
   add_reading_limits(command, arguments->limits);
   add_query_limits(command, arguments->limits);
+  add_live_limits(command, arguments->limits);
   command.option({.name = "--max-query-time",
                   .placeholder = "DURATION",
                   .help = "How long a query may run (default: 60s)",

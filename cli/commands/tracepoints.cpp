@@ -1,4 +1,5 @@
 #include "commands/commands.hpp"
+#include "live_backend.hpp"
 #include "print_table.hpp"
 #include "source.hpp"
 
@@ -8,13 +9,23 @@ namespace {
 struct Arguments {
   SourceArguments source;
   backend::TimeRange time;
+  bool is_live = false;
   Format format = Format::kTable;
 };
 
-Outcome run(const Arguments& arguments) {
+Result<query::Table> of_running_system(const Arguments& arguments) {
+  if (arguments.time != backend::TimeRange()) return Error{"--live takes neither --since nor --until"};
+  const auto backend = LiveBackend::of(arguments.source);
+  return backend ? backend->tracepoints() : backend.error();
+}
+
+Result<query::Table> of_stored_tasks(const Arguments& arguments) {
   const auto source = open_source(arguments.source);
-  if (!source) return source.error();
-  const auto table = (*source)->tracepoints(arguments.time);
+  return source ? (*source)->tracepoints(arguments.time) : source.error();
+}
+
+Outcome run(const Arguments& arguments) {
+  const auto table = arguments.is_live ? of_running_system(arguments) : of_stored_tasks(arguments);
   if (!table) return table.error();
   print_table(*table, arguments.format);
   return Exit::kSuccess;
@@ -23,10 +34,12 @@ Outcome run(const Arguments& arguments) {
 }  // namespace
 
 void add_tracepoints(Command& program) {
-  Command command = program.subcommand("tracepoints", "List what queries can ask of a source",
+  Command command = program.subcommand("tracepoints", "List what queries can ask of a source, or of the running system",
                                        R"(  crosstrace tracepoints trace.json
-  crosstrace tracepoints --since 15m)");
+  crosstrace tracepoints --since 15m
+  crosstrace tracepoints --live)");
   const auto arguments = std::make_shared<Arguments>();
+  command.flag("--live", "Those that a backend's processes have, dormant ones too", arguments->is_live);
   add_format(command, arguments->format);
   add_time_range(command, arguments->time);
   add_source(command, arguments->source);

@@ -10,6 +10,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "capture/task_merger.hpp"
+#include "crosstrace/internal/flat_value.hpp"
 #include "crosstrace/tracepoint.hpp"
 #include "packet/headers.hpp"
 
@@ -52,8 +53,6 @@ struct Recorded {
 
 using Values = std::initializer_list<Value>;
 using detail::to_value;
-
-inline Value text_or_null(std::string_view text) { return text.empty() ? Value() : Value(text); }
 
 // The same on every machine and in every release, since IDs are made with it.
 std::uint64_t stable_hash(std::string_view bytes, std::uint64_t seed = 0);

@@ -22,10 +22,10 @@ void ServerExchange::start_response(Head& head, Framing framing) {
     framing = {Framing::kChunked};
   }
 
-  // With no event of its own to name, a proxy leaves what its upstream returned.
+  // With no event of its own to name and no baggage, a proxy leaves what its upstream returned.
   if (!carried_context_) {
     remove_response_context(head.headers);
-  } else if (operation_) {
+  } else if (operation_ || !current_context().baggage.empty()) {
     write_response_context(current_context(), head.headers, options_.propagation);
   }
   status_ = head.status;

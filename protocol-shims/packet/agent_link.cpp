@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "crosstrace/internal/carriers.hpp"
 #include "crosstrace/internal/text.hpp"
 
 namespace crosstrace::packet {
@@ -30,7 +31,9 @@ std::optional<TcpOption> ids_to_send(const Context& context) {
   return TcpOption{context.task.low_half(), context.latest.event};
 }
 
-Context context_from(const TcpOption& ids) { return Context::received({0, ids.task.value}, ids.parent); }
+Context context_from(const TcpOption& ids) {
+  return without_room_for_baggage(Context::received({0, ids.task.value}, ids.parent));
+}
 
 bool AgentLink::open() {
   if (SteadyClock::now() < paused_until.load(std::memory_order_relaxed)) return false;

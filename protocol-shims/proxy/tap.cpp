@@ -3,6 +3,7 @@
 #include <list>
 
 #include "crosstrace/current_context.hpp"
+#include "crosstrace/internal/carriers.hpp"
 #include "db/observer.hpp"
 #include "tls/observer.hpp"
 #include "tls/tracing.hpp"
@@ -46,7 +47,7 @@ class QueryReporter final : public db::QueryListener {
   explicit QueryReporter(const Context& context) : context_(context) {}
 
   void on_query(const stream::Start& start, std::string_view system, const db::Statement& statement) override {
-    open_.push_back({statement.context ? *statement.context : branch_of(context_)});
+    open_.push_back({statement.context ? without_room_for_baggage(*statement.context) : branch_of(context_)});
     const ContextScope scope(open_.back().context);
     open_.back().operation = kQuery.begin_at(start.time, system, unless_empty(statement.masked));
   }

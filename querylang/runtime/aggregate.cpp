@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+
+#include <absl/numeric/int128.h>
 
 #include "crosstrace/internal/text.hpp"
 #include "crosstrace/query/operators.hpp"
 #include "crosstrace/query/table.hpp"
 #include "sketches.hpp"
+#include "value_bytes.hpp"
 
 namespace crosstrace::query {
 namespace {
@@ -15,43 +19,69 @@ class Count final : public Aggregate {
  public:
   void add(const Value& /*value*/) override { ++count_; }
   void merge(const Aggregate& other) override { count_ += static_cast<const Count&>(other).count_; }
-  Value result() const override { return count_; }
+  Value result() const override { return static_cast<std::int64_t>(count_); }
+  void save(ByteWriter& out) const override { out.varint(count_); }
+  void merge_saved(ByteReader& in) override { count_ += in.varint(); }
 
  private:
-  std::int64_t count_ = 0;
+  std::uint64_t count_ = 0;
 };
 
-// The result has the widest of its values' types: integer, real, duration, time.
+// The result has the widest of its values' types: integer, real, duration, time. All but reals add up exactly, so
+// their order does not matter.
 class Sum : public Aggregate {
  public:
   void add(const Value& value) override {
     const Value number = as_number(value);
-    if (const auto size = magnitude(number)) include(type_of(number), *size, 1);
+    const auto size = magnitude(number);
+    const bool is_real = type_of(number) == ValueType::kReal;
+    if (size) include({type_of(number), 1, is_real ? 0 : flatten(number).number, is_real ? *size : 0});
   }
 
-  void merge(const Aggregate& other) override {
-    const auto& part = static_cast<const Sum&>(other);
-    include(part.type_, part.total_, part.count_);
+  void merge(const Aggregate& other) override { include(static_cast<const Sum&>(other).sum_); }
+  Value result() const override { return with_magnitude(sum_.type, total()); }
+
+  // Two doubles hold a Magnitude exactly.
+  void save(ByteWriter& out) const override {
+    out.fixed(static_cast<std::uint8_t>(sum_.type)).varint(sum_.count);
+    out.varint(absl::Uint128High64(sum_.wholes)).varint(absl::Uint128Low64(sum_.wholes));
+    const auto high = static_cast<double>(sum_.reals);
+    write_value(out, high);
+    write_value(out, static_cast<double>(sum_.reals - high));
   }
 
-  Value result() const override { return with_magnitude(type_, total_); }
+  void merge_saved(ByteReader& in) override {
+    Part part{ValueType{in.fixed<std::uint8_t>()}, in.varint()};
+    const std::uint64_t high = in.varint();
+    part.wholes = absl::MakeUint128(high, in.varint());
+    part.reals = magnitude(read_value(in)).value_or(NAN);
+    part.reals += magnitude(read_value(in)).value_or(0);
+    if (part.type != ValueType::kNull && !magnitude(unflatten({part.type}))) return in.fail();
+    include(part);
+  }
 
  protected:
   Value mean() const {
-    if (count_ == 0) return {};
-    return with_magnitude(std::max(type_, ValueType::kReal), total_ / static_cast<Magnitude>(count_));
+    if (sum_.count == 0) return {};
+    return with_magnitude(std::max(sum_.type, ValueType::kReal), total() / static_cast<Magnitude>(sum_.count));
   }
 
  private:
-  void include(ValueType type, Magnitude total, std::uint64_t count) {
-    type_ = std::max(type_, type);
-    total_ += total;
-    count_ += count;
+  struct Part {
+    ValueType type = ValueType::kNull;
+    std::uint64_t count = 0;
+    absl::uint128 wholes = 0;  // In two's complement.
+    Magnitude reals = 0;
+  };
+
+  Magnitude total() const { return static_cast<Magnitude>(absl::int128(sum_.wholes)) + sum_.reals; }
+
+  void include(const Part& part) {
+    sum_ = {std::max(sum_.type, part.type), sum_.count + part.count, sum_.wholes + part.wholes,
+            sum_.reals + part.reals};
   }
 
-  ValueType type_ = ValueType::kNull;
-  Magnitude total_ = 0;
-  std::uint64_t count_ = 0;
+  Part sum_;
 };
 
 class Average final : public Sum {
@@ -74,6 +104,11 @@ class Extreme final : public Aggregate {
   }
 
   Value result() const override { return best_.view(); }
+  void save(ByteWriter& out) const override { write_value(out, result()); }
+
+  void merge_saved(ByteReader& in) override {
+    if (const Value best = read_value(in); !is_null(best)) add(best);
+  }
 
  private:
   OwnedValue best_;

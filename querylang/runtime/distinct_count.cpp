@@ -3,8 +3,8 @@
 #include <absl/container/btree_set.h>
 #include <xxhash.h>
 
-#include "key.hpp"
 #include "sketches.hpp"
+#include "value_bytes.hpp"
 
 namespace crosstrace::query {
 namespace {
@@ -25,6 +25,15 @@ class DistinctCount final : public Aggregate {
   Value result() const override {
     if (lowest_.size() <= kMostExact) return static_cast<std::int64_t>(lowest_.size());
     return std::int64_t{std::llround(kMostExact * 0x1p64 / static_cast<double>(*lowest_.rbegin()))};
+  }
+
+  void save(ByteWriter& out) const override {
+    out.varint(lowest_.size());
+    for (const std::uint64_t hash : lowest_) out.fixed(hash);
+  }
+
+  void merge_saved(ByteReader& in) override {
+    for (std::uint64_t count = in.varint(); count > 0 && in.ok(); --count) include(in.fixed<std::uint64_t>());
   }
 
  private:

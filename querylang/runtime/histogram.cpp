@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "crosstrace/internal/bytes.hpp"
 #include "crosstrace/query/operators.hpp"
 #include "sketches.hpp"
 
@@ -44,6 +45,19 @@ class Histogram final : public Aggregate {
                                    : fmt::format("{}..{}: {}", text_of(low), text_of(high), count));
     }
     return counts_.empty() ? Value() : Value(shown_);
+  }
+
+  void save(ByteWriter& out) const override {
+    out.varint(are_durations_ ? 1 : 0).varint(counts_.size());
+    for (const auto& [bucket, count] : counts_) out.signed_varint(bucket).varint(count);
+  }
+
+  void merge_saved(ByteReader& in) override {
+    are_durations_ |= in.varint() != 0;
+    for (std::uint64_t left = in.varint(); left > 0 && in.ok(); --left) {
+      const auto bucket = static_cast<std::int16_t>(in.signed_varint());
+      counts_[bucket] += in.varint();
+    }
   }
 
  private:

@@ -26,8 +26,10 @@ Result<Pattern> Pattern::regex(std::string_view pattern) {
   return compiled;
 }
 
+std::string_view Pattern::source() const { return regex_->pattern(); }
+
 bool Pattern::matches(std::string_view text) const { return RE2::PartialMatch(text, *regex_); }
 
-bool Pattern::operator==(const Pattern& other) const { return regex_->pattern() == other.regex_->pattern(); }
+bool Pattern::operator==(const Pattern& other) const { return source() == other.source(); }
 
 }  // namespace crosstrace::query

@@ -3,6 +3,7 @@
 
 #include "crosstrace/query/operators.hpp"
 #include "sketches.hpp"
+#include "value_bytes.hpp"
 
 namespace crosstrace::query {
 namespace {
@@ -12,11 +13,7 @@ class Percentile final : public Aggregate {
  public:
   explicit Percentile(double percent) : percent_(percent) {}
 
-  void add(const Value& value) override {
-    const Value number = as_number(value);
-    const auto size = magnitude(number);
-    if (size && std::isfinite(*size)) include(bucket_of(static_cast<double>(*size)), {1, number});
-  }
+  void add(const Value& value) override { add_times(as_number(value), 1); }
 
   void merge(const Aggregate& other) override {
     for (const auto& [index, bucket] : static_cast<const Percentile&>(other).buckets_) include(index, bucket);
@@ -30,6 +27,18 @@ class Percentile final : public Aggregate {
       if (static_cast<double>(seen) >= rank) return bucket.largest;
     }
     return {};
+  }
+
+  void save(ByteWriter& out) const override {
+    out.varint(buckets_.size());
+    for (const auto& [index, bucket] : buckets_) write_value(out.varint(bucket.count), bucket.largest);
+  }
+
+  void merge_saved(ByteReader& in) override {
+    for (std::uint64_t left = in.varint(); left > 0 && in.ok(); --left) {
+      const std::uint64_t count = in.varint();
+      add_times(read_value(in), count);
+    }
   }
 
  private:
@@ -46,6 +55,11 @@ class Percentile final : public Aggregate {
     const int index =
         kAboveEveryLogarithm + static_cast<int>(std::floor(std::log(std::abs(number)) / std::log(kGrowth)));
     return number > 0 ? index : -index;
+  }
+
+  void add_times(const Value& number, std::uint64_t count) {
+    const auto size = magnitude(number);
+    if (size && std::isfinite(*size)) include(bucket_of(static_cast<double>(*size)), {count, number});
   }
 
   void include(int index, const Bucket& more) {

@@ -1,20 +1,20 @@
 #include "crosstrace/query/result_builder.hpp"
 
 #include <algorithm>
-#include <iterator>
 
 #include <absl/container/flat_hash_map.h>
 #include <fmt/core.h>
 
 #include "crosstrace/internal/limits.hpp"
 #include "crosstrace/query/operators.hpp"
-#include "key.hpp"
+#include "value_bytes.hpp"
 
 namespace crosstrace::query {
 namespace {
 
 // Under a Limit, rows are sorted and cut once this many more than twice the limit have gathered.
 constexpr std::size_t kSlackRows = 1024;
+constexpr std::size_t kLeastRoom = 1 << 20;
 
 // Of a key's spellings, the group shows the same one whichever came first.
 void prefer_plainer(OwnedValue& shown, const Value& other) {
@@ -28,81 +28,173 @@ Row evaluate_all(const std::vector<Expression>& expressions, std::span<const Val
   return row;
 }
 
+std::size_t text_bytes(const Row& row) {
+  std::size_t bytes = 0;
+  for (const OwnedValue& value : row) bytes += flatten(value.view()).bytes.size();
+  return bytes;
+}
+
+void write_row(ByteWriter& out, const Row& row) {
+  for (const OwnedValue& value : row) write_value(out, value.view());
+}
+
+Row read_row(ByteReader& in, std::size_t size) {
+  Row row(size);
+  for (OwnedValue& value : row) value = read_value(in);
+  return row;
+}
+
 }  // namespace
 
 class ResultBuilder::State {
  public:
-  State(const Output& output, std::size_t max_rows) : output_(output), max_rows_(max_rows) {
-    if (output.grouped() && output.keys.empty()) group_of({});  // Aggregates over nothing still give their row.
+  State(const Output& output, std::size_t max_rows, WhenFull when_full)
+      : output_(output), max_rows_(max_rows), when_full_(when_full) {
+    if (output.grouped() && output.keys.empty()) group_for(0);  // Aggregates over nothing still give their row.
   }
 
   Result<void> add(std::span<const Value> slots) {
     if (!output_.grouped()) {
-      rows_.push_back(evaluate_all(output_.values, slots));
-      return keep_within_limits();
+      add_row(evaluate_all(output_.values, slots));
+      return check_size();
     }
-    Group& group = group_of(slots);
-    for (std::size_t i = 0; i < output_.aggregates.size(); ++i) {
+    key_values_.clear();
+    for (const Expression& key : output_.keys) key_values_.push_back(key.evaluate(slots));
+    Group* const group = group_for(1);
+    for (std::size_t i = 0; group != nullptr && i < output_.aggregates.size(); ++i) {
       if (const Value value = output_.aggregates[i].argument.evaluate(slots); !is_null(value))
-        group.aggregates[i]->add(value);
+        group->aggregates[i]->add(value);
     }
-    return keep_within_limits();
+    return check_size();
   }
 
   Result<void> merge(State& other) {
-    std::ranges::move(other.rows_, std::back_inserter(rows_));
+    rows_cut_ += other.rows_cut_;
+    for (Row& row : other.rows_) add_row(std::move(row));
     for (auto& [key, part] : other.groups_) {
-      if (const auto known = groups_.find(key); known == groups_.end()) {
+      if (const auto known = groups_.find(key); known != groups_.end()) {
+        known->second.merge(part);
+      } else if (has_room_for(key.size(), part.rows)) {
         groups_.emplace(key, std::move(part));
-      } else {
-        for (std::size_t i = 0; i < part.keys.size(); ++i) prefer_plainer(known->second.keys[i], part.keys[i].view());
-        for (std::size_t i = 0; i < part.aggregates.size(); ++i)
-          known->second.aggregates[i]->merge(*part.aggregates[i]);
       }
     }
-    return keep_within_limits();
+    return check_size();
   }
 
-  Table finish() {
+  std::string save() const {
+    std::string bytes;
+    ByteWriter out(bytes);
+    out.varint(rows_cut_);
+    for (const Row& row : rows_) write_row(out, row);
+    for (const auto& [key, group] : groups_) {
+      write_row(out.varint(group.rows), group.keys);
+      for (const auto& aggregate : group.aggregates) aggregate->save(out);
+    }
+    return bytes;
+  }
+
+  Result<void> merge_saved(std::string_view saved) {
+    State part(output_, max_rows_, when_full_);
+    ByteReader in(saved);
+    part.rows_cut_ = in.varint();
+    while (!in.empty()) part.read_one(in);
+    if (!in.ok()) return Error{"the partial answer is corrupt"};
+    return merge(part);
+  }
+
+  Table finish() { return table_with(std::move(rows_)); }
+  Table so_far() const { return table_with(rows_); }
+  std::uint64_t rows_cut() const { return rows_cut_; }
+
+ private:
+  struct Group {
+    Row keys;
+    std::vector<std::unique_ptr<Aggregate>> aggregates{};
+    std::uint64_t rows = 0;
+
+    void merge(const Group& part) {
+      for (std::size_t i = 0; i < keys.size(); ++i) prefer_plainer(keys[i], part.keys[i].view());
+      for (std::size_t i = 0; i < aggregates.size(); ++i) aggregates[i]->merge(*part.aggregates[i]);
+      rows += part.rows;
+    }
+  };
+
+  // That of `key_values_`, which gains `rows`. Null if they are cut.
+  Group* group_for(std::uint64_t rows) {
+    key_.clear();
+    for (const Value& value : key_values_) append_key(value, key_);
+    auto entry = groups_.find(key_);
+    if (entry == groups_.end()) {
+      if (!has_room_for(key_.size(), rows)) return nullptr;
+      entry = groups_.emplace(key_, Group{{key_values_.begin(), key_values_.end()}}).first;
+      for (const auto& call : output_.aggregates) entry->second.aggregates.push_back(call.kind->create(call.percent));
+    }
+    for (std::size_t i = 0; i < key_values_.size(); ++i) prefer_plainer(entry->second.keys[i], key_values_[i]);
+    entry->second.rows += rows;
+    return &entry->second;
+  }
+
+  void add_row(Row row) {
+    const std::size_t bytes = text_bytes(row);
+    if (output_.limit && *output_.limit < rows_.size() &&
+        (rows_.size() >= std::min(2 * *output_.limit + kSlackRows, max_rows_) || is_full(bytes))) {
+      sort_and_cut(rows_);
+      bytes_ = 0;
+      for (const Row& kept : rows_) bytes_ += text_bytes(kept);
+    }
+    if (has_room_for(bytes, 1)) rows_.push_back(std::move(row));
+  }
+
+  void read_one(ByteReader& in) {
+    if (!output_.grouped()) return add_row(read_row(in, output_.values.size()));
+    const std::uint64_t rows = in.varint();
+    key_values_.resize(output_.keys.size());
+    for (Value& value : key_values_) value = read_value(in);
+    Group* const group = group_for(rows);
+    for (std::size_t i = 0; i < output_.aggregates.size(); ++i) {
+      if (group != nullptr) {
+        group->aggregates[i]->merge_saved(in);
+      } else {
+        output_.aggregates[i].kind->create(0)->merge_saved(in);
+      }
+    }
+  }
+
+  // Rows past a Limit only wait to be compared with the rest.
+  std::size_t size() const { return groups_.size() + std::min(rows_.size(), output_.limit.value_or(rows_.size())); }
+
+  bool is_full(std::size_t more_bytes) const {
+    if (when_full_ == kFail) return false;
+    const bool replaces_one = output_.limit && !output_.grouped() && rows_.size() >= *output_.limit;
+    return (size() >= max_rows_ && !replaces_one) ||
+           bytes_ + more_bytes > std::max(kLeastRoom, max_rows_ * kRoomForEach);
+  }
+
+  bool has_room_for(std::size_t bytes, std::uint64_t rows) {
+    const bool has_room = !is_full(bytes);
+    if (has_room) bytes_ += bytes;
+    if (!has_room) rows_cut_ += rows;
+    return has_room;
+  }
+
+  Result<void> check_size() const {
+    if (size() <= max_rows_) return {};
+    return Error{fmt::format("the answer has more than {} {} (narrow it with Where{}, or raise --max-groups)",
+                             max_rows_, output_.grouped() ? "groups" : "rows", output_.grouped() ? "" : " or Limit"),
+                 kOverLimit};
+  }
+
+  Table table_with(std::vector<Row> rows) const {
     std::vector<Value> slots;
     for (const auto& [key, group] : groups_) {
       slots.clear();
       for (const OwnedValue& value : group.keys) slots.push_back(value.view());
       for (const auto& aggregate : group.aggregates) slots.push_back(aggregate->result());
-      if (!output_.having || output_.having->holds(slots)) rows_.push_back(evaluate_all(output_.values, slots));
+      if (!output_.having || output_.having->holds(slots)) rows.push_back(evaluate_all(output_.values, slots));
     }
-    sort_and_cut();
-    for (Row& row : rows_) row.resize(output_.columns.size());
-    return {output_.columns, std::move(rows_)};
-  }
-
- private:
-  struct Group {
-    Row keys;
-    std::vector<std::unique_ptr<Aggregate>> aggregates;
-  };
-
-  Group& group_of(std::span<const Value> slots) {
-    key_.clear();
-    key_values_.clear();
-    for (const Expression& key : output_.keys) append_key(key_values_.emplace_back(key.evaluate(slots)), key_);
-    const auto [entry, added] = groups_.try_emplace(key_);
-    if (added) {
-      entry->second.keys.assign(key_values_.begin(), key_values_.end());
-      for (const auto& call : output_.aggregates) entry->second.aggregates.push_back(call.kind->create(call.percent));
-    }
-    for (std::size_t i = 0; i < key_values_.size(); ++i) prefer_plainer(entry->second.keys[i], key_values_[i]);
-    return entry->second;
-  }
-
-  Result<void> keep_within_limits() {
-    if (output_.limit && *output_.limit < rows_.size() &&
-        rows_.size() > std::min(2 * *output_.limit + kSlackRows, max_rows_))
-      sort_and_cut();
-    if (rows_.size() + groups_.size() <= max_rows_) return {};
-    return Error{fmt::format("the answer has more than {} {} (narrow it with Where{}, or raise --max-groups)",
-                             max_rows_, output_.grouped() ? "groups" : "rows", output_.grouped() ? "" : " or Limit"),
-                 kOverLimit};
+    sort_and_cut(rows);
+    for (Row& row : rows) row.resize(output_.columns.size());
+    return {output_.columns, std::move(rows)};
   }
 
   bool comes_before(const Row& a, const Row& b) const {
@@ -114,26 +206,33 @@ class ResultBuilder::State {
         a, b, [](const OwnedValue& x, const OwnedValue& y) { return sort_order(x.view(), y.view()) < 0; });
   }
 
-  void sort_and_cut() {
-    std::sort(rows_.begin(), rows_.end(), [this](const Row& a, const Row& b) { return comes_before(a, b); });
-    if (output_.limit && rows_.size() > *output_.limit) rows_.resize(*output_.limit);
+  void sort_and_cut(std::vector<Row>& rows) const {
+    std::sort(rows.begin(), rows.end(), [this](const Row& a, const Row& b) { return comes_before(a, b); });
+    if (output_.limit && rows.size() > *output_.limit) rows.resize(*output_.limit);
   }
 
   const Output& output_;
   std::size_t max_rows_;
+  WhenFull when_full_;
   std::vector<Row> rows_;
   absl::flat_hash_map<std::string, Group> groups_;
+  std::size_t bytes_ = 0;  // Of the rows' text, or the groups' keys.
+  std::uint64_t rows_cut_ = 0;
   std::string key_;
   std::vector<Value> key_values_;
 };
 
-ResultBuilder::ResultBuilder(const Output& output, std::size_t max_rows)
-    : state_(std::make_unique<State>(output, max_rows)) {}
+ResultBuilder::ResultBuilder(const Output& output, std::size_t max_rows, WhenFull when_full)
+    : state_(std::make_unique<State>(output, max_rows, when_full)) {}
 ResultBuilder::ResultBuilder(ResultBuilder&& other) noexcept = default;
 ResultBuilder::~ResultBuilder() = default;
 
 Result<void> ResultBuilder::add(std::span<const Value> slots) { return state_->add(slots); }
 Result<void> ResultBuilder::merge(ResultBuilder other) { return state_->merge(*other.state_); }
 Table ResultBuilder::finish() { return state_->finish(); }
+Table ResultBuilder::so_far() const { return state_->so_far(); }
+std::uint64_t ResultBuilder::rows_cut() const { return state_->rows_cut(); }
+std::string ResultBuilder::save() const { return state_->save(); }
+Result<void> ResultBuilder::merge_saved(std::string_view saved) { return state_->merge_saved(saved); }
 
 }  // namespace crosstrace::query

@@ -11,8 +11,6 @@
 namespace crosstrace::test {
 namespace {
 
-using Words = std::vector<std::string>;
-
 constexpr int kConnections = 2000;
 constexpr int kRequestsOnEach = 10;
 

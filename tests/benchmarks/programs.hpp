@@ -2,18 +2,13 @@
 #pragma once
 
 #include <algorithm>
-#include <filesystem>
 #include <sstream>
 #include <string>
 #include <vector>
 
-#include "crosstrace/testbed/child.hpp"
+#include "support/programs.hpp"
 
 namespace crosstrace::test {
-
-inline std::string program_path() {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / "crosstrace";
-}
 
 struct Timed {
   double seconds = 0;

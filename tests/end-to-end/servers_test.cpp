@@ -83,10 +83,11 @@ TEST_P(HttpHop, PassesTheContextBothWaysAndItsTimeIsUnaccounted) {
   EXPECT_EQ(ask("From e In http.client.end Join w In Sample.Work.end On w -> e Select e.status, w.path"),
             R"([[200, "/cart"]])");
 
+  // On a busy machine the server may end after its client has.
   const std::string difference =
       ask("From s In http.server Join c In http.client On c -> s Select c.duration - s.duration");
   EXPECT_THAT(run_crosstrace({"show", "--task", task, reports(), "--format", "json"}).out,
-              HasSubstr(R"("duration": )" + difference.substr(2, difference.size() - 4) + "}]"));
+              HasSubstr(fmt::format(R"("duration": {}}}])", std::max(0LL, std::stoll(difference.substr(2))))));
 }
 
 TEST_P(LoggingHop, JoinsTheTreeWithTheUpstreamThatItChoseAfterOneThatRefused) {

@@ -161,11 +161,11 @@ TEST(OtherFormats, AreWrittenOnlyOnRequest) {
   EXPECT_EQ(all.get("x-trace"), "1B000000004BF92F3577B34DA6A3CE929D0E0E47360000000000000ABC");
 }
 
-TEST(BaggageHeader, KeepsOtherMembersAndDropsOursIfItIsCorrupt) {
+TEST(BaggageHeader, KeepsOtherMembersAndPutsTheMarkOfALossForOursIfItIsCorrupt) {
   const std::uint64_t before = dropped_baggage_count();
   EXPECT_EQ(passed_on({{"traceparent", kTraceparent}, {"baggage", "user=a%20b;p=1, xt=!!"}, {"baggage", "k = v"}})
                 .get("baggage"),
-            "user=a%20b;p=1,k = v");
+            "user=a%20b;p=1,k = v,xt=AQAAAAAAAAAAAAA");  // The version, and ten zeros.
   EXPECT_EQ(dropped_baggage_count(), before + 1);
 }
 
@@ -176,9 +176,26 @@ TEST(BaggageHeader, IsLeftBehindAndCountedOnceItIsOverTheLimit) {
     const std::uint64_t before = dropped_baggage_count();
     http::Headers headers;
     write_request_context(context, headers);
-    EXPECT_EQ(read_request_context(headers)->baggage.empty(), size == 4085);
+    const Baggage received = read_request_context(headers)->baggage;
+    EXPECT_EQ(received.unpack(1).empty(), size == 4085);
+    EXPECT_EQ(received.is_marked(1), size == 4085);
     EXPECT_EQ(dropped_baggage_count() - before, size - 4084);
   }
+}
+
+TEST(ResponseContext, HasOnlyTheBaggageThatTheClientLacks) {
+  Context client = Context::received(kTask, kParent);
+  client.baggage.pack({1, kParent, "sent"});
+  http::Headers request;
+  write_request_context(client, request);
+  Context server = read_request_context(request).value();
+  server.baggage.pack({2, {7}, "new"});
+  server.baggage.pack({3, {7}, "the server's own", {Baggage::Keeps::kOwn}});
+  http::Headers response;
+  write_response_context(server, response);
+  Baggage expected;
+  expected.pack({2, {7}, "new"});
+  EXPECT_EQ(read_response_context(response, client).value().baggage, expected);
 }
 
 TEST(ResponseContext, NamesTheOperationAndTheLastEventsAndKeepsOtherTimings) {

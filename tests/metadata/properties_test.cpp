@@ -25,6 +25,11 @@ Baggage any_baggage() {
     baggage.pack({*rc::gen::element<std::uint64_t>(0, 1, 1ULL << 60),
                   {event},
                   std::string(event, static_cast<char>(event * 63))});
+    const Baggage::Keeps keeps = *rc::gen::element(Baggage::Keeps::kFirst, Baggage::Keeps::kMostRecent);
+    baggage.pack({2 + static_cast<std::uint64_t>(keeps),
+                  {event},
+                  "picked",
+                  {keeps, 2, static_cast<std::uint32_t>(event % 2), Timestamp(Duration(event % 3))}});
   }
   return baggage;
 }
@@ -74,6 +79,19 @@ RC_GTEST_PROP(Baggage, CountsOnceWhatArrivesByTwoBranches, ()) {
   RC_ASSERT(joined.unpack(7).size() == 2U);
   joined.clear(7);
   RC_ASSERT(joined == trunk);
+}
+
+RC_GTEST_PROP(Baggage, ShedsWholeBagsAndMarksEach, ()) {
+  const Baggage whole = any_baggage();
+  RC_ASSERT(whole.encoded_size() == whole.encode().size());
+  const auto limit = *rc::gen::inRange<std::size_t>(11, 300);
+  Baggage shed = whole;
+  RC_ASSERT(shed.shed_to(limit) == (whole.encode().size() > limit));
+  RC_ASSERT(shed.encode().size() <= limit);
+  for (const Baggage::Tuple& tuple : whole.tuples()) {
+    RC_ASSERT(std::ranges::equal(shed.unpack(tuple.bag), whole.unpack(tuple.bag)) || shed.is_marked(tuple.bag) ||
+              shed.is_marked(Baggage::kEveryBag));
+  }
 }
 
 RC_GTEST_PROP(Baggage, IsRefusedWhenItsLastByteIsCut, ()) {

@@ -169,6 +169,13 @@ TEST(GroupBy, PutsEqualNumbersTogetherHoweverTheyAreTyped) {
             R"([[200, 3], ["0200", 1], ["404", 1]])");
 }
 
+TEST(Sums, OfWholeNumbersAreExactWhateverTheirOrder) {
+  std::vector<EventSpec> specs;
+  for (const std::int64_t x : {INT64_MAX, INT64_MAX, INT64_MAX, -2L, -INT64_MAX, -INT64_MAX, -INT64_MAX})
+    specs.push_back({.id = specs.size() + 1, .fields = {{"x", x}}});
+  EXPECT_EQ(Traces(make_events(specs)).rows("From e In * Select SUM(e.x)"), "[[-2]]");
+}
+
 TEST(TimeRange, ChoosesFromsTuplesButNotWhatTheyJoin) {
   const backend::TimeRange range{Timestamp(Duration(140 * kMs)), Timestamp(Duration(200 * kMs))};
   EXPECT_EQ(rows_of(sample_tasks().source(), "From l In 'log line' Join r In request On r -> l Select r.path", range),

@@ -53,7 +53,7 @@ TEST(Delivery, LosesNothingFromThreadsThatComeAndGo) {
 
 TEST(Delivery, NeedsNoFlush) {
   Socket backend = Socket::listen();
-  must(start_reporting({.to = "http://" + backend.address(), .warn = ignore}));
+  must(start_reporting({.to = "http://" + backend.address(), .live = "off", .warn = ignore}));
   tick(3);
   Socket connection = backend.accept();
   EXPECT_EQ(
@@ -100,7 +100,8 @@ TEST(Delivery, WaitsForABackendThatIsDownAndSaysWhatTheQueueHadNoRoomFor) {
 
 TEST(Delivery, SendsABatchAgainUntilItIsTakenOrRejected) {
   Socket backend = Socket::listen();
-  must(start_reporting({.to = "http://" + backend.address(), .batch_age = 1h, .exit_timeout = 0s, .warn = ignore}));
+  must(start_reporting(
+      {.to = "http://" + backend.address(), .live = "off", .batch_age = 1h, .exit_timeout = 0s, .warn = ignore}));
   const auto answer = [&](const std::string& status) {
     Socket connection = backend.accept();
     std::string batch = read_post(connection);
@@ -123,7 +124,7 @@ TEST(Delivery, SendsABatchAgainUntilItIsTakenOrRejected) {
 
 TEST(Delivery, GivesUpAtExitOnABackendThatNeverAnswers) {
   const Socket backend = Socket::listen();
-  must(start_reporting({.to = "http://" + backend.address(), .exit_timeout = 10ms, .warn = ignore}));
+  must(start_reporting({.to = "http://" + backend.address(), .live = "off", .exit_timeout = 10ms, .warn = ignore}));
   tick(5);
   EXPECT_EQ(stop_reporting().dropped, 5U);
 }

@@ -36,7 +36,7 @@ struct Propagation {
   bool b3 = false;
   bool b3_multi = false;
   bool x_trace = false;
-  std::size_t max_baggage = Baggage::kDefaultLimit;  // More is neither read nor written.
+  std::size_t max_baggage = Baggage::kDefaultLimit;  // More is neither read nor written. A response is given a quarter.
 };
 
 // Nothing if the request has no context or a malformed one: its receiver then starts a new task.

@@ -58,7 +58,7 @@ bool crosstrace_enabled(const crosstrace_tracepoint* tracepoint);
 
 /* These two take values for the first fields. */
 void crosstrace_emit(const crosstrace_tracepoint* tracepoint, const crosstrace_value* values, size_t count);
-/* NULL if it is not recorded. Outside any task it starts one, which lasts until it ends. */
+/* NULL if nothing needs its end. Outside any task it starts one, which lasts until it ends. */
 crosstrace_operation* crosstrace_begin(const crosstrace_tracepoint* tracepoint, const crosstrace_value* values,
                                        size_t count);
 /* Takes NULL or a short cause such as "timeout", and values for the last fields. It frees the operation. */

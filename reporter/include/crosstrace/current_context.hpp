@@ -12,7 +12,7 @@ namespace crosstrace {
 // Empty while the thread works on no task. An operation that begins then starts one, which lasts until it ends.
 Context& current_context();
 
-// A task with a random ID and no event yet.
+// A task with a random ID and no event yet. The reporter's sampling decides whether it is recorded.
 Context new_task();
 
 // Makes `context`, which must outlive the scope, the thread's current one. Do not hold it across a co_await: in a

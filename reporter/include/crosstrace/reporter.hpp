@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -13,10 +14,23 @@
 
 namespace crosstrace {
 
+// Which tasks a process records. Live queries see them all, whatever it says.
+struct Sampling {
+  double share = 1;     // Of the tasks that start here. Those that come from elsewhere are as their callers say.
+  bool is_off = false;  // None at all: tracepoints stay dormant until a live query wakes them.
+};
+
+// A share such as `0.01` or `1%`, or `off`.
+Result<Sampling> parse_sampling(std::string_view text);
+
 struct ReporterOptions {
   std::string to{};       // A backend's URL or an .xtr file to append to. Default: $CROSSTRACE_TO.
   std::string service{};  // Default: $CROSSTRACE_SERVICE, else $OTEL_SERVICE_NAME, else the program's name.
   std::string host{};     // Default: the machine's name.
+
+  std::optional<Sampling> sampling{};  // Default: $CROSSTRACE_SAMPLE, else every task.
+  std::string live{};    // The backend whose live queries to run, or `off`. Default: $CROSSTRACE_LIVE, else `to`.
+  Duration live_wait{};  // How long starting waits for those queries, so that they see the first request too.
 
   std::size_t thread_buffer_bytes = 4 << 20;  // For each thread that records.
   std::size_t queue_bytes = 32 << 20;         // Compressed batches that wait for delivery.
@@ -34,8 +48,8 @@ struct ReporterStats {
   std::uint64_t dropped = 0;
 };
 
-// Replaces any reporting that is under way. With no destination it succeeds and tracepoints stay dormant. A backend
-// that is down is no error: batches wait for it.
+// Replaces any reporting that is under way. With no destination and no live backend it succeeds, and tracepoints stay
+// dormant. A backend that is down is no error: batches wait for it.
 //
 // What is left is sent when the program exits. A child of fork() reports its own events, and none of its parent's.
 Result<void> start_reporting(ReporterOptions options = {});

@@ -8,8 +8,8 @@
 //   read.end(bytes);                // and the end, if it is called before the destructor, the last.
 //
 // Recording copies the values into the thread's own buffer. After a thread's first event it takes no lock, allocates
-// nothing and makes no system call. A field's type is bool, a number, std::string_view, ListView, Duration or
-// Timestamp, or a std::optional of one.
+// nothing and makes no system call, unless a live query names the tracepoint. A field's type is bool, a number,
+// std::string_view, ListView, Duration or Timestamp, or a std::optional of one.
 #pragma once
 
 #include <array>
@@ -17,6 +17,7 @@
 #include <concepts>
 #include <cstddef>
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -61,6 +62,9 @@ namespace crosstrace {
 namespace detail {
 
 struct Schema;
+struct AdvisedOperation;
+
+enum class TracepointKind { kPoint, kOperation, kEither };  // In the order that the advice protocol has.
 
 template <typename T>
 Value to_value(const T& value) {
@@ -76,6 +80,16 @@ Value to_value(const T& value) {
 template <typename T>
 Value to_value(const std::optional<T>& value) {
   return value ? to_value(*value) : Value();
+}
+
+// Some value of the type that such a field has.
+template <typename Field>
+Value example_of() {
+  if constexpr (requires(Field field) { field.has_value(); }) {
+    return example_of<typename Field::value_type>();
+  } else {
+    return to_value(Field());
+  }
 }
 
 // Converts arguments to the declared types of the fields from the `First` on.
@@ -96,8 +110,6 @@ struct FieldsFrom {
 
 class Tracepoint {
  public:
-  Tracepoint(std::string_view name, Layer layer, std::initializer_list<std::string_view> keys)
-      : Tracepoint(name, layer, std::span(keys.begin(), keys.size())) {}
   ~Tracepoint();
   Tracepoint(const Tracepoint&) = delete;
   Tracepoint& operator=(const Tracepoint&) = delete;
@@ -106,7 +118,9 @@ class Tracepoint {
   bool enabled() const { return enabled_.load(std::memory_order_relaxed); }
 
  protected:
-  Tracepoint(std::string_view name, Layer layer, std::span<const std::string_view> keys);
+  // A key with no example may have any type.
+  Tracepoint(std::string_view name, Layer layer, TracepointKind kind, std::span<const std::string_view> keys,
+             std::initializer_list<Value> examples);
   void record_point(std::span<const Value> values) const;
 
  private:
@@ -128,7 +142,7 @@ class RunningOperation {
   }
   ~RunningOperation() { end_if_running(); }
 
-  // False if it has ended, or was never recorded because its tracepoint is dormant or its task is not sampled.
+  // False if it has ended, or if nothing needs its end: it is not recorded, no live query sees it, it started no task.
   explicit operator bool() const { return state_.has_value(); }
 
   // Gives the operation its `error`, a short cause such as "timeout". The first cause stays. An operation that an
@@ -147,7 +161,9 @@ class RunningOperation {
     EventId id;
     EventId enclosing;
     bool started_task;
+    bool is_recorded;
     int exceptions;
+    std::shared_ptr<AdvisedOperation> advised{};
     std::string error{};
   };
 
@@ -183,7 +199,8 @@ class [[nodiscard]] Operation : public detail::RunningOperation {
 template <typename... Fields>
 class PointTracepoint : public detail::Tracepoint {
  public:
-  using Tracepoint::Tracepoint;
+  PointTracepoint(std::string_view name, Layer layer, const std::array<std::string_view, sizeof...(Fields)>& keys)
+      : Tracepoint(name, layer, detail::TracepointKind::kPoint, keys, {detail::example_of<Fields>()...}) {}
 
   template <typename... Arguments>
   void emit(const Arguments&... arguments) const {
@@ -197,7 +214,9 @@ template <typename... Fields>
 class OperationTracepoint : public detail::Tracepoint {
  public:
   using Running = Operation<Fields...>;
-  using Tracepoint::Tracepoint;
+
+  OperationTracepoint(std::string_view name, Layer layer, const std::array<std::string_view, sizeof...(Fields)>& keys)
+      : Tracepoint(name, layer, detail::TracepointKind::kOperation, keys, {detail::example_of<Fields>()...}) {}
 
   // Takes values for the first fields, as many as are given.
   template <typename... Arguments>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <string>
 
@@ -16,9 +17,13 @@ struct ServerOptions {
   boost::asio::ip::address address;
   std::uint16_t port = 0;
   Limits limits;
+  std::filesystem::path kept_queries;  // The file of named live queries.
   std::function<void(std::uint16_t port)> on_listening;
   std::function<void(const std::string&)> warn;  // Called on any thread.
 };
+
+// The Error::cause of a failure whose message is the reason alone.
+inline constexpr const char* kCannotListen = "cannot listen";
 
 // Serves until SIGINT or SIGTERM.
 Result<void> serve(Store& store, const ServerOptions& options);

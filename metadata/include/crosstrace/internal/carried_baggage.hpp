@@ -9,9 +9,9 @@
 
 namespace crosstrace {
 
-// Empty if there is no baggage, or more than `room`.
-std::string encode_baggage_within(const Baggage& baggage, std::size_t room);
-// Empty if `bytes` is corrupt, or longer than `limit`.
+// Sheds what does not fit. Empty if there is no baggage, or no room even for the mark of its loss.
+std::string encode_baggage_within(Baggage baggage, std::size_t room);
+// Only the mark of a loss if `bytes` is corrupt, or longer than `limit`.
 Baggage decode_baggage_within(std::string_view bytes, std::size_t limit);
 
 }  // namespace crosstrace

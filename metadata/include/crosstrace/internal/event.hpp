@@ -19,6 +19,9 @@ namespace crosstrace {
 
 enum class EventKind : std::uint8_t { kPoint, kBegin, kEnd };
 
+// The fields that every event or operation has.
+enum class StandardField { kTask, kId, kName, kLayer, kTimestamp, kHost, kService, kPid, kProcName, kDuration, kError };
+
 // Who reported an event. What is unknown is empty, or zero.
 struct Process {
   std::string host;
@@ -26,6 +29,8 @@ struct Process {
   std::string name;
   std::int64_t pid = 0;
 
+  // Null if it is unknown, or is not one of a process's fields.
+  Value field(StandardField which) const;
   auto operator<=>(const Process&) const = default;
 };
 
@@ -62,9 +67,6 @@ struct Event {
 
   Value field(std::string_view key) const;
 };
-
-// The fields that every event or operation has.
-enum class StandardField { kTask, kId, kName, kLayer, kTimestamp, kHost, kService, kPid, kProcName, kDuration, kError };
 
 std::span<const std::string_view> standard_field_names();
 std::optional<StandardField> find_standard_field(std::string_view name);

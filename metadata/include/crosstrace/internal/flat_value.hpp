@@ -25,6 +25,7 @@ enum class ValueType : std::uint8_t {
 
 inline ValueType type_of(const Value& value) { return static_cast<ValueType>(value.index()); }
 inline bool is_null(const Value& value) { return type_of(value) == ValueType::kNull; }
+inline Value text_or_null(std::string_view text) { return text.empty() ? Value() : Value(text); }
 
 struct FlatValue {
   ValueType type = ValueType::kNull;

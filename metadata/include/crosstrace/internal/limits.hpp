@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 
+#include "crosstrace/baggage.hpp"
 #include "crosstrace/value.hpp"
 
 namespace crosstrace {
@@ -16,6 +17,9 @@ struct Limits {
   std::size_t query_bytes = 64 << 10;
   std::size_t nesting = 128;
   std::size_t groups = 1'000'000;
+  std::size_t live_queries = 64;
+  std::size_t live_groups = 10'000;
+  std::size_t baggage_bytes = Baggage::kDefaultLimit;
   std::size_t flows = 1'000'000;
   std::size_t out_of_order_bytes = 4 << 20;
   Duration query_time = std::chrono::seconds(60);

@@ -11,29 +11,10 @@
 #include "crosstrace/internal/limits.hpp"
 #include "crosstrace/query/expression.hpp"
 #include "crosstrace/query/result_builder.hpp"
+#include "crosstrace/query/source.hpp"
 #include "crosstrace/result.hpp"
 
 namespace crosstrace::query {
-
-// One source of a union: `dns.query`, `dns.query.end`, `dns.*` or `*`.
-struct Selector {
-  std::string name;
-  bool is_prefix = false;
-
-  // Whether it names the operations or the point events of a tracepoint.
-  bool names(std::string_view tracepoint) const {
-    return is_prefix ? tracepoint.starts_with(name) : tracepoint == name;
-  }
-  bool names_begin_of(std::string_view tracepoint) const { return names_part(tracepoint, ".begin"); }
-  bool names_end_of(std::string_view tracepoint) const { return names_part(tracepoint, ".end"); }
-
- private:
-  bool names_part(std::string_view tracepoint, std::string_view part) const {
-    return !is_prefix && name.starts_with(tracepoint) && std::string_view(name).substr(tracepoint.size()) == part;
-  }
-};
-
-enum class Pick { kAll, kFirst, kMostRecent };
 
 // How a joined variable's tuples stand to those of another.
 enum class Relation { kBefore, kAfter, kAround, kWithin };
@@ -42,11 +23,6 @@ struct Plan;
 
 // That of From, of a join, or of an Exists.
 struct Variable {
-  struct Field {
-    std::string name;
-    std::size_t slot = 0;
-  };
-
   std::string name{};
   std::vector<Selector> sources{};
   std::shared_ptr<const Plan> subquery{};  // In place of sources. Its columns are the fields.

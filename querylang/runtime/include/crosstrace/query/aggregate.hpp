@@ -7,6 +7,11 @@
 
 #include "crosstrace/value.hpp"
 
+namespace crosstrace {
+class ByteReader;
+class ByteWriter;
+}  // namespace crosstrace
+
 namespace crosstrace::query {
 
 class Aggregate {
@@ -18,6 +23,10 @@ class Aggregate {
   // `other` is of the same kind.
   virtual void merge(const Aggregate& other) = 0;
   virtual Value result() const = 0;
+
+  // The same merge, between processes. `in` fails if it does not hold what save() writes.
+  virtual void save(ByteWriter& out) const = 0;
+  virtual void merge_saved(ByteReader& in) = 0;
 };
 
 struct AggregateKind {

@@ -12,6 +12,7 @@
 
 namespace crosstrace::query {
 
+// The numbers are part of the advice format.
 enum class Op {
   kConstant,
   kSlot,
@@ -42,7 +43,7 @@ enum class Op {
 struct Expression {
   Op op = Op::kConstant;
   std::vector<Expression> operands{};
-  OwnedValue constant{};
+  OwnedValue constant{};  // For kMatches and kInSubnet, the right-hand side as it was written.
   std::size_t slot = 0;
   std::optional<Pattern> pattern{};
   std::optional<Subnet> subnet{};

@@ -20,6 +20,8 @@ class Pattern {
   // RE2's syntax. Matches anywhere in a text.
   static Result<Pattern> regex(std::string_view pattern);
 
+  // In RE2's syntax.
+  std::string_view source() const;
   bool matches(std::string_view text) const;
   bool operator==(const Pattern& other) const;
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "crosstrace/query/aggregate.hpp"
@@ -46,8 +48,16 @@ struct Output {
 // One thread's share of an answer. Its memory follows the size of the answer, not the number of rows that go in.
 class ResultBuilder {
  public:
-  // `output` must outlive it. More than `max_rows` groups or rows are an error.
-  ResultBuilder(const Output& output, std::size_t max_rows);
+  // What becomes of a row that would make more than `max_rows` groups or rows.
+  enum WhenFull {
+    kFail,
+    kCut,  // It is left out and counted. So is one that would take their text past kRoomForEach times as many bytes.
+  };
+
+  static constexpr std::size_t kRoomForEach = 512;
+
+  // `output` must outlive it.
+  ResultBuilder(const Output& output, std::size_t max_rows, WhenFull when_full = kFail);
   ResultBuilder(ResultBuilder&& other) noexcept;
   ~ResultBuilder();
 
@@ -55,6 +65,14 @@ class ResultBuilder {
   Result<void> merge(ResultBuilder other);
   // Rows that the order does not tell apart are sorted by their values, so the answer never depends on threads.
   Table finish();
+  // The same, but it can go on afterwards.
+  Table so_far() const;
+  std::uint64_t rows_cut() const;
+
+  // For a builder of the same output in another process.
+  std::string save() const;
+  // Takes all of `saved`, or none of it if it is corrupt.
+  Result<void> merge_saved(std::string_view saved);
 
  private:
   class State;

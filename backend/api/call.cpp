@@ -1,0 +1,57 @@
+#include "api/call.hpp"
+
+#include <fmt/core.h>
+
+#include "crosstrace/backend/json_forms.hpp"
+#include "crosstrace/query/suggestion.hpp"
+
+namespace crosstrace::backend {
+
+Result<void> Parameters::add_json(std::string_view body) {
+  if (body.empty()) return {};
+  const auto parsed = parse_json(body);
+  if (!parsed || !parsed->is_object())
+    return Error{R"(expected a JSON object such as {"query": "From e In * Select COUNT"})"};
+  for (const auto& [key, value] : parsed->get_object()) {
+    if (!value.is_null()) add(key, value.is_string() ? std::string(value.get_string()) : to_json_text(value));
+  }
+  return {};
+}
+
+std::string Parameters::text(std::string_view name) {
+  known_.push_back(name);
+  const auto entry = values_.extract(std::string(name));
+  return entry ? entry.mapped() : "";
+}
+
+bool Parameters::flag(std::string_view name, bool otherwise) {
+  const std::string given = text(name);
+  if (!given.empty() && given != "true" && given != "false") refuse(name, "true or false", given);
+  return given.empty() ? otherwise : given == "true";
+}
+
+TimeRange Parameters::time_range() {
+  const auto time = [this](std::string_view name, Timestamp otherwise) {
+    return Timestamp(Duration(number(name, otherwise.time_since_epoch().count())));
+  };
+  return {time("since", Timestamp::min()), time("until", Timestamp::max())};
+}
+
+Result<void> Parameters::check() const {
+  if (values_.empty()) return error_;
+  const std::string& name = values_.begin()->first;
+  return Error{fmt::format("there is no parameter {:.40}{}", name, query::did_you_mean(name, known_))};
+}
+
+void Parameters::refuse(std::string_view name, std::string_view expected, std::string_view given) {
+  error_ = Error{fmt::format("{} must be {}, not \"{:.40}\"", name, expected, given)};
+}
+
+ApiReply json_reply(const json::value& value) { return {.body = to_json_text(value) + '\n'}; }
+
+Result<ApiReply> table_reply(const Result<query::Table>& table) {
+  if (!table) return table.error();
+  return json_reply(to_typed_json(*table));
+}
+
+}  // namespace crosstrace::backend

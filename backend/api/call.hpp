@@ -1,0 +1,56 @@
+// What a route's handler is given, and the replies that several of them make.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "api/routes.hpp"
+#include "crosstrace/backend/json.hpp"
+#include "crosstrace/internal/text.hpp"
+
+namespace crosstrace::backend {
+
+// Those of the URL, or the members of a JSON body. Taking one removes it, so that those left over are unknown.
+class Parameters {
+ public:
+  void add(std::string name, std::string value) { values_[std::move(name)] = std::move(value); }
+  // An empty body has none.
+  Result<void> add_json(std::string_view body);
+
+  std::string text(std::string_view name);
+  bool flag(std::string_view name, bool otherwise = false);
+  TimeRange time_range();
+
+  template <typename Number>
+  Number number(std::string_view name, Number otherwise) {
+    const std::string given = text(name);
+    const auto parsed = given.empty() ? otherwise : parse_number<Number>(given);
+    if (!parsed) refuse(name, "a whole number", given);
+    return parsed.value_or(otherwise);
+  }
+
+  Result<void> check() const;
+
+ private:
+  void refuse(std::string_view name, std::string_view expected, std::string_view given);
+
+  std::map<std::string, std::string> values_;
+  std::vector<std::string_view> known_;
+  Result<void> error_;
+};
+
+struct Call {
+  std::string_view body;
+  std::string_view wildcard;  // What stands for the `*` of the route's path.
+  Parameters parameters;
+  Store& store;
+  LiveQueries& live;
+  const Budget& budget;
+};
+
+ApiReply json_reply(const json::value& value);
+Result<ApiReply> table_reply(const Result<query::Table>& table);
+
+}  // namespace crosstrace::backend

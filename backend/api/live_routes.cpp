@@ -1,0 +1,82 @@
+#include "api/live_routes.hpp"
+
+#include <fmt/core.h>
+
+#include "crosstrace/backend/json_forms.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+// For a process that is present, but does not answer.
+constexpr auto kPatience = std::chrono::seconds(2);
+
+json::object answer_json(LiveAnswer answer) {
+  json::object shortfalls;
+  for (const auto& [name, count, warning] : answer.shortfalls()) {
+    shortfalls[name] = count;
+    if (count != 0) answer.table.warnings.push_back(fmt::format(fmt::runtime(warning), count));
+  }
+  const query::Tally& tally = answer.tally;
+  json::object object = to_typed_json(answer.table);
+  object["live"] = json::object{
+      {"name", answer.name},
+      {"age", answer.age.count()},
+      {"processes", answer.processes},
+      {"tuples", tally.tuples},
+      {"meanBaggageBytes", tally.tuples != 0 ? (tally.baggage_bytes + tally.tuples / 2) / tally.tuples : 0},
+      {"mostBaggageBytes", tally.most_baggage_bytes},
+      {"shortfalls", std::move(shortfalls)}};
+  return object;
+}
+
+Result<ApiReply> once_processes_know(LiveQueries& live, const Result<LiveQueries::Change>& change) {
+  if (!change) return change.error();
+  return ApiReply{.delay =
+                      Delay{LiveChange::kProgress, kPatience,
+                            [&live, change = *change] { return live.has_reached_all(change); },
+                            [&live, change = *change] { return json_reply(answer_json(live.read(change))).body; }}};
+}
+
+}  // namespace
+
+Result<ApiReply> install_live_query(Call& call) {
+  Parameters& given = call.parameters;
+  if (auto added = given.add_json(call.body); !added) return added.error();
+  const LiveText text{given.text("query"), given.flag("optimize", true)};
+  const std::string name = given.text("name");
+  if (auto checked = given.check(); !checked) return checked.error();
+  return once_processes_know(call.live, call.live.install(name, text));
+}
+
+Result<ApiReply> list_live_queries(Call& call) {
+  if (auto checked = call.parameters.check(); !checked) return checked.error();
+  return table_reply(call.live.list());
+}
+
+Result<ApiReply> read_live_query(Call& call) {
+  if (auto checked = call.parameters.check(); !checked) return checked.error();
+  auto answer = call.live.read(std::string(call.wildcard));
+  if (!answer) return answer.error();
+  return json_reply(answer_json(*std::move(answer)));
+}
+
+Result<ApiReply> remove_live_query(Call& call) {
+  if (auto checked = call.parameters.check(); !checked) return checked.error();
+  return once_processes_know(call.live, call.live.remove(std::string(call.wildcard)));
+}
+
+Result<ApiReply> scrape_metrics(Call& call) {
+  return ApiReply{.body = call.live.metrics(), .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+}
+
+Result<ApiReply> give_advice(Call& call) {
+  const auto poll = query::AdvicePoll::decode(call.body);
+  if (!poll) return Error{"the poll is corrupt, or of a later version (upgrade the backend)"};
+  LiveQueries& live = call.live;
+  const LiveQueries::HeldPoll held = live.take(*poll);
+  return ApiReply{.content_type = "application/octet-stream",
+                  .delay = Delay{LiveChange::kAdvice, held.hold, [&live, held] { return live.has_news_for(held); },
+                                 [&live, held] { return live.reply_to(held).encode(); }}};
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,35 @@
+// What a live query has found so far, and what it could not.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "crosstrace/query/interpreter.hpp"
+
+namespace crosstrace::backend {
+
+// One way in which an answer may fall short of the stored one, and how often it has.
+struct Shortfall {
+  std::string_view name;
+  std::uint64_t count = 0;
+  std::string_view warning;  // With a place for the count.
+};
+
+struct LiveAnswer {
+  std::string name;
+  query::Table table;
+  Duration age{};
+  std::size_t processes = 0;
+  std::size_t silent_processes = 0;
+  query::Tally tally{};
+  std::uint64_t rows_cut = 0;
+  std::uint64_t baggage_drops = 0;
+  std::uint64_t corrupt_answers = 0;
+
+  std::array<Shortfall, 8> shortfalls() const;
+};
+
+}  // namespace crosstrace::backend

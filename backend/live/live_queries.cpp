@@ -1,0 +1,282 @@
+#include "live/live_queries.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include "crosstrace/backend/questions.hpp"
+#include "crosstrace/query/live.hpp"
+#include "evaluate/warnings.hpp"
+#include "live/metrics.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+constexpr auto kLease = std::chrono::seconds(10);
+constexpr auto kLeaseOfKept = std::chrono::seconds(600);  // In processes, which so count on through a restart.
+constexpr auto kReportInterval = std::chrono::seconds(1);
+constexpr auto kIdleInterval = std::chrono::seconds(5);
+constexpr query::QueryId kTopBit = 1U << 31;
+constexpr std::size_t kMostRefusals = 10;
+
+Error no_such_query(const std::string& name) {
+  return {
+      fmt::format("there is no live query {:.80}: it was removed, its lease ran out, or the backend restarted", name),
+      kNotFound};
+}
+
+}  // namespace
+
+struct LiveQueries::Entry {
+  Entry(LiveText given, query::Plan compiled, const query::LiveQuery& program)
+      : text(std::move(given)),
+        plan(std::move(compiled)),
+        published{.advice = program.encode()},
+        rows(plan.output, program.max_groups, query::ResultBuilder::kCut) {}
+
+  bool is_kept() const { return !metrics.empty(); }
+
+  void merge(const query::PartialAnswer& part, const Process& process) {
+    if (!part.rows.empty() && !rows.merge_saved(part.rows)) ++corrupt_answers;
+    tally.merge(part.tally);
+    baggage_drops += part.baggage_drops;
+    if (!part.refusal.empty() && refusals.size() < kMostRefusals)
+      refusals.insert(fmt::format("{:.80} cannot run the query: {:.200}", process.service, part.refusal));
+  }
+
+  std::string name;
+  const LiveText text;
+  const query::Plan plan;
+  query::PublishedQuery published;
+  std::vector<MetricColumn> metrics;
+  Edition edition;
+  const LiveClock::time_point since = LiveClock::now();
+  LiveClock::time_point read_at = since;
+
+  query::ResultBuilder rows;
+  query::Tally tally;
+  std::uint64_t baggage_drops = 0;
+  std::uint64_t corrupt_answers = 0;
+  std::set<std::string> refusals;
+};
+
+LiveQueries::LiveQueries(std::filesystem::path kept_file, const Limits& limits,
+                         std::function<void(LiveChange)> on_change)
+    : kept_file_(std::move(kept_file)), limits_(limits), on_change_(std::move(on_change)) {}
+
+Result<void> LiveQueries::restore(const std::function<void(const std::string&)>& warn) {
+  auto kept = read_kept_queries(kept_file_);
+  if (!kept) return kept.error();
+  const std::lock_guard lock(mutex_);
+  kept_ = *std::move(kept);
+  for (const auto& [name, text] : kept_) {
+    auto entry = compile(name, text);
+    const Result<void> fits = entry ? check_room_for(**entry) : entry.error();
+    if (fits) publish(*std::move(entry));
+    if (!fits) warn(fmt::format("the kept query {} is not installed: {}", name, fits.error().message));
+  }
+  return {};
+}
+
+Result<std::shared_ptr<LiveQueries::Entry>> LiveQueries::compile(const std::string& name, const LiveText& text) const {
+  auto plan = query::compile(text.query, limits_);
+  const auto program = plan ? query::compile_advice(*plan, {text.optimize, limits_}) : plan.error();
+  if (!program) return program.error();
+  auto entry = std::make_shared<Entry>(text, *std::move(plan), *program);
+  if (name.empty()) return entry;
+  auto columns = metric_columns(name, entry->plan.output);
+  if (!columns) return columns.error();
+  entry->name = name;
+  entry->metrics = *std::move(columns);
+  return entry;
+}
+
+Result<LiveQueries::Change> LiveQueries::install(const std::string& name, const LiveText& text) {
+  auto entry = compile(name, text);
+  if (!entry) return entry.error();
+  const std::lock_guard lock(mutex_);
+  end_leases();
+  if (const auto same = installed_.find(name); same != installed_.end() && same->second->text == text)
+    return Change{same->second, same->second->edition};
+  if (auto fits = check_room_for(**entry); !fits) return fits.error();
+  if (!name.empty()) {
+    KeptQueries kept = kept_;
+    kept[name] = text;
+    if (auto written = keep(std::move(kept)); !written) return written.error();
+  }
+  return publish(*std::move(entry));
+}
+
+Result<void> LiveQueries::check_room_for(const Entry& entry) const {
+  if (installed_.size() - installed_.count(entry.name) >= limits_.live_queries) {
+    return Error{
+        fmt::format("{} live queries are installed, which is the limit (remove one, or raise --max-live-queries)",
+                    installed_.size()),
+        kOverLimit};
+  }
+  for (const auto& [name, other] : installed_) {
+    for (const MetricColumn& column : entry.metrics) {
+      if (name != entry.name && column.role != MetricColumn::kLabel &&
+          std::ranges::count(other->metrics, column.name, &MetricColumn::name) > 0)
+        return Error{fmt::format("the query {} already has the metric {} (pick another name)", name, column.name)};
+    }
+  }
+  return {};
+}
+
+// A kept query has the same ID after a restart, so the processes need not start it anew.
+LiveQueries::Change LiveQueries::publish(std::shared_ptr<Entry> entry) {
+  std::erase_if(by_id_, [](const auto& each) { return each.second.expired(); });
+  query::PublishedQuery& published = entry->published;
+  const std::string identity = entry->name + entry->text.query + published.advice;
+  for (std::uint64_t seed = entry->is_kept() ? 0 : random_(); published.id == 0 || by_id_.contains(published.id);
+       ++seed)
+    published.id = kTopBit | static_cast<query::QueryId>(XXH3_64bits_withSeed(identity.data(), identity.size(), seed));
+  published.lease_seconds = static_cast<std::uint32_t>((entry->is_kept() ? kLeaseOfKept : kLease).count());
+  if (!entry->is_kept()) entry->name = fmt::format("q-{:08x}", published.id);
+
+  entry->edition = {++edition_.value};
+  by_id_[published.id] = installed_[entry->name] = entry;
+  on_change_(LiveChange::kAdvice);
+  return {std::move(entry), edition_};
+}
+
+Result<LiveQueries::Change> LiveQueries::remove(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  const bool was_kept = kept_.contains(name);
+  if (was_kept) {
+    KeptQueries kept = kept_;
+    kept.erase(name);
+    if (auto written = keep(std::move(kept)); !written) return written.error();
+  }
+  const auto found = installed_.find(name);
+  if (found == installed_.end())
+    return was_kept ? Error{name + " is no longer kept, and has no answer, since it was not installed", kNotFound}
+                    : no_such_query(name);
+  const std::shared_ptr<const Entry> entry = found->second;
+  withdraw(entry->name);
+  return Change{entry, edition_};
+}
+
+void LiveQueries::withdraw(const std::string& name) {
+  installed_.erase(name);
+  ++edition_.value;
+  on_change_(LiveChange::kAdvice);
+}
+
+void LiveQueries::end_leases() {
+  const auto now = LiveClock::now();
+  for (auto next = installed_.begin(); next != installed_.end();) {
+    const std::shared_ptr<const Entry> entry = next++->second;
+    if (!entry->is_kept() && now > entry->read_at + kLease) withdraw(entry->name);
+  }
+}
+
+Result<void> LiveQueries::keep(KeptQueries kept) {
+  Result<void> written = write_kept_queries(kept_file_, kept);
+  if (written) kept_ = std::move(kept);
+  return written;
+}
+
+bool LiveQueries::has_reached_all(const Change& change) {
+  const std::lock_guard lock(mutex_);
+  return roster_.behind(change.edition) == 0;
+}
+
+Result<LiveAnswer> LiveQueries::read(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  end_leases();
+  const auto found = installed_.find(name);
+  if (found == installed_.end()) return no_such_query(name);
+  found->second->read_at = LiveClock::now();
+  return answer_of(*found->second);
+}
+
+LiveAnswer LiveQueries::read(const Change& change) {
+  const std::lock_guard lock(mutex_);
+  LiveAnswer answer = answer_of(*change.entry);
+  // Once it is removed, a process that has yet to say so has rows that will never count.
+  if (change.edition != change.entry->edition)
+    answer.silent_processes += roster_.behind(change.edition) - roster_.behind(change.entry->edition);
+  return answer;
+}
+
+LiveAnswer LiveQueries::answer_of(const Entry& entry) const {
+  const Roster::Attendance attendance = roster_.attendance(entry.edition);
+  LiveAnswer answer{.name = entry.name,
+                    .table = entry.rows.so_far(),
+                    .age = LiveClock::now() - entry.since,
+                    .processes = attendance.present,
+                    .silent_processes = attendance.silent,
+                    .tally = entry.tally,
+                    .rows_cut = entry.rows.rows_cut(),
+                    .baggage_drops = entry.baggage_drops,
+                    .corrupt_answers = entry.corrupt_answers};
+  std::vector<std::string>& warnings = answer.table.warnings;
+  warnings.assign(entry.refusals.begin(), entry.refusals.end());
+  if (const Catalog catalog = roster_.catalog(); catalog.shapes.empty()) {
+    warnings.emplace_back("no process has asked this backend for live queries yet");
+  } else {
+    warn_of_unknown_names(entry.plan, catalog, warnings);
+  }
+  return answer;
+}
+
+query::Table LiveQueries::list() {
+  const std::lock_guard lock(mutex_);
+  end_leases();
+  query::Table table{{"name", "kept", "age", "processes", "tuples", "query"}};
+  for (const auto& [name, entry] : installed_) {
+    table.rows.push_back({Value(name), Value(entry->is_kept()), Value(LiveClock::now() - entry->since),
+                          Value(static_cast<std::int64_t>(roster_.attendance(entry->edition).present)),
+                          Value(static_cast<std::int64_t>(entry->tally.tuples)), Value(entry->text.query)});
+  }
+  return table;
+}
+
+query::Table LiveQueries::tracepoints() {
+  const std::lock_guard lock(mutex_);
+  return roster_.tracepoints();
+}
+
+std::string LiveQueries::metrics() {
+  const std::lock_guard lock(mutex_);
+  std::vector<ScrapedQuery> scraped;
+  for (const auto& [name, entry] : installed_) {
+    if (entry->is_kept()) scraped.push_back({entry->metrics, answer_of(*entry)});
+  }
+  return metrics_text(scraped);
+}
+
+LiveQueries::HeldPoll LiveQueries::take(const query::AdvicePoll& poll) {
+  const std::lock_guard lock(mutex_);
+  end_leases();
+  const Duration interval = installed_.empty() ? kIdleInterval : kReportInterval;
+  const Roster::Arrival arrival = roster_.hear(poll, interval);
+  for (const query::PartialAnswer& part : poll.answers) {
+    const auto found = by_id_.find(part.query);
+    if (const auto entry = found != by_id_.end() ? found->second.lock() : nullptr; entry && !arrival.is_repeat)
+      entry->merge(part, poll.process);
+  }
+  if (arrival.has_progressed) on_change_(LiveChange::kProgress);
+  return {
+      {poll.edition}, arrival.lacks_tracepoints, poll.is_urgent || arrival.lacks_tracepoints ? Duration() : interval};
+}
+
+bool LiveQueries::has_news_for(const HeldPoll& poll) {
+  const std::lock_guard lock(mutex_);
+  return poll.edition != edition_;
+}
+
+query::AdviceReply LiveQueries::reply_to(const HeldPoll& poll) {
+  const std::lock_guard lock(mutex_);
+  query::AdviceReply reply{edition_.value, poll.wants_tracepoints};
+  if (poll.edition == edition_) return reply;
+  reply.queries.emplace();
+  for (const auto& [name, entry] : installed_) reply.queries->push_back(entry->published);
+  return reply;
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,83 @@
+// A backend's live queries: it publishes their advice, and merges what the processes find.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <random>
+#include <string>
+
+#include "crosstrace/internal/limits.hpp"
+#include "live/kept_queries.hpp"
+#include "live/live_answer.hpp"
+#include "live/roster.hpp"
+
+namespace crosstrace::backend {
+
+// What someone who waits may be waiting for.
+enum class LiveChange { kAdvice, kProgress };
+
+// Any thread may call any method. Each takes the one lock, and none waits for a process.
+class LiveQueries {
+ public:
+  struct Entry;
+
+  // A query that has just been installed or removed. Processes have yet to hear of it.
+  struct Change {
+    std::shared_ptr<const Entry> entry;
+    Edition edition;
+  };
+
+  struct HeldPoll {
+    Edition edition;
+    bool wants_tracepoints = false;
+    Duration hold{};  // Before it is answered, unless the advice changes.
+  };
+
+  // `on_change` is called with the lock held.
+  LiveQueries(std::filesystem::path kept_file, const Limits& limits, std::function<void(LiveChange)> on_change);
+  // Installs those that were kept. One that can no longer run is warned of, and stays in the file.
+  Result<void> restore(const std::function<void(const std::string&)>& warn);
+
+  // With a name it is kept, in place of any other of that name. Without, it lasts while read() is called often enough.
+  Result<Change> install(const std::string& name, const LiveText& text);
+  Result<Change> remove(const std::string& name);
+  bool has_reached_all(const Change& change);
+
+  Result<LiveAnswer> read(const std::string& name);
+  LiveAnswer read(const Change& change);
+  query::Table list();
+  query::Table tracepoints();
+  std::string metrics();
+
+  HeldPoll take(const query::AdvicePoll& poll);
+  bool has_news_for(const HeldPoll& poll);
+  query::AdviceReply reply_to(const HeldPoll& poll);
+
+ private:
+  Result<std::shared_ptr<Entry>> compile(const std::string& name, const LiveText& text) const;
+
+  // These need the lock.
+  Result<void> check_room_for(const Entry& entry) const;
+  Change publish(std::shared_ptr<Entry> entry);
+  void withdraw(const std::string& name);
+  void end_leases();
+  Result<void> keep(KeptQueries kept);
+  LiveAnswer answer_of(const Entry& entry) const;
+
+  const std::filesystem::path kept_file_;
+  const Limits limits_;
+  const std::function<void(LiveChange)> on_change_;
+
+  std::mutex mutex_;
+  std::mt19937_64 random_{std::random_device()()};
+  Edition edition_{random_() << 32 | 1};
+  std::map<std::string, std::shared_ptr<Entry>> installed_;
+  std::map<query::QueryId, std::weak_ptr<Entry>> by_id_;  // With those that still wait for their last rows.
+  KeptQueries kept_;
+  Roster roster_;
+};
+
+}  // namespace crosstrace::backend

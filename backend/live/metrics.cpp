@@ -1,0 +1,164 @@
+#include "live/metrics.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include "crosstrace/internal/unicode.hpp"
+#include "crosstrace/query/operators.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+using query::Expression;
+using query::Op;
+
+constexpr std::size_t kLongestName = 64;
+
+// `SUM(s.responseBytes)` becomes `sum_s_response_bytes`.
+std::string snake_case(std::string_view text) {
+  std::string name;
+  for (char before = ' '; const char each : text) {
+    const bool starts_word =
+        !absl::ascii_isalnum(before) || (absl::ascii_isupper(each) && !absl::ascii_isupper(before));
+    if (absl::ascii_isalnum(each)) name.append(starts_word && !name.empty() ? "_" : "") += absl::ascii_tolower(each);
+    before = each;
+  }
+  return name;
+}
+
+// `SUM(s.http.bytes)` becomes `SUM(http.bytes)`.
+std::string without_variables(std::string column) {
+  static const RE2 kVariable(R"((^|[^\w.])[A-Za-z_]\w*\.)");
+  RE2::GlobalReplace(&column, kVariable, R"(\1)");
+  return column;
+}
+
+// Variables are named only where they tell two columns apart.
+std::string name_of(const std::string& column, const std::vector<std::string>& all) {
+  const auto short_name = [](const std::string& each) { return snake_case(without_variables(each)); };
+  return std::ranges::count(all, short_name(column), short_name) == 1 ? short_name(column) : snake_case(column);
+}
+
+bool reads_from(const Expression& expression, std::size_t slot) {
+  return (expression.op == Op::kSlot && expression.slot >= slot) ||
+         std::ranges::any_of(expression.operands, [slot](const Expression& each) { return reads_from(each, slot); });
+}
+
+MetricColumn column_of(const std::string& query_name, const query::Output& output, std::size_t index) {
+  const Expression& value = output.values[index];
+  const std::string name = name_of(output.columns[index], output.columns);
+  if (!reads_from(value, output.keys.size())) return {MetricColumn::kLabel, name};
+  const std::string_view kind =
+      value.op == Op::kSlot ? output.aggregates[value.slot - output.keys.size()].kind->name : "";
+  return {kind == "COUNT" || kind == "SUM" ? MetricColumn::kCounter : MetricColumn::kGauge,
+          fmt::format("crosstrace_query_{}{}", query_name, kind == "COUNT" && name == "count" ? "" : '_' + name)};
+}
+
+// Valid UTF-8, with the format's escapes. Only a label's value escapes its quotes.
+std::string escaped(std::string_view text, std::string_view quote = R"(\")") {
+  std::string valid;
+  while (!text.empty()) {
+    const auto [bytes, code] = take_character(text);
+    valid += code && (*code == '\n' || !is_control(*code)) ? bytes : "\uFFFD";
+  }
+  return absl::StrReplaceAll(valid, {{"\\", R"(\\)"}, {"\n", R"(\n)"}, {"\"", std::string(quote)}});
+}
+
+// Keys that differ, such as null and "", may have one text. A further label then keeps their series apart.
+std::vector<std::string> label_sets(const ScrapedQuery& scraped) {
+  std::vector<std::string> sets;
+  std::map<std::string, int> seen;
+  for (const query::Row& row : scraped.answer.table.rows) {
+    std::vector<std::string> labels;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      if (scraped.columns[i].role == MetricColumn::kLabel)
+        labels.push_back(fmt::format(R"({}="{}")", scraped.columns[i].name, escaped(query::to_text(row[i].view()))));
+    }
+    if (const int count = ++seen[fmt::to_string(fmt::join(labels, ","))]; count > 1)
+      labels.push_back(fmt::format(R"(_namesake="{}")", count));
+    sets.push_back(labels.empty() ? "" : fmt::format("{{{}}}", fmt::join(labels, ",")));
+  }
+  return sets;
+}
+
+std::string head_of(std::string_view name, std::string_view help, std::string_view type) {
+  return fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, escaped(help, "\""), type);
+}
+
+bool is_time(const Value& value) {
+  return type_of(value) == ValueType::kDuration || type_of(value) == ValueType::kTimestamp;
+}
+
+void add_metric(const ScrapedQuery& scraped, std::size_t column, std::span<const std::string> labels,
+                std::string& text) {
+  const query::Table& table = scraped.answer.table;
+  const bool is_counter = scraped.columns[column].role == MetricColumn::kCounter;
+  const bool in_seconds =
+      std::ranges::any_of(table.rows, [&](const query::Row& row) { return is_time(row[column].view()); });
+  const std::string name = scraped.columns[column].name + (in_seconds ? "_seconds" : "") + (is_counter ? "_total" : "");
+  std::string samples;
+  for (std::size_t i = 0; i < table.rows.size(); ++i) {
+    const Value value = table.rows[i][column].view();
+    const auto size = query::magnitude(type_of(value) == ValueType::kBool ? flatten(value).number : value);
+    if (size) samples += fmt::format("{}{} {}\n", name, labels[i], static_cast<double>(*size / (in_seconds ? 1e9 : 1)));
+  }
+  if (samples.empty()) return;
+  text += head_of(name, fmt::format("{} of the live query {}.", table.columns[column], scraped.answer.name),
+                  is_counter ? "counter" : "gauge");
+  text += samples;
+}
+
+void add_health(std::span<const ScrapedQuery> queries, std::string& text) {
+  text += head_of("crosstrace_live_processes", "Processes that run a live query.", "gauge");
+  for (const auto& [columns, answer] : queries)
+    text += fmt::format("crosstrace_live_processes{{query=\"{}\"}} {}\n", answer.name, answer.processes);
+  text += head_of("crosstrace_live_shortfalls", "How often a live query's answer has fallen short, by kind.", "gauge");
+  for (const auto& [columns, answer] : queries) {
+    for (const Shortfall& each : answer.shortfalls())
+      text += fmt::format("crosstrace_live_shortfalls{{query=\"{}\",kind=\"{}\"}} {}\n", answer.name, each.name,
+                          each.count);
+  }
+}
+
+}  // namespace
+
+Result<std::vector<MetricColumn>> metric_columns(const std::string& query_name, const query::Output& output) {
+  if (query_name.size() > kLongestName || snake_case(query_name) != query_name || !absl::ascii_islower(query_name[0]))
+    return Error{fmt::format("expected a name such as bytes_by_host, of up to {} letters and digits in lower case",
+                             kLongestName)};
+  std::vector<MetricColumn> columns;
+  for (std::size_t index = 0; index < output.columns.size() && output.grouped(); ++index) {
+    MetricColumn column = column_of(query_name, output, index);
+    if (!absl::ascii_islower(column.name[0]) || std::ranges::count(columns, column.name, &MetricColumn::name) > 0)
+      return Error{fmt::format("the column {} needs a name of its own for Prometheus (give it one with As)",
+                               output.columns[index])};
+    columns.push_back(std::move(column));
+  }
+  if (std::ranges::all_of(columns, [](const MetricColumn& each) { return each.role == MetricColumn::kLabel; }))
+    return Error{"a query that is kept needs an aggregate, such as COUNT, for its metric"};
+  const auto selected = std::span(output.values).first(output.columns.size());
+  for (std::size_t key = 0; key < output.keys.size(); ++key) {
+    if (std::ranges::count(selected, Expression{.op = Op::kSlot, .slot = key}) == 0)
+      return Error{"a query that is kept must select all that it groups by, for its metrics' labels"};
+  }
+  return columns;
+}
+
+std::string metrics_text(std::span<const ScrapedQuery> queries) {
+  std::string text;
+  for (const ScrapedQuery& scraped : queries) {
+    const std::vector<std::string> labels = label_sets(scraped);
+    for (std::size_t column = 0; column < scraped.columns.size(); ++column) {
+      if (scraped.columns[column].role != MetricColumn::kLabel) add_metric(scraped, column, labels, text);
+    }
+  }
+  if (!queries.empty()) add_health(queries, text);
+  return text;
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,30 @@
+// Named live queries in Prometheus's text format.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "live/live_answer.hpp"
+
+namespace crosstrace::backend {
+
+// A column of keys is a label, and one of aggregates a metric.
+struct MetricColumn {
+  enum Role { kLabel, kGauge, kCounter };
+
+  Role role = kLabel;
+  std::string name;  // Of a metric, without its unit and `_total`.
+};
+
+// Fails, with the way out, unless each row would be a series of its own.
+Result<std::vector<MetricColumn>> metric_columns(const std::string& query_name, const query::Output& output);
+
+struct ScrapedQuery {
+  std::span<const MetricColumn> columns;
+  LiveAnswer answer;
+};
+
+std::string metrics_text(std::span<const ScrapedQuery> queries);
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,44 @@
+// A backend's live queries, from the command line.
+#pragma once
+
+#include <string>
+
+#include <boost/json/object.hpp>
+
+#include "backend_client.hpp"
+#include "source.hpp"
+
+namespace crosstrace::cli {
+
+struct LiveSnapshot {
+  query::Table table;
+  boost::json::object live;  // How it runs, as the API says.
+
+  std::string name() const;
+  // "3.0s, 5 processes, 1200 tuples, baggage 31 B (at most 46 B)"
+  std::string status() const;
+};
+
+class LiveBackend {
+ public:
+  // Fails if the source is files.
+  static Result<LiveBackend> of(const SourceArguments& source);
+
+  // With a name, it is kept.
+  Result<LiveSnapshot> install(const std::string& text, bool optimize, const std::string& name = {}) const;
+  Result<LiveSnapshot> read(const std::string& name) const;
+  // Gives the answer with the last rows of every process.
+  Result<LiveSnapshot> remove(const std::string& name) const;
+  Result<query::Table> list() const;
+  Result<query::Table> tracepoints() const;
+
+  const std::string& url() const { return api_.url(); }
+
+ private:
+  explicit LiveBackend(std::string url) : api_(std::move(url)) {}
+  Result<LiveSnapshot> snapshot_from(const Result<std::string>& body) const;
+
+  BackendApi api_;
+};
+
+}  // namespace crosstrace::cli

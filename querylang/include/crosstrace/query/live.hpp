@@ -1,0 +1,22 @@
+// From a plan to advice, and both in words. docs/live.md describes what can run live.
+#pragma once
+
+#include <string>
+
+#include "crosstrace/query/advice.hpp"
+#include "crosstrace/query/plan.hpp"
+
+namespace crosstrace::query {
+
+struct AdviceOptions {
+  bool optimize = true;  // Without it, every tuple travels whole to From's tracepoint, and is judged there.
+  Limits limits{};
+};
+
+// Fails, with the way out, for a query that needs the future.
+Result<LiveQuery> compile_advice(const Plan& plan, const AdviceOptions& options = {});
+
+// The stored plan, the advice, and what the baggage holds with the optimizer and without. Several lines.
+std::string explain(const Plan& plan, const AdviceOptions& options = {});
+
+}  // namespace crosstrace::query

@@ -1,0 +1,73 @@
+// What a process and its backend say to each other about live queries: the two bodies of POST /v1/advice.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "crosstrace/internal/event.hpp"
+#include "crosstrace/query/interpreter.hpp"
+
+namespace crosstrace::query {
+
+struct DeclaredTracepoint {
+  enum class Kind : std::uint8_t { kPoint, kOperation, kEither };
+
+  struct Key {
+    std::string name;
+    ValueType type = ValueType::kNull;  // Null if it may have any.
+
+    auto operator<=>(const Key&) const = default;
+  };
+
+  std::string name;
+  Layer layer = Layer::kApp;
+  Kind kind = Kind::kEither;
+  std::vector<Key> keys;
+
+  auto operator<=>(const DeclaredTracepoint&) const = default;
+};
+
+// What one process has found for one query since it last said.
+struct PartialAnswer {
+  QueryId query = 0;
+  std::string rows{};  // From ResultBuilder::save().
+  Tally tally{};
+  std::uint64_t baggage_drops = 0;  // Of any query, in that time.
+  std::string refusal{};            // Why the process does not run it.
+};
+
+// Sent again, unchanged, until it is answered.
+struct AdvicePoll {
+  std::uint64_t instance = 0;  // Random, and new each time that reporting starts.
+  std::uint64_t sequence = 0;
+  Process process{};
+  std::uint64_t edition =
+      0;                   // Of the advice that it runs. It has sent all that it found for queries that are not in it.
+  bool is_urgent = false;  // It wants an answer now, and not once the advice changes or a report is due.
+  bool is_last = false;
+  std::optional<std::vector<DeclaredTracepoint>> tracepoints{};
+  std::vector<PartialAnswer> answers{};
+
+  std::string encode() const;
+  static std::optional<AdvicePoll> decode(std::string_view bytes);
+};
+
+struct PublishedQuery {
+  QueryId id = 0;
+  std::uint32_t lease_seconds = 0;  // How long it is to run on without word from the backend.
+  std::string advice;               // From LiveQuery::encode().
+};
+
+struct AdviceReply {
+  std::uint64_t edition = 0;
+  bool wants_tracepoints = false;
+  std::optional<std::vector<PublishedQuery>> queries{};  // All of them, unless the poll had this edition.
+
+  std::string encode() const;
+  static std::optional<AdviceReply> decode(std::string_view bytes);
+};
+
+}  // namespace crosstrace::query

@@ -1,0 +1,54 @@
+// Running advice. It takes bounded time and memory, whatever the baggage holds.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "crosstrace/baggage.hpp"
+#include "crosstrace/query/advice.hpp"
+
+namespace crosstrace::query {
+
+// What one run of advice may take out of the baggage, counting a row each time that it is tried.
+inline constexpr std::size_t kMostRowsTried = 10'000;
+
+// What the rows of an answer do not show. All but the last two count From's tuples.
+struct Tally {
+  std::uint64_t tuples = 0;
+  std::uint64_t lost = 0;           // Their baggage had lost something.
+  std::uint64_t unfinished = 0;     // They joined an operation before it had all the fields that the query uses.
+  std::uint64_t overrun = 0;        // They had more rows than may be tried.
+  std::uint64_t foreign = 0;        // They came with baggage of a query that is not installed.
+  std::uint64_t baggage_bytes = 0;  // Of this query, that they came with: in all, and the most of any one.
+  std::uint64_t most_baggage_bytes = 0;
+
+  void merge(const Tally& other);
+};
+
+// One tuple at its tracepoint.
+struct Observation {
+  enum Stage {
+    kWhole,
+    kPartial,    // At an operation's begin, which lacks some of the fields.
+    kCompleted,  // The same tuple again, at the end.
+  };
+
+  EventId id;
+  Timestamp time;
+  std::span<Value> slots;  // With the advice's fields in place. The others are overwritten.
+  const Baggage& baggage;  // As it was before the event.
+  Stage stage = kWhole;
+};
+
+// Runs the query's first advice.
+void emit(const LiveQuery& query, QueryId id, const Observation& observed, ResultBuilder& rows, Tally& tally);
+
+// Runs a later one.
+void pack(const LiveQuery& query, QueryId id, std::size_t advice, const Observation& observed, Baggage& into);
+
+// What a later one's steps make of a tuple of nulls that has no partners: Packing::otherwise.
+std::string rows_of_nothing(const LiveQuery& query, std::size_t advice);
+
+}  // namespace crosstrace::query

@@ -1,0 +1,29 @@
+// Posting to a backend over one kept-alive connection. It uses no shim, so reports cause no reports.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "crosstrace/result.hpp"
+#include "crosstrace/value.hpp"
+
+namespace crosstrace {
+
+class BackendConnection {
+ public:
+  // `step_timeout` is for each of connecting, writing and reading.
+  static Result<std::unique_ptr<BackendConnection>> create(const std::string& url,
+                                                           Duration step_timeout = std::chrono::seconds(10));
+  virtual ~BackendConnection() = default;
+
+  // Gives the response's body. `headers` each end in CRLF. An error's message is the reason alone, and its cause is
+  // kRejected if no retry can mend it. One thread at a time calls it.
+  virtual Result<std::string> post(std::string_view path, std::string_view headers, std::string_view body) = 0;
+
+  // Makes the post under way, and all later ones, fail soon. Any thread may call it.
+  virtual void abort() = 0;
+};
+
+}  // namespace crosstrace

@@ -1,0 +1,64 @@
+// Keeps this process's live queries in step with a backend, and sends it what they find.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "backend_connection.hpp"
+#include "crosstrace/reporter.hpp"
+#include "live/installed_query.hpp"
+
+namespace crosstrace::live {
+
+// Owns a thread that always has one poll under way. The backend holds that until its queries change or a report is due,
+// so one request serves both directions. Only one client may exist at a time.
+class AdviceClient {
+ public:
+  // It runs `inherited`, those of a parent process, until the backend says otherwise.
+  AdviceClient(std::unique_ptr<BackendConnection> connection, ReporterOptions options, Process process,
+               const std::vector<query::PublishedQuery>& inherited);
+  // Removes the queries, and makes one attempt to send the last that they found.
+  ~AdviceClient();
+
+  // Until the backend's queries are installed, or it has proved to be away.
+  void await_first_poll(Duration timeout);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void run();
+  Result<query::AdviceReply> exchange(BackendConnection& connection) const;
+  void prepare_poll();
+  void count_baggage_drops();
+  void install(const std::vector<query::PublishedQuery>& published);
+  void end_leases();
+  void say_goodbye();
+
+  const std::unique_ptr<BackendConnection> connection_;
+  const ReporterOptions options_;
+  const Process process_;
+
+  // The thread's own, until it has ended.
+  std::shared_ptr<const Weave> weave_ = std::make_shared<const Weave>();
+  query::AdvicePoll poll_;
+  std::uint64_t edition_ = 0;
+  std::vector<query::PartialAnswer> unsent_;  // Refusals, and the last answers of queries that are gone.
+  std::optional<std::uint64_t> declared_generation_;
+  std::uint64_t reported_drops_ = 0;
+  Clock::time_point heard_at_ = Clock::now();
+  bool is_connected_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool has_polled_ = false;
+  bool stopping_ = false;
+
+  std::thread thread_;
+};
+
+}  // namespace crosstrace::live

@@ -1,0 +1,54 @@
+// Which advice runs at a tracepoint, and where its fields are.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "live/installed_query.hpp"
+#include "registry.hpp"
+
+namespace crosstrace::live {
+
+struct Hook {
+  // With neither, the tracepoint has no such field.
+  struct Source {
+    std::optional<StandardField> standard;
+    std::optional<std::size_t> position;
+  };
+
+  InstalledQuery& installed;
+  std::size_t index;
+  bool takes_whole = false;  // The point event or the operation, or one of its two events.
+  bool takes_begin = false;
+  bool takes_end = false;
+  std::vector<Source> sources{};  // Of each of the advice's fields.
+
+  const query::Advice& advice() const { return installed.program().advice[index]; }
+  bool emits() const { return index == 0; }
+};
+
+struct Hooks {
+  std::shared_ptr<const Weave> weave;  // Keeps their queries alive.
+  std::size_t thread = 0;
+  std::vector<Hook> all{};
+};
+
+// One thread's view of the installed queries. It takes the registry's lock only once they have changed, so threads that
+// run advice share no line of memory that they write to.
+class HookCache {
+ public:
+  // Valid until the next call.
+  const std::shared_ptr<const Hooks>& hooks_of(const detail::Schema& schema);
+
+ private:
+  static std::size_t next_thread_number();
+
+  const std::size_t thread_ = next_thread_number();
+  std::uint64_t generation_ = 0;
+  std::shared_ptr<const Weave> weave_;
+  std::vector<std::shared_ptr<const Hooks>> by_schema_;
+};
+
+}  // namespace crosstrace::live

@@ -1,0 +1,69 @@
+#include "support/live_backend.hpp"
+
+#include <thread>
+
+#include "crosstrace/backend/json.hpp"
+#include "crosstrace/http.hpp"
+#include "support/event_loop.hpp"
+#include "support/events.hpp"
+
+namespace crosstrace::test {
+namespace {
+
+namespace json = boost::json;
+
+Answer call(const std::string& method, const std::string& url, const json::object& body = {}) {
+  return {must(backend::parse_json(fetch(method, url, body.empty() ? "" : backend::to_json_text(body))))};
+}
+
+}  // namespace
+
+std::string Answer::name() const { return std::string(json.at("live").at("name").as_string()); }
+std::string Answer::rows() const { return backend::to_json_text(json.at("rows")); }
+std::string Answer::warnings() const { return backend::to_json_text(json.at("warnings")); }
+
+std::int64_t Answer::figure(const std::string& key) const {
+  const json::object& live = json.at("live").as_object();
+  return (live.contains(key) ? live.at(key) : live.at("shortfalls").at(key)).as_int64();
+}
+
+void LiveBackend::start() {
+  server_.emplace(start_crosstrace(Words{"serve", "--data", data(), "--listen", address_} + flags_));
+}
+
+Answer LiveBackend::install(const std::string& query, bool optimize, const std::string& name) const {
+  return call("POST", url() + "/v1/live", {{"query", query}, {"optimize", optimize}, {"name", name}});
+}
+
+Answer LiveBackend::read(const std::string& name) const { return call("GET", url() + "/v1/live/" + name); }
+Answer LiveBackend::remove(const std::string& name) const { return call("DELETE", url() + "/v1/live/" + name); }
+
+Answer LiveBackend::stored(const std::string& query, Timestamp since) const {
+  return call("POST", url() + "/v1/query", {{"query", query}, {"since", since.time_since_epoch().count()}});
+}
+
+Answer LiveBackend::during(const std::string& query, const std::function<void()>& work, bool optimize) const {
+  const std::string name = install(query, optimize).name();
+  work();
+  return remove(name);
+}
+
+std::string fetch(const std::string& method, const std::string& url, const std::string& body) {
+  asio::io_context io;
+  http::Client client(io.get_executor());
+  const http::Response response =
+      must(run_until_done(io, client.fetch({.method = method, .target = url, .body = body})));
+  if (response.status != 200) throw std::runtime_error(response.body);
+  return response.body;
+}
+
+bool eventually(const std::function<bool()>& holds) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  while (!holds()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return true;
+}
+
+}  // namespace crosstrace::test

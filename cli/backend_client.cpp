@@ -21,7 +21,9 @@ std::string time_parameters(const backend::TimeRange& time) {
 
 class BackendClient final : public Source {
  public:
-  explicit BackendClient(std::string url) : api_(std::move(url)) {}
+  // The backend limits how long it takes.
+  explicit BackendClient(std::string url)
+      : api_(std::move(url), std::chrono::hours(1), "start one with `crosstrace serve`, or name trace files") {}
 
   Result<query::Table> query(const std::string& text, const backend::TimeRange& time) override {
     return api_.table_from(
@@ -59,7 +61,8 @@ class BackendClient final : public Source {
 
 }  // namespace
 
-BackendApi::BackendApi(std::string url) : url_(std::move(url)) {
+BackendApi::BackendApi(std::string url, Duration timeout, std::string way_out)
+    : url_(std::move(url)), timeout_(timeout), way_out_(std::move(way_out)) {
   if (url_.ends_with('/')) url_.pop_back();
 }
 
@@ -67,15 +70,15 @@ Result<std::string> BackendApi::call(const std::string& method, const std::strin
                                      const std::string& json_body) const {
   http::Request request{.method = method, .target = url_ + path, .body = json_body};
   if (!json_body.empty()) request.headers.add("Content-Type", "application/json");
-  // The backend limits how long it takes, and how much it gives.
-  const http::Options options{.timeout = std::chrono::hours(1),
-                              .max_body_bytes = std::numeric_limits<std::size_t>::max()};
+  // The backend limits how much it gives.
+  const http::Options options{.timeout = timeout_, .max_body_bytes = std::numeric_limits<std::size_t>::max()};
   auto response = fetch_now(std::move(request), options);
   if (!response && response.error().cause == "interrupted") return response.error();
   if (!response) {
     return Error{
-        fmt::format("cannot reach a backend at {}: {} (start one with `crosstrace serve`, or name trace files)", url_,
-                    response.error().cause == "refused" ? "connection refused" : response.error().message)};
+        fmt::format("cannot reach a backend at {}: {} ({})", url_,
+                    response.error().cause == "refused" ? "connection refused" : response.error().message, way_out_),
+        kUnreachable};
   }
   if (response->status == 200) return std::move(response->body);
 

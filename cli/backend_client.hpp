@@ -10,9 +10,13 @@
 
 namespace crosstrace::cli {
 
+// The Error::cause of a call that got no answer.
+inline constexpr const char* kUnreachable = "unreachable";
+
 class BackendApi {
  public:
-  explicit BackendApi(std::string url);
+  // `way_out` is what to say if it cannot be reached.
+  BackendApi(std::string url, Duration timeout, std::string way_out);
 
   const std::string& url() const { return url_; }
 
@@ -24,6 +28,8 @@ class BackendApi {
 
  private:
   std::string url_;
+  Duration timeout_;
+  std::string way_out_;
 };
 
 std::string url_encoded(const std::string& text);

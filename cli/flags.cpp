@@ -153,7 +153,7 @@ void add_reporting(Command& command, ReporterOptions& options, const std::string
   command.option(
       {"--service", "NAME", fmt::format("The name to report under (default: $CROSSTRACE_SERVICE, else {})", service)},
       options.service, as_text);
-  command.option({"--host-name", "NAME", "The host to report as (default: the machine's name)"}, options.host, as_text);
+  command.option({"--host", "NAME", "The host to report as (default: the machine's name)"}, options.host, as_text);
   command.option(
       {"--live", "URL|off", "The backend whose live queries to run (default: $CROSSTRACE_LIVE, else that of --to)"},
       options.live, as_text);

@@ -35,7 +35,8 @@ class LiveBackend {
   const std::string& url() const { return api_.url(); }
 
  private:
-  explicit LiveBackend(std::string url) : api_(std::move(url)) {}
+  explicit LiveBackend(std::string url)
+      : api_(std::move(url), std::chrono::seconds(5), "start one with `crosstrace serve`") {}
   Result<LiveSnapshot> snapshot_from(const Result<std::string>& body) const;
 
   BackendApi api_;

@@ -1,6 +1,8 @@
 #include "print_live.hpp"
 
 #include <poll.h>
+#include <termios.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -53,6 +55,25 @@ class Frame {
   std::size_t height_ = 0;
 };
 
+// While it lasts, what is typed does not show, and so does not move the frame.
+class EchoOff {
+ public:
+  EchoOff() : is_off_(::tcgetpgrp(STDOUT_FILENO) == ::getpgrp() && ::tcgetattr(STDOUT_FILENO, &before_) == 0) {
+    termios quiet = before_;
+    quiet.c_lflag &= ~ECHO;
+    if (is_off_) ::tcsetattr(STDOUT_FILENO, TCSANOW, &quiet);
+  }
+  EchoOff(const EchoOff&) = delete;
+  EchoOff& operator=(const EchoOff&) = delete;
+  ~EchoOff() {
+    if (is_off_) ::tcsetattr(STDOUT_FILENO, TCSANOW, &before_);
+  }
+
+ private:
+  termios before_{};
+  bool is_off_;
+};
+
 class Printer {
  public:
   explicit Printer(std::optional<Format> format)
@@ -88,6 +109,7 @@ class Printer {
   }
 
   Format format_;
+  EchoOff echo_off_;
   Frame frame_;
 };
 
@@ -105,16 +127,19 @@ Result<void> watch(const LiveBackend& backend, LiveSnapshot first, bool then_rem
   const std::string name = first.name();
   const auto end = arguments.limit ? Clock::now() + *arguments.limit : Clock::time_point::max();
   Printer printer(arguments.format);
-  Result<LiveSnapshot> snapshot = std::move(first);
-  for (auto next = Clock::now() + kReportsTake; snapshot && Clock::now() < end; snapshot = backend.read(name)) {
-    printer.show(*snapshot);
+  LiveSnapshot latest = std::move(first);
+  Result<LiveSnapshot> snapshot = latest;
+  // A query that is kept is there again once its backend is.
+  const auto may_go_on = [&] { return snapshot || (!then_remove && snapshot.error().cause == kUnreachable); };
+  for (auto next = Clock::now() + kReportsTake; may_go_on() && Clock::now() < end; snapshot = backend.read(name)) {
+    if (snapshot) printer.show(latest = *snapshot);
     next = std::max(next + kInterval, Clock::now());
     if (!sleep_until(std::min(next, end), stop) || next >= end) break;
   }
-  if (snapshot) snapshot = then_remove ? backend.remove(name) : backend.read(name);
-  if (!snapshot) return snapshot.error();
-  printer.finish(*snapshot);
-  return {};
+  if (may_go_on()) snapshot = then_remove ? backend.remove(name) : backend.read(name);
+  if (!snapshot) latest.table.warnings.emplace_back("this is the last answer that could be read");
+  printer.finish(snapshot ? *snapshot : latest);
+  return snapshot ? Result<void>() : snapshot.error();
 }
 
 }  // namespace crosstrace::cli

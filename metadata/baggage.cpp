@@ -5,6 +5,7 @@
 #include <bit>
 #include <iterator>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "crosstrace/http_context.hpp"
@@ -119,11 +120,11 @@ bool Baggage::shed_to(std::size_t limit) {
   if (empty() || size <= limit) return false;
   std::map<std::uint64_t, std::size_t> sizes;
   for (const Tuple& tuple : tuples()) sizes[tuple.bag] += tuple.encoded_size();
-  std::multimap<std::size_t, std::uint64_t, std::greater<>> biggest_first;
-  for (const auto& [bag, bytes] : sizes) biggest_first.emplace(bytes, bag);
+  std::set<std::tuple<bool, std::size_t, std::uint64_t>, std::greater<>> in_turn;
+  for (const auto& [bag, bytes] : sizes) in_turn.emplace(bag >= kFirstQueryBag, bytes, bag);
 
   std::vector<Tuple> kept;
-  for (const auto& [bytes, bag] : biggest_first) {
+  for (const auto& [is_of_query, bytes, bag] : in_turn) {
     if (size > limit) {
       size -= bytes - kept.emplace_back(Tuple{bag}).encoded_size();
     } else {

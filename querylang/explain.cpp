@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include "advice_compiler.hpp"
@@ -11,12 +12,17 @@ namespace {
 
 using Names = std::vector<std::string>;
 
+bool is_word(std::string_view name) {
+  return std::ranges::all_of(name, [](char each) { return absl::ascii_isalnum(each) || each == '_' || each == '.'; });
+}
+
 Names slot_names(const Plan& plan) {
   Names names(held_slot(plan, plan.variables.size()));
-  if (plan.doubt_slot) names[*plan.doubt_slot] = "doubt";
   for (std::size_t index = 0; index < plan.variables.size(); ++index) {
     const Variable& variable = plan.variables[index];
-    for (const Field& field : variable.fields) names[field.slot] = variable.name + '.' + field.name;
+    for (const Field& field : variable.fields)
+      names[field.slot] =
+          variable.name + (is_word(field.name) ? '.' + field.name : '[' + literal_text(field.name) + ']');
     if (variable.exists_slot) names[*variable.exists_slot] = fmt::format("Exists({})", variable.name);
     names[held_slot(plan, index)] = "the rows of " + variable.name;
   }
@@ -31,7 +37,9 @@ std::string listed(const Items& items, Describe describe) {
 }
 
 std::string sources_text(const std::vector<Selector>& sources) {
-  return listed(sources, [](const Selector& source) { return source.name + (source.is_prefix ? "*" : ""); });
+  return listed(sources, [](const Selector& source) {
+    return source.is_prefix ? source.name + '*' : (is_word(source.name) ? source.name : literal_text(source.name));
+  });
 }
 
 std::string fields_text(const std::vector<Field>& fields, const Names& names) {
@@ -44,14 +52,17 @@ std::string pick_text(Pick pick, std::size_t count) {
                      count > 1 ? fmt::format(" {}", count) : "");
 }
 
+std::string aggregate_text(const Output::AggregateCall& call, const Names& names) {
+  if (call.argument.op == Op::kConstant && call.kind->name == "COUNT") return "COUNT";
+  return fmt::format("{}({}{})", call.kind->name, expression_text(call.argument, names),
+                     call.kind->takes_percent ? fmt::format(", {}", call.percent) : "");
+}
+
 std::string output_text(const Output& output, const Names& names) {
   const auto text_of = [&](const Expression& each) { return expression_text(each, names); };
   if (!output.grouped()) return "a row of " + listed(output.values, text_of);
-  const std::string aggregates = listed(output.aggregates, [&](const Output::AggregateCall& call) {
-    if (call.argument.op == Op::kConstant && call.kind->name == "COUNT") return std::string("COUNT");
-    return fmt::format("{}({}{})", call.kind->name, text_of(call.argument),
-                       call.kind->takes_percent ? fmt::format(", {}", call.percent) : "");
-  });
+  const std::string aggregates =
+      listed(output.aggregates, [&](const auto& call) { return aggregate_text(call, names); });
   if (output.keys.empty()) return aggregates;
   return fmt::format("{} {}", output.aggregates.empty() ? "each distinct" : aggregates + " by",
                      listed(output.keys, text_of));
@@ -88,7 +99,24 @@ class Explainer {
     for (const Variable& variable : plan.variables) {
       if (!variable.exists_slot) add_variable(plan, variable, names, depth);
     }
+    if (plan.doubt_slot) return line(depth, "Judge the requirement");
     line(depth, "Give " + output_text(plan.output, names));
+    add_finishing(plan.output, names, depth + 1);
+  }
+
+  void add_finishing(const Output& output, Names names, std::size_t depth) {
+    if (output.grouped()) {
+      Names of_group;
+      for (const Expression& key : output.keys) of_group.push_back(expression_text(key, names));
+      for (const auto& call : output.aggregates) of_group.push_back(aggregate_text(call, names));
+      names = std::move(of_group);
+    }
+    if (output.having) line(depth, "Keep groups with " + expression_text(*output.having, names));
+    const auto ordering_text = [&](const Output::Ordering& each) {
+      return expression_text(output.values[each.value], names) + (each.descending ? " Desc" : "");
+    };
+    if (!output.order.empty()) line(depth, "Order by " + listed(output.order, ordering_text));
+    if (output.limit) line(depth, fmt::format("Keep the first {}", *output.limit));
   }
 
   void add_variable(const Plan& plan, const Variable& variable, const Names& names, std::size_t depth) {

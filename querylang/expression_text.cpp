@@ -49,18 +49,18 @@ Spelling spelling_of(Op op) {
   return found != kSpellings.end() ? *found : Spelling{op, "", kTightest};
 }
 
+}  // namespace
+
 std::string literal_text(const Value& value) {
   switch (type_of(value)) {
     case ValueType::kNull: return "null";
-    case ValueType::kText: return '"' + absl::StrReplaceAll(to_text(value), {{"\"", "\\\""}}) + '"';
+    case ValueType::kText: return '"' + absl::StrReplaceAll(to_text(value), {{"\"", "\\\""}, {"\n", "\\n"}}) + '"';
     case ValueType::kDuration: return absl::FormatDuration(absl::FromChrono(std::get<Duration>(value)));
     case ValueType::kTimestamp:
       return '"' + absl::FormatTime(absl::FromChrono(std::get<Timestamp>(value)), absl::UTCTimeZone()) + '"';
     default: return to_text(value);
   }
 }
-
-}  // namespace
 
 std::string expression_text(const Expression& expression, std::span<const std::string> names) {
   const auto [op, sign, binding] = spelling_of(expression.op);

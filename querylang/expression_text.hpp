@@ -8,6 +8,8 @@
 
 namespace crosstrace::query {
 
+std::string literal_text(const Value& value);
+
 // `names` has what to write for each slot.
 std::string expression_text(const Expression& expression, std::span<const std::string> names);
 

@@ -6,13 +6,19 @@ namespace crosstrace {
 
 Context& current_context() { return this_thread.context(); }
 
+void decide_sampling(Context& context) {
+  const double share = recording_settings.sampled_share.load(std::memory_order_relaxed);
+  context.is_undecided = share == 0 && !recording_settings.is_on.load(std::memory_order_relaxed);
+  context.sampled = static_cast<double>(context.task.low >> 11) * 0x1p-53 < share;
+  context.sampling_rate = context.sampled ? share : 1;
+  context.operation = {};
+  // That it is not sampled must travel too, and a message needs a parent to name.
+  context.latest = {{context.sampled ? 0 : this_thread.random_id()}};
+}
+
 Context new_task() {
   Context context{.task = {this_thread.random_id(), this_thread.random_id()}, .random_task_id = true};
-  const double share = recording_settings.sampled_share.load(std::memory_order_relaxed);
-  context.sampled = static_cast<double>(context.task.low >> 11) * 0x1p-53 < share;
-  if (context.sampled) context.sampling_rate = share;
-  // The decision must travel, and a message needs a parent to name.
-  if (!context.sampled) context.latest.event = {this_thread.random_id()};
+  decide_sampling(context);
   return context;
 }
 

@@ -62,11 +62,12 @@ void Registry::forget_parent_while_locked() {
   for (const Switch& each : switches_) set(each);
 }
 
-// Baggage travels within a task, and any operation may be the one that starts it.
+// Joins and a task's ID need the task, and any operation may be the one that starts it.
 void Registry::set(const Switch& each) const {
   const bool may_start_task = each.schema->declared.kind != query::DeclaredTracepoint::Kind::kPoint;
   each.schema->is_advised = weave_->names(each.schema->name);
-  *each.enabled = recording_ || each.schema->is_advised || (has_live_joins_ && may_start_task);
+  *each.enabled =
+      recording_ || each.schema->is_advised || (may_start_task && (has_live_joins_ || weave_->observes_tasks()));
 }
 
 }  // namespace crosstrace

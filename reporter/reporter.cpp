@@ -179,7 +179,7 @@ void install_process_hooks() {
 Result<void> start_reporting(ReporterOptions options) {
   install_process_hooks();
   Reporter& state = reporter();
-  const std::lock_guard lock(state.mutex);
+  std::unique_lock lock(state.mutex);
   stop_threads(state);
   auto complete = with_defaults(std::move(options));
   if (!complete) return complete.error();
@@ -188,7 +188,10 @@ Result<void> start_reporting(ReporterOptions options) {
   if (auto started = start_threads(state); !started) return started;
   // A child opens the file anew, perhaps from another directory, as daemons do.
   if (state.pipeline && !is_url(state.options.to)) state.options.to = std::filesystem::absolute(state.options.to);
-  if (state.live) state.live->await_first_poll(state.options.live_wait);
+  const std::shared_future<void> first_poll = state.live ? state.live->first_poll() : std::shared_future<void>();
+  const Duration patience = state.options.live_wait;
+  lock.unlock();
+  if (first_poll.valid()) first_poll.wait_for(patience);
   return {};
 }
 

@@ -62,6 +62,9 @@ class ThreadState {
   std::uint64_t counter_ = 0;
 };
 
+// For a task that has no recorded event yet. The choice follows from its ID.
+void decide_sampling(Context& context);
+
 inline constinit thread_local ThreadState this_thread;
 
 }  // namespace crosstrace

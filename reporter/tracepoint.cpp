@@ -74,7 +74,9 @@ Context& context_for_event() {
   if (const auto hook = recording_settings.before_next_event.load(std::memory_order_relaxed)) [[unlikely]] {
     hook();
   }
-  return this_thread.context();
+  Context& context = this_thread.context();
+  if (context.is_undecided && recording_settings.is_on.load(std::memory_order_relaxed)) decide_sampling(context);
+  return context;
 }
 
 bool is_recorded(const Context& context) {

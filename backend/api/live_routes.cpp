@@ -74,9 +74,10 @@ Result<ApiReply> give_advice(Call& call) {
   if (!poll) return Error{"the poll is corrupt, or of a later version (upgrade the backend)"};
   LiveQueries& live = call.live;
   const LiveQueries::HeldPoll held = live.take(*poll);
-  return ApiReply{.content_type = "application/octet-stream",
-                  .delay = Delay{LiveChange::kAdvice, held.hold, [&live, held] { return live.has_news_for(held); },
-                                 [&live, held] { return live.reply_to(held).encode(); }}};
+  return ApiReply{
+      .content_type = "application/octet-stream",
+      .delay = Delay{LiveChange::kAdvice, held.hold, [&live, held] { return live.has_news_for(held); },
+                     [&live, held] { return live.reply_to(held).encode(); }, [&live, held] { live.abandon(held); }}};
 }
 
 }  // namespace crosstrace::backend

@@ -20,10 +20,11 @@ struct ApiRequest {
 
 // A reply's body is made once it is ready, or the time is up. Until then no thread waits for it.
 struct Delay {
-  LiveChange awaited;  // Only this can make it ready.
+  LiveChange awaited;  // It is looked at again after each such change, and every so often.
   Duration longest;
   std::function<bool()> is_ready;
   std::function<std::string()> body;
+  std::function<void()> on_hang_up{};
 };
 
 struct ApiReply {

@@ -33,6 +33,7 @@ using asio::use_awaitable;
 using asio::ip::tcp;
 
 constexpr auto kTimeout = std::chrono::seconds(120);  // For a request to arrive, and for a reply to leave.
+constexpr auto kProgressInterval = std::chrono::milliseconds(100);  // A process may stop being waited for at any time.
 constexpr auto kLingerLimit = std::chrono::seconds(2);
 constexpr std::uint32_t kMaxHeadBytes = 256 << 10;  // Room for a whole query in the URL.
 constexpr std::size_t kReadSize = 64 << 10;
@@ -152,19 +153,29 @@ class Server {
     asio::thread_pool& pool = is_question(request) ? questions_ : writers_;
     ApiReply reply = co_await asio::co_spawn(pool, handle(request), use_awaitable);
     if (reply.delay) {
-      co_await wait_out(*reply.delay);
+      co_await wait_out(*reply.delay, stream.socket());
       reply.body = co_await asio::co_spawn(pool, body_after(*reply.delay), use_awaitable);
     }
     co_await send(stream, reply, !head_only, message.keep_alive());
     co_return message.keep_alive();
   }
 
-  asio::awaitable<void> wait_out(const Delay& delay) {
+  asio::awaitable<void> wait_out(const Delay& delay, tcp::socket& client) {
+    if (delay.on_hang_up) {
+      client.async_wait(tcp::socket::wait_read, [hang_up = delay.on_hang_up](beast::error_code error) {
+        if (!error) hang_up();
+      });
+    }
+    const auto deadline = LiveClock::now() + delay.longest;
+    const Duration interval = delay.awaited == LiveChange::kProgress ? kProgressInterval : delay.longest;
     std::list<asio::steady_timer>& waiting = waiting_[delay.awaited];
-    const auto timer = waiting.emplace(waiting.end(), io_, delay.longest);
-    while (timer->expiry() > asio::steady_timer::clock_type::now() && !delay.is_ready())
+    const auto timer = waiting.emplace(waiting.end(), io_);
+    while (LiveClock::now() < deadline && !delay.is_ready()) {
+      timer->expires_at(std::min(deadline, LiveClock::now() + interval));
       co_await timer->async_wait(asio::as_tuple(use_awaitable));
+    }
     waiting.erase(timer);
+    client.cancel();
   }
 
   static asio::awaitable<std::string> body_after(const Delay& delay) { co_return delay.body(); }
@@ -183,7 +194,8 @@ class Server {
     } catch (const std::exception& failure) {
       reply = error_reply(500, failure.what());
     }
-    if (reply.status >= 500 || (reply.status >= 400 && request.target == "/v1/reports")) {
+    if (reply.status >= 500 ||
+        (reply.status >= 400 && (request.target == "/v1/reports" || request.target == "/v1/advice"))) {
       options_.warn(fmt::format("answered {} to {:.20} {:.80}: {}", reply.status, request.method, request.target,
                                 reply.body.substr(0, reply.body.size() - 1)));
     }

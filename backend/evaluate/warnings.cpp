@@ -17,13 +17,14 @@ std::string nearest_of(std::string_view name, const std::set<std::string_view>& 
   return best ? fmt::format("the nearest is {}", *best) : "it has no events at all";
 }
 
-void check_sources(const query::Variable& variable, const Catalog& catalog, std::vector<std::string>& warnings) {
+void check_sources(const query::Variable& variable, const Catalog& catalog, std::string_view owner,
+                   std::vector<std::string>& warnings) {
   for (const query::Selector& source : variable.sources) {
     const query::Variable alone{.sources = {source}};
     if (std::ranges::any_of(catalog.shapes, [&](const Shape* shape) { return selects(alone, *shape); })) continue;
     std::set<std::string_view> names;
     for (const Shape* const shape : catalog.shapes) names.insert(shape->name);
-    warnings.push_back(fmt::format("the source has no tracepoint {}{} ({})", source.name, source.is_prefix ? "*" : "",
+    warnings.push_back(fmt::format("{} has no tracepoint {}{} ({})", owner, source.name, source.is_prefix ? "*" : "",
                                    nearest_of(source.name, names)));
   }
 }
@@ -44,10 +45,11 @@ void check_fields(const query::Variable& variable, const Catalog& catalog, std::
 
 }  // namespace
 
-void warn_of_unknown_names(const query::Plan& plan, const Catalog& catalog, std::vector<std::string>& warnings) {
+void warn_of_unknown_names(const query::Plan& plan, const Catalog& catalog, std::vector<std::string>& warnings,
+                           std::string_view owner) {
   for (const query::Variable& variable : plan.variables) {
-    if (variable.subquery) warn_of_unknown_names(*variable.subquery, catalog, warnings);
-    check_sources(variable, catalog, warnings);
+    if (variable.subquery) warn_of_unknown_names(*variable.subquery, catalog, warnings, owner);
+    check_sources(variable, catalog, owner, warnings);
     check_fields(variable, catalog, warnings);
   }
 }

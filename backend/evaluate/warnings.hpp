@@ -10,7 +10,8 @@
 namespace crosstrace::backend {
 
 // For tracepoints and fields that the source does not have, each with the nearest that it has.
-void warn_of_unknown_names(const query::Plan& plan, const Catalog& catalog, std::vector<std::string>& warnings);
+void warn_of_unknown_names(const query::Plan& plan, const Catalog& catalog, std::vector<std::string>& warnings,
+                           std::string_view owner = "the source");
 
 // For events that their reporters had to drop.
 void warn_of_losses(const Catalog& catalog, const TimeRange& time, std::vector<std::string>& warnings);

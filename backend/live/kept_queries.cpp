@@ -1,5 +1,7 @@
 #include "live/kept_queries.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 #include <rocksdb/env.h>
 
@@ -21,14 +23,18 @@ Result<KeptQueries> read_kept_queries(const std::filesystem::path& file) {
   if (read.IsPathNotFound()) return KeptQueries();
   if (!read.ok()) return unreadable(read.ToString());
   const auto parsed = parse_json(text);
-  if (!parsed) return unreadable(parsed.error().message + " (mend it, or remove it and keep the queries again)");
+  constexpr std::string_view kWayOut = " (mend it, or remove it and keep the queries again)";
+  if (!parsed) return unreadable(parsed.error().message + std::string(kWayOut));
   const Json all(*parsed);
-  if (all["version"].integer() != kVersion)
+  if (all["version"].integer() > kVersion)
     return unreadable(fmt::format("this release reads only its version {} (upgrade Crosstrace)", kVersion));
+  const auto is_whole = [](Json each) { return !each["name"].text().empty() && !each["query"].text().empty(); };
+  if (!all["queries"].raw().is_array() || !std::ranges::all_of(all["queries"].items(), is_whole))
+    return unreadable("expected a list of queries, each with its name" + std::string(kWayOut));
 
   KeptQueries queries;
   for (const Json each : all["queries"].items())
-    queries[std::string(each["name"].text())] = {std::string(each["query"].text()), each["optimize"].is_true()};
+    queries[std::string(each["name"].text())] = {std::string(each["query"].text()), each["optimize"].raw() != false};
   return queries;
 }
 

@@ -19,7 +19,7 @@ constexpr auto kLeaseOfKept = std::chrono::seconds(600);  // In processes, which
 constexpr auto kReportInterval = std::chrono::seconds(1);
 constexpr auto kIdleInterval = std::chrono::seconds(5);
 constexpr query::QueryId kTopBit = 1U << 31;
-constexpr std::size_t kMostRefusals = 10;
+constexpr std::size_t kMostWarnings = 10;
 
 Error no_such_query(const std::string& name) {
   return {
@@ -42,8 +42,8 @@ struct LiveQueries::Entry {
     if (!part.rows.empty() && !rows.merge_saved(part.rows)) ++corrupt_answers;
     tally.merge(part.tally);
     baggage_drops += part.baggage_drops;
-    if (!part.refusal.empty() && refusals.size() < kMostRefusals)
-      refusals.insert(fmt::format("{:.80} cannot run the query: {:.200}", process.service, part.refusal));
+    if (!part.warning.empty() && warnings_of_processes.size() < kMostWarnings)
+      warnings_of_processes.insert(fmt::format("a process of {:.80} {:.300}", process.service, part.warning));
   }
 
   std::string name;
@@ -59,7 +59,7 @@ struct LiveQueries::Entry {
   query::Tally tally;
   std::uint64_t baggage_drops = 0;
   std::uint64_t corrupt_answers = 0;
-  std::set<std::string> refusals;
+  std::set<std::string> warnings_of_processes;
 };
 
 LiveQueries::LiveQueries(std::filesystem::path kept_file, const Limits& limits,
@@ -86,7 +86,7 @@ Result<std::shared_ptr<LiveQueries::Entry>> LiveQueries::compile(const std::stri
   if (!program) return program.error();
   auto entry = std::make_shared<Entry>(text, *std::move(plan), *program);
   if (name.empty()) return entry;
-  auto columns = metric_columns(name, entry->plan.output);
+  auto columns = metric_columns(name, entry->plan);
   if (!columns) return columns.error();
   entry->name = name;
   entry->metrics = *std::move(columns);
@@ -119,7 +119,7 @@ Result<void> LiveQueries::check_room_for(const Entry& entry) const {
   for (const auto& [name, other] : installed_) {
     for (const MetricColumn& column : entry.metrics) {
       if (name != entry.name && column.role != MetricColumn::kLabel &&
-          std::ranges::count(other->metrics, column.name, &MetricColumn::name) > 0)
+          std::ranges::count(other->metrics, column.stem(), &MetricColumn::stem) > 0)
         return Error{fmt::format("the query {} already has the metric {} (pick another name)", name, column.name)};
     }
   }
@@ -215,11 +215,11 @@ LiveAnswer LiveQueries::answer_of(const Entry& entry) const {
                     .baggage_drops = entry.baggage_drops,
                     .corrupt_answers = entry.corrupt_answers};
   std::vector<std::string>& warnings = answer.table.warnings;
-  warnings.assign(entry.refusals.begin(), entry.refusals.end());
+  warnings.assign(entry.warnings_of_processes.begin(), entry.warnings_of_processes.end());
   if (const Catalog catalog = roster_.catalog(); catalog.shapes.empty()) {
     warnings.emplace_back("no process has asked this backend for live queries yet");
   } else {
-    warn_of_unknown_names(entry.plan, catalog, warnings);
+    warn_of_unknown_names(entry.plan, catalog, warnings, "the running system");
   }
   return answer;
 }
@@ -261,8 +261,16 @@ LiveQueries::HeldPoll LiveQueries::take(const query::AdvicePoll& poll) {
       entry->merge(part, poll.process);
   }
   if (arrival.has_progressed) on_change_(LiveChange::kProgress);
-  return {
-      {poll.edition}, arrival.lacks_tracepoints, poll.is_urgent || arrival.lacks_tracepoints ? Duration() : interval};
+  return {poll.instance,
+          poll.sequence,
+          {poll.edition},
+          arrival.lacks_tracepoints,
+          poll.is_urgent || arrival.lacks_tracepoints || !poll.answers.empty() ? Duration() : interval};
+}
+
+void LiveQueries::abandon(const HeldPoll& poll) {
+  const std::lock_guard lock(mutex_);
+  roster_.hear_hang_up(poll.instance, poll.sequence);
 }
 
 bool LiveQueries::has_news_for(const HeldPoll& poll) {

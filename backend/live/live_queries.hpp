@@ -31,6 +31,8 @@ class LiveQueries {
   };
 
   struct HeldPoll {
+    std::uint64_t instance = 0;
+    std::uint64_t sequence = 0;
     Edition edition;
     bool wants_tracepoints = false;
     Duration hold{};  // Before it is answered, unless the advice changes.
@@ -53,6 +55,7 @@ class LiveQueries {
   std::string metrics();
 
   HeldPoll take(const query::AdvicePoll& poll);
+  void abandon(const HeldPoll& poll);
   bool has_news_for(const HeldPoll& poll);
   query::AdviceReply reply_to(const HeldPoll& poll);
 

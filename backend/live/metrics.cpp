@@ -59,6 +59,29 @@ MetricColumn column_of(const std::string& query_name, const query::Output& outpu
           fmt::format("crosstrace_query_{}{}", query_name, kind == "COUNT" && name == "count" ? "" : '_' + name)};
 }
 
+bool reads(const Expression& expression, std::size_t slot) {
+  return (expression.op == Op::kSlot && expression.slot == slot) ||
+         std::ranges::any_of(expression.operands, [slot](const Expression& each) { return reads(each, slot); });
+}
+
+Result<void> check_makes_series(const query::Plan& plan) {
+  for (const auto& call : plan.output.aggregates) {
+    if (call.kind->name == "HISTOGRAM" || call.kind->name == "EXAMPLE")
+      return Error{fmt::format(
+          "{} gives no number for a metric (for a distribution, use P99, or GroupBy Bucket(x.duration, 10ms))",
+          call.kind->name)};
+  }
+  for (const query::Variable& variable : plan.variables) {
+    for (const query::Field& field : variable.fields) {
+      if ((field.name == "timestamp" || field.name == "task" || field.name == "id") &&
+          std::ranges::any_of(plan.output.keys, [&](const Expression& key) { return reads(key, field.slot); }))
+        return Error{fmt::format("grouping by {}.{} would add series for ever (Prometheus keeps the times itself)",
+                                 variable.name, field.name)};
+    }
+  }
+  return {};
+}
+
 // Valid UTF-8, with the format's escapes. Only a label's value escapes its quotes.
 std::string escaped(std::string_view text, std::string_view quote = R"(\")") {
   std::string valid;
@@ -127,14 +150,27 @@ void add_health(std::span<const ScrapedQuery> queries, std::string& text) {
 
 }  // namespace
 
-Result<std::vector<MetricColumn>> metric_columns(const std::string& query_name, const query::Output& output) {
-  if (query_name.size() > kLongestName || snake_case(query_name) != query_name || !absl::ascii_islower(query_name[0]))
-    return Error{fmt::format("expected a name such as bytes_by_host, of up to {} letters and digits in lower case",
-                             kLongestName)};
+std::string_view MetricColumn::stem() const {
+  std::string_view rest = name;
+  for (const std::string_view suffix : {"_total", "_seconds"}) {
+    if (role != kLabel && rest.ends_with(suffix)) rest.remove_suffix(suffix.size());
+  }
+  return rest;
+}
+
+Result<std::vector<MetricColumn>> metric_columns(const std::string& query_name, const query::Plan& plan) {
+  if (query_name.size() > kLongestName || snake_case(query_name) != query_name || !absl::ascii_islower(query_name[0])) {
+    return Error{
+        fmt::format("expected a name such as bytes_by_host: a letter, and then up to {} letters, digits and single "
+                    "underscores, in lower case",
+                    kLongestName - 1)};
+  }
+  if (auto fits = check_makes_series(plan); !fits) return fits.error();
+  const query::Output& output = plan.output;
   std::vector<MetricColumn> columns;
   for (std::size_t index = 0; index < output.columns.size() && output.grouped(); ++index) {
     MetricColumn column = column_of(query_name, output, index);
-    if (!absl::ascii_islower(column.name[0]) || std::ranges::count(columns, column.name, &MetricColumn::name) > 0)
+    if (!absl::ascii_islower(column.name[0]) || std::ranges::count(columns, column.stem(), &MetricColumn::stem) > 0)
       return Error{fmt::format("the column {} needs a name of its own for Prometheus (give it one with As)",
                                output.columns[index])};
     columns.push_back(std::move(column));

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "crosstrace/query/plan.hpp"
 #include "live/live_answer.hpp"
 
 namespace crosstrace::backend {
@@ -15,10 +16,13 @@ struct MetricColumn {
 
   Role role = kLabel;
   std::string name;  // Of a metric, without its unit and `_total`.
+
+  // Two columns clash if they have the same.
+  std::string_view stem() const;
 };
 
 // Fails, with the way out, unless each row would be a series of its own.
-Result<std::vector<MetricColumn>> metric_columns(const std::string& query_name, const query::Output& output);
+Result<std::vector<MetricColumn>> metric_columns(const std::string& query_name, const query::Plan& plan);
 
 struct ScrapedQuery {
   std::span<const MetricColumn> columns;

@@ -41,6 +41,13 @@ Roster::Arrival Roster::hear(const query::AdvicePoll& poll, Duration hold) {
   return arrival;
 }
 
+void Roster::hear_hang_up(std::uint64_t instance, std::uint64_t sequence) {
+  constexpr auto kTimeForGoodbye = std::chrono::milliseconds(200);
+  const auto member = members_.find(instance);
+  if (member != members_.end() && member->second.sequence == sequence)
+    member->second.due = LiveClock::now() + kTimeForGoodbye;
+}
+
 void Roster::forget_the_gone(LiveClock::time_point now) {
   if (now < next_sweep_) return;
   next_sweep_ = now + kGrace;

@@ -40,6 +40,8 @@ class Roster {
 
   // The process counts as present for `hold`, and a little longer.
   Arrival hear(const query::AdvicePoll& poll, Duration hold);
+  // It has closed the connection on which this poll waited, so it is no longer waited for.
+  void hear_hang_up(std::uint64_t instance, std::uint64_t sequence);
 
   // Present processes that have yet to install it.
   std::size_t behind(Edition edition) const;

@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/signal_set.hpp>
 
 #include "commands/commands.hpp"
 #include "crosstrace/internal/text.hpp"
@@ -73,8 +74,9 @@ void add_echo(Command& sample) {
   });
 }
 
-asio::awaitable<void> keep_outcome(asio::awaitable<Result<void>> work, Result<void>& outcome) {
+asio::awaitable<void> keep_outcome(asio::awaitable<Result<void>> work, Result<void>& outcome, asio::io_context& io) {
   outcome = co_await std::move(work);
+  io.stop();
 }
 
 Outcome run_client(const ReporterOptions& reporting,
@@ -82,8 +84,11 @@ Outcome run_client(const ReporterOptions& reporting,
   if (auto started = start_reporting(reporting); !started) return started.error();
   asio::io_context io(1);
   Result<void> outcome;
-  spawn(io.get_executor(), keep_outcome(work(io.get_executor()), outcome));
+  spawn(io.get_executor(), keep_outcome(work(io.get_executor()), outcome, io));
+  asio::signal_set signals(io, SIGINT, SIGTERM);
+  signals.async_wait([&](boost::system::error_code /*error*/, int /*signal*/) { io.stop(); });
   io.run();
+  stop_reporting();  // Before a request that was cut off is destroyed, so that it stays unfinished.
   if (!outcome) print_error(outcome.error().message);
   return outcome ? Exit::kSuccess : Exit::kRequestFailed;
 }
@@ -131,7 +136,7 @@ void add_name_node(Command& sample) {
 
 void add_data_node(Command& sample) {
   Command command = sample.subcommand("datanode", "One of the block store's data nodes",
-                                      "  crosstrace sample datanode --listen 127.0.0.1:9866 --host-name a");
+                                      "  crosstrace sample datanode --listen 127.0.0.1:9866 --host a");
   const auto arguments = std::make_shared<Arguments>();
   add_service_arguments(command, arguments->service, "datanode");
   command.on_run([arguments] {

@@ -58,9 +58,11 @@ asio::awaitable<Upstream::Outcome> Upstream::attempt(const Message& query, Trans
   if (!outcome.response) {
     operation.fail(outcome.response.error().cause);
     // Some firewalls drop what has an option. Once one such query has got through, silence has another cause.
-    // Whether one had the IP option is not known, since that takes an agent.
-    outcome.may_be_spoilt =
-        ((tagged && !has_taken_context_) || route.ip_option) && outcome.response.error().cause == "timeout";
+    // Others drop only what baggage has made long. Whether one had the IP option is not known, since that takes an
+    // agent.
+    const bool is_long = sent.bytes().size() > Message::kPlainUdpSize && transport == Transport::kUdp;
+    outcome.may_be_spoilt = ((tagged && (is_long || !has_taken_context_)) || route.ip_option) &&
+                            outcome.response.error().cause == "timeout";
     co_return outcome;
   }
   outcome.may_be_spoilt = tagged && (objects(*outcome.response) || cannot_be_restored(*outcome.response, query));

@@ -69,7 +69,13 @@ class QueryReporter final : public db::QueryListener {
 }  // namespace
 
 void Tap::see(stream::Side side, std::string_view bytes, const Context& context, bool is_carried) {
-  if (!kQuery.enabled() || (!observer_ && tries_left_ == 0)) return;
+  if (!kQuery.enabled() && !tls::kHandshake.enabled()) {
+    // A live query may wake them again, and an observer that has missed bytes would pair them wrongly.
+    observer_.reset();
+    tries_left_ = kMostTries;
+    return;
+  }
+  if (!observer_ && tries_left_ == 0) return;
   context_ = is_carried ? context : Context();
   if (!observer_) recognize(side, bytes, context);
   if (observer_) observer_->on_bytes(side, {{std::chrono::system_clock::now()}, bytes});

@@ -16,11 +16,13 @@ class Tap {
   void end(std::string_view cause);
 
  private:
+  static constexpr int kMostTries = 8;
+
   void recognize(stream::Side side, std::string_view bytes, const Context& context);
 
   Context context_;  // Empty unless it was carried.
   std::unique_ptr<stream::Observer> observer_;
-  int tries_left_ = 8;  // A connection says early what it speaks.
+  int tries_left_ = kMostTries;  // A connection says early what it speaks.
 };
 
 }  // namespace crosstrace::proxy

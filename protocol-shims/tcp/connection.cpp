@@ -5,6 +5,7 @@
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
+#include "crosstrace/internal/carriers.hpp"
 #include "socket_error.hpp"
 #include "tcp/connection_state.hpp"
 
@@ -229,17 +230,24 @@ void Connection::report_accept() {
   if (!accepted_at || !request) return;
   // The accept came before the request, so it has no edge from the request's sender, only from the SYN's.
   Context branch{.task = request.task, .operation = request.operation, .sampled = request.sampled};
+  branch.is_undecided = request.is_undecided;
   if (const auto syn = syn_context(); syn && syn->task.low == request.task.low) {
     branch.operation = syn->operation;
     branch.latest = syn->latest;
     branch.forked_at = syn->latest.event;
+  } else {
+    for (const Baggage::Tuple& tuple : request.baggage.tuples()) {
+      if (tuple.rank.keeps == Baggage::Keeps::kOwn) branch.baggage.pack(tuple);
+    }
   }
+  branch = without_room_for_baggage(std::move(branch));
   {
     const ContextScope scope(branch);
     auto operation = kAccept.begin_at(accepted_at, state_->peer_text, state_->peer.port);
     end_handshake(operation, *state_, state_->report_handshake ? accepted_at : std::nullopt);
     if (state_->report_handshake) state_->report_handshake();
   }
+  branch.baggage.remove(Baggage::kEveryBag, {});  // The request has lost nothing.
   request.join(branch);
 }
 
@@ -290,7 +298,7 @@ void Transfer::end_at(std::optional<Timestamp> time) {
   const auto rtt = operation_ ? read_kernel_figures(connection_) : std::nullopt;
   Connection::State::Counts now = connection_.total;
   Connection::State::Counts before = std::exchange(connection_.reported, now);
-  if (!operation_) return;
+  if (!branch_) return;
   if (share_ != nullptr) {
     before = {earlier_retransmits_};
     now = {now.retransmits, share_->sent, share_->received};

@@ -32,7 +32,7 @@ struct Form<Tally> {
 
 template <>
 struct Form<PartialAnswer> {
-  static auto parts_of(auto& it) { return std::tie(it.query, it.rows, it.tally, it.baggage_drops, it.refusal); }
+  static auto parts_of(auto& it) { return std::tie(it.query, it.rows, it.tally, it.baggage_drops, it.warning); }
 };
 
 template <>

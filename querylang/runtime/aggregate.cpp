@@ -104,6 +104,7 @@ class Extreme final : public Aggregate {
   }
 
   Value result() const override { return best_.view(); }
+  std::size_t bytes() const override { return flatten(result()).bytes.size(); }
   void save(ByteWriter& out) const override { write_value(out, result()); }
 
   void merge_saved(ByteReader& in) override {

@@ -27,6 +27,8 @@ class DistinctCount final : public Aggregate {
     return std::int64_t{std::llround(kMostExact * 0x1p64 / static_cast<double>(*lowest_.rbegin()))};
   }
 
+  std::size_t bytes() const override { return 8 * lowest_.size(); }
+
   void save(ByteWriter& out) const override {
     out.varint(lowest_.size());
     for (const std::uint64_t hash : lowest_) out.fixed(hash);

@@ -47,6 +47,8 @@ class Histogram final : public Aggregate {
     return counts_.empty() ? Value() : Value(shown_);
   }
 
+  std::size_t bytes() const override { return 8 * counts_.size(); }
+
   void save(ByteWriter& out) const override {
     out.varint(are_durations_ ? 1 : 0).varint(counts_.size());
     for (const auto& [bucket, count] : counts_) out.signed_varint(bucket).varint(count);

@@ -29,6 +29,8 @@ class Percentile final : public Aggregate {
     return {};
   }
 
+  std::size_t bytes() const override { return 16 * buckets_.size(); }
+
   void save(ByteWriter& out) const override {
     out.varint(buckets_.size());
     for (const auto& [index, bucket] : buckets_) write_value(out.varint(bucket.count), bucket.largest);

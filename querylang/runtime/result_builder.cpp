@@ -63,7 +63,7 @@ class ResultBuilder::State {
     Group* const group = group_for(1);
     for (std::size_t i = 0; group != nullptr && i < output_.aggregates.size(); ++i) {
       if (const Value value = output_.aggregates[i].argument.evaluate(slots); !is_null(value))
-        group->aggregates[i]->add(value);
+        change(*group->aggregates[i], [&](Aggregate& aggregate) { aggregate.add(value); });
     }
     return check_size();
   }
@@ -73,8 +73,8 @@ class ResultBuilder::State {
     for (Row& row : other.rows_) add_row(std::move(row));
     for (auto& [key, part] : other.groups_) {
       if (const auto known = groups_.find(key); known != groups_.end()) {
-        known->second.merge(part);
-      } else if (has_room_for(key.size(), part.rows)) {
+        if (may_grow(part.rows)) merge(part, known->second);
+      } else if (has_room_for(key.size() + part.bytes(), part.rows)) {
         groups_.emplace(key, std::move(part));
       }
     }
@@ -112,12 +112,27 @@ class ResultBuilder::State {
     std::vector<std::unique_ptr<Aggregate>> aggregates{};
     std::uint64_t rows = 0;
 
-    void merge(const Group& part) {
-      for (std::size_t i = 0; i < keys.size(); ++i) prefer_plainer(keys[i], part.keys[i].view());
-      for (std::size_t i = 0; i < aggregates.size(); ++i) aggregates[i]->merge(*part.aggregates[i]);
-      rows += part.rows;
+    std::size_t bytes() const {
+      std::size_t all = 0;
+      for (const auto& aggregate : aggregates) all += aggregate->bytes();
+      return all;
     }
   };
+
+  template <typename Change>
+  void change(Aggregate& aggregate, Change how) {
+    if (when_full_ == kFail) return how(aggregate);
+    bytes_ -= aggregate.bytes();
+    how(aggregate);
+    bytes_ += aggregate.bytes();
+  }
+
+  void merge(const Group& part, Group& into) {
+    for (std::size_t i = 0; i < part.keys.size(); ++i) prefer_plainer(into.keys[i], part.keys[i].view());
+    for (std::size_t i = 0; i < part.aggregates.size(); ++i)
+      change(*into.aggregates[i], [&](Aggregate& aggregate) { aggregate.merge(*part.aggregates[i]); });
+    into.rows += part.rows;
+  }
 
   // That of `key_values_`, which gains `rows`. Null if they are cut.
   Group* group_for(std::uint64_t rows) {
@@ -128,6 +143,8 @@ class ResultBuilder::State {
       if (!has_room_for(key_.size(), rows)) return nullptr;
       entry = groups_.emplace(key_, Group{{key_values_.begin(), key_values_.end()}}).first;
       for (const auto& call : output_.aggregates) entry->second.aggregates.push_back(call.kind->create(call.percent));
+    } else if (!may_grow(rows)) {
+      return nullptr;
     }
     for (std::size_t i = 0; i < key_values_.size(); ++i) prefer_plainer(entry->second.keys[i], key_values_[i]);
     entry->second.rows += rows;
@@ -153,7 +170,7 @@ class ResultBuilder::State {
     Group* const group = group_for(rows);
     for (std::size_t i = 0; i < output_.aggregates.size(); ++i) {
       if (group != nullptr) {
-        group->aggregates[i]->merge_saved(in);
+        change(*group->aggregates[i], [&](Aggregate& aggregate) { aggregate.merge_saved(in); });
       } else {
         output_.aggregates[i].kind->create(0)->merge_saved(in);
       }
@@ -163,11 +180,19 @@ class ResultBuilder::State {
   // Rows past a Limit only wait to be compared with the rest.
   std::size_t size() const { return groups_.size() + std::min(rows_.size(), output_.limit.value_or(rows_.size())); }
 
+  std::size_t room() const { return std::max(kLeastRoom, max_rows_ * kRoomForEach); }
+
+  // Whether a group that there is takes these rows.
+  bool may_grow(std::uint64_t rows) {
+    const bool has_room = when_full_ == kFail || bytes_ <= room();
+    if (!has_room) rows_cut_ += rows;
+    return has_room;
+  }
+
   bool is_full(std::size_t more_bytes) const {
     if (when_full_ == kFail) return false;
     const bool replaces_one = output_.limit && !output_.grouped() && rows_.size() >= *output_.limit;
-    return (size() >= max_rows_ && !replaces_one) ||
-           bytes_ + more_bytes > std::max(kLeastRoom, max_rows_ * kRoomForEach);
+    return (size() >= max_rows_ && !replaces_one) || bytes_ + more_bytes > room();
   }
 
   bool has_room_for(std::size_t bytes, std::uint64_t rows) {
@@ -216,7 +241,7 @@ class ResultBuilder::State {
   WhenFull when_full_;
   std::vector<Row> rows_;
   absl::flat_hash_map<std::string, Group> groups_;
-  std::size_t bytes_ = 0;  // Of the rows' text, or the groups' keys.
+  std::size_t bytes_ = 0;  // Of the rows' text, or the groups' keys and aggregates.
   std::uint64_t rows_cut_ = 0;
   std::string key_;
   std::vector<Value> key_values_;

@@ -17,6 +17,7 @@ namespace {
 constexpr Duration kFirstPause = std::chrono::milliseconds(50);
 constexpr Duration kLongestPause = std::chrono::milliseconds(800);
 constexpr Duration kPauseAfterRejection = std::chrono::seconds(30);
+constexpr std::size_t kFullPoll = 8 << 20;
 
 }  // namespace
 
@@ -44,37 +45,51 @@ AdviceClient::~AdviceClient() {
   if (is_connected_ || was_running) say_goodbye();
 }
 
-void AdviceClient::await_first_poll(Duration timeout) {
-  std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, timeout, [this] { return has_polled_; });
-}
-
 void AdviceClient::run() {
   Duration pause{};
-  prepare_poll();
+  prepare_poll(true);
   while (true) {
     const Result<query::AdviceReply> reply = exchange(*connection_);
+    const bool is_first_failure = !reply && pause == Duration();
+    pause = reply ? Duration() : std::clamp(2 * pause, kFirstPause, kLongestPause);
     if (reply) {
-      heard_at_ = Clock::now();
-      if (reply->wants_tracepoints) declared_generation_.reset();
-      if (reply->queries) install(*reply->queries);
-      if (reply->queries) edition_ = reply->edition;
+      follow(*reply);
+    } else if (reply.error().cause == kRejected && !give_up_rows(reply.error())) {
+      pause = kPauseAfterRejection;
     }
-    const bool is_rejected = !reply && reply.error().cause == kRejected;
-    if (reply || is_rejected) prepare_poll();
     if (!reply) end_leases();
+    if (polled_) std::exchange(polled_, std::nullopt)->set_value();
 
     std::unique_lock lock(mutex_);
-    has_polled_ = true;
-    changed_.notify_all();
     is_connected_ = reply || (stopping_ && is_connected_);
-    if (stopping_) return;
+    if (changed_.wait_for(lock, pause, [this] { return stopping_; })) return;
+    lock.unlock();
     // Where events are sent, it is their sender that tells of a backend that is away.
-    if (!reply && pause == Duration() && options_.sampling->share == 0)
+    if (is_first_failure && options_.sampling->share == 0)
       options_.warn(fmt::format("cannot get live queries from {}: {}", options_.live, reply.error().message));
-    pause = reply ? Duration() : std::clamp(2 * pause, kFirstPause, kLongestPause);
-    if (changed_.wait_for(lock, is_rejected ? kPauseAfterRejection : pause, [this] { return stopping_; })) return;
   }
+}
+
+// A poll with answers is acknowledged at once. The next has none, and is held until more are due.
+void AdviceClient::follow(const query::AdviceReply& reply) {
+  heard_at_ = Clock::now();
+  if (reply.wants_tracepoints) declared_generation_.reset();
+  if (reply.queries) {
+    install(*reply.queries);
+    edition_ = reply.edition;
+  }
+  prepare_poll(poll_.answers.empty());
+}
+
+// False if the poll has none.
+bool AdviceClient::give_up_rows(const Error& rejection) {
+  bool had_rows = false;
+  for (query::PartialAnswer& answer : poll_.answers) {
+    if (std::exchange(answer.rows, {}).empty()) continue;
+    answer.warning = "lost some of its rows, as the backend would not take them: " + rejection.message;
+    had_rows = true;
+  }
+  return had_rows;
 }
 
 Result<query::AdviceReply> AdviceClient::exchange(BackendConnection& connection) const {
@@ -85,14 +100,19 @@ Result<query::AdviceReply> AdviceClient::exchange(BackendConnection& connection)
   return *std::move(reply);
 }
 
-void AdviceClient::prepare_poll() {
-  ++poll_.sequence;
-  poll_.edition = edition_;
-  count_baggage_drops();
-  poll_.answers = std::exchange(unsent_, {});
-  for (const auto& installed : weave_->queries) {
-    if (auto answer = installed->take_answer()) poll_.answers.push_back(*std::move(answer));
+void AdviceClient::prepare_poll(bool takes_answers) {
+  if (takes_answers && !has_more_answers_) {
+    count_baggage_drops();
+    for (const auto& installed : weave_->queries) {
+      if (auto answer = installed->take_answer()) unsent_.push_back(*std::move(answer));
+    }
   }
+  ++poll_.sequence;
+  poll_.answers.clear();
+  for (std::size_t bytes = 0; !unsent_.empty() && bytes < kFullPoll; unsent_.pop_front())
+    bytes += poll_.answers.emplace_back(std::move(unsent_.front())).rows.size();
+  has_more_answers_ = !unsent_.empty();
+  if (!has_more_answers_) poll_.edition = edition_;
 
   const std::uint64_t generation = Registry::instance().tracepoint_generation();
   poll_.tracepoints.reset();
@@ -121,7 +141,7 @@ void AdviceClient::install(const std::vector<query::PublishedQuery>& published) 
     } else if (auto program = query::LiveQuery::decode(each.advice)) {
       weave.queries.push_back(std::make_shared<InstalledQuery>(each, *std::move(program)));
     } else {
-      unsent_.push_back({.query = each.id, .refusal = program.error().message});
+      unsent_.push_back({.query = each.id, .warning = "cannot run the query: " + program.error().message});
     }
   }
 
@@ -137,12 +157,16 @@ void AdviceClient::install(const std::vector<query::PublishedQuery>& published) 
 void AdviceClient::end_leases() {
   std::vector<query::PublishedQuery> leased;
   for (const auto& installed : weave_->queries) {
-    if (Clock::now() - heard_at_ < std::chrono::seconds(installed->published().lease_seconds))
-      leased.push_back(installed->published());
+    const query::PublishedQuery& each = installed->published();
+    if (Clock::now() - heard_at_ < std::chrono::seconds(each.lease_seconds)) {
+      leased.push_back(each);
+    } else {
+      unsent_.push_back({.query = each.id, .warning = "did not run the query for a while, as it had lost the backend"});
+    }
   }
   if (leased.size() == weave_->queries.size()) return;
   install(leased);
-  edition_ = 0;
+  poll_.edition = edition_ = 0;
 }
 
 // The poll that was cut off may not have arrived, and the backend ignores it if it did.
@@ -150,9 +174,10 @@ void AdviceClient::say_goodbye() {
   const auto connection = BackendConnection::create(options_.live, options_.exit_timeout / 2);
   poll_.is_urgent = true;
   if (!connection || ((!poll_.answers.empty() || poll_.tracepoints) && !exchange(**connection))) return;
-  prepare_poll();
-  poll_.is_last = true;
-  std::ignore = exchange(**connection);
+  do {
+    prepare_poll(true);
+    poll_.is_last = !has_more_answers_;
+  } while (exchange(**connection) && !poll_.is_last);
 }
 
 }  // namespace crosstrace::live

@@ -3,6 +3,8 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <deque>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -25,15 +27,17 @@ class AdviceClient {
   // Removes the queries, and makes one attempt to send the last that they found.
   ~AdviceClient();
 
-  // Until the backend's queries are installed, or it has proved to be away.
-  void await_first_poll(Duration timeout);
+  // Ready once the backend's queries are installed, or it has proved to be away.
+  std::shared_future<void> first_poll() const { return first_poll_; }
 
  private:
   using Clock = std::chrono::steady_clock;
 
   void run();
   Result<query::AdviceReply> exchange(BackendConnection& connection) const;
-  void prepare_poll();
+  void follow(const query::AdviceReply& reply);
+  bool give_up_rows(const Error& rejection);
+  void prepare_poll(bool takes_answers);
   void count_baggage_drops();
   void install(const std::vector<query::PublishedQuery>& published);
   void end_leases();
@@ -47,15 +51,17 @@ class AdviceClient {
   std::shared_ptr<const Weave> weave_ = std::make_shared<const Weave>();
   query::AdvicePoll poll_;
   std::uint64_t edition_ = 0;
-  std::vector<query::PartialAnswer> unsent_;  // Refusals, and the last answers of queries that are gone.
+  std::deque<query::PartialAnswer> unsent_;
+  bool has_more_answers_ = false;  // Than the poll had room for.
   std::optional<std::uint64_t> declared_generation_;
   std::uint64_t reported_drops_ = 0;
   Clock::time_point heard_at_ = Clock::now();
   bool is_connected_ = false;
+  std::optional<std::promise<void>> polled_{std::in_place};
+  const std::shared_future<void> first_poll_ = polled_->get_future();
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  bool has_polled_ = false;
   bool stopping_ = false;
 
   std::thread thread_;

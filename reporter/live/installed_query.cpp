@@ -49,6 +49,12 @@ bool Weave::has_joins() const {
   return std::ranges::any_of(queries, [](const auto& installed) { return installed->program().advice.size() > 1; });
 }
 
+bool Weave::observes_tasks() const {
+  return std::ranges::any_of(queries, [](const auto& installed) {
+    return std::ranges::count(installed->program().advice.front().fields, "task", &query::Field::name) > 0;
+  });
+}
+
 bool Weave::has(query::QueryId id) const {
   return std::ranges::any_of(queries, [id](const auto& installed) { return installed->published().id == id; });
 }

@@ -54,6 +54,7 @@ struct Weave {
 
   bool names(std::string_view tracepoint) const;
   bool has_joins() const;
+  bool observes_tasks() const;
   bool has(query::QueryId id) const;
 };
 

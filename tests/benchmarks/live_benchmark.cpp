@@ -44,7 +44,7 @@ void live_activation(benchmark::State& state) {
 void live_baggage(benchmark::State& state, const char* query) {
   const LiveBackend backend;
   const BlockStore store(live_only(backend));
-  const auto read = [&] { run_program({store.reader({"--host-name", "client-1"})}); };
+  const auto read = [&] { run_program({store.reader({"--host", "client-1"})}); };
   for ([[maybe_unused]] auto each : state) {
     const Answer optimized = backend.during(query, read);
     const Answer plain = backend.during(query, read, false);

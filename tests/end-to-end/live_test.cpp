@@ -35,13 +35,12 @@ CaseStudy run_case_study(const Words& name_node_flags) {
   Words names;
   for (const char* const query : {kFilesByClient, kReplicaChoices, kBytesByProgram})
     names.push_back(backend.install(query).name());
-  EXPECT_EQ(
-      run_program({store.reader({"--host-name", "c-1", "--as", "small", "--reads", "1200", "--size", "1000"})}).err,
-      "");
-  EXPECT_EQ(run_program({store.reader({"--host-name", "c-2", "--as", "big", "--reads", "300", "--size", "200000",
-                                       "--seed", "2"})})
-                .err,
+  EXPECT_EQ(run_program({store.reader({"--host", "c-1", "--as", "small", "--reads", "1200", "--size", "1000"})}).err,
             "");
+  EXPECT_EQ(
+      run_program({store.reader({"--host", "c-2", "--as", "big", "--reads", "300", "--size", "200000", "--seed", "2"})})
+          .err,
+      "");
   EXPECT_EQ(backend.stored("From e In * Select COUNT").rows(), "[[0]]");
   return {backend.remove(names[0]), backend.remove(names[1]), backend.remove(names[2])};
 }
@@ -270,6 +269,68 @@ TEST_F(Live, ReachesAProcessThatStartedBeforeItsBackend) {
                     HasSubstr("dns.query,operation,dns,answers,list,2,\n"), Not(HasSubstr("NameNode"))));
 }
 
+TEST_F(Live, GivesTheSameAnswersAtEverySampling) {
+  for (const char* const query :
+       {"From c In http.client.end Join t In tcp.transfer On t -> c GroupBy t.service Select t.service, COUNT",
+        "From a In tcp.accept Join c In http.client On c Contains a Select COUNT",
+        "From w In Sample.Work Select COUNT, COUNT_DISTINCT(w.task)"}) {
+    std::map<std::string, std::string> rows;
+    for (const char* const sampling : {"1", "0", "off"}) {
+      const Timestamp since = std::chrono::system_clock::now();
+      rows[sampling] = backend
+                           .during(query,
+                                   [&] {
+                                     const Server back = backend.start_service(
+                                         {"sample", "web", "--sample", sampling, "--service", "back"});
+                                     const Server front = backend.start_service(
+                                         {"sample", "web", "--sample", sampling, "--call", "http://" + back.address});
+                                     curl({front.address + "/[1-3]"});
+                                   })
+                           .rows();
+      if (rows.size() == 1) rows["stored"] = backend.stored(query, since).rows();
+    }
+    EXPECT_THAT(rows, testing::Each(testing::Pair(testing::_, rows["stored"]))) << query;
+  }
+}
+
+TEST_F(Live, LeavesTheSamplingOfATaskToTheFirstProcessThatRecords) {
+  Server back = backend.start_service({"sample", "web", "--service", "back"});
+  const Server front = backend.start_service({"sample", "web", "--sample", "off", "--call", "http://" + back.address});
+  const Answer answer = backend.during("From w In Sample.Work Join c In http.client On c Contains w Select COUNT",
+                                       [&] { curl({front.address + "/[1-3]"}); });
+  back.child.stop();
+  EXPECT_EQ(answer.rows(), "[[3]]");
+  EXPECT_THAT(crosstrace({"tasks", "--format", "csv"}).out, Not(testing::ContainsRegex(",[1-9],back")));
+  EXPECT_EQ(backend.stored("From s In http.server GroupBy s.service Select s.service, COUNT").rows(),
+            R"([["back", 3]])");
+}
+
+TEST_F(Live, CountsNothingAgainAfterARestartAndPrintsTheLastAnswerOfAQueryThatItEnded) {
+  backend.install(kByPath, true, "requests");
+  testbed::Child query =
+      must(testbed::Child::start({{program_path(), "query", "--live", kByPath, "--format", "json", backend.url()}}));
+  ASSERT_TRUE(eventually([&] { return !query.output().empty(); }));
+  curl({origin.address + "/before"});
+  ASSERT_TRUE(eventually([&] { return query.output().find("/before") != std::string::npos; }));
+  backend.kill();
+  backend.start();
+  EXPECT_EQ(query.wait(), 2);
+  EXPECT_THAT(query.errors(), HasSubstr("this is the last answer that could be read"));
+  curl({origin.address + "/after"});
+  ASSERT_TRUE(eventually([&] { return backend.read("requests").figure("tuples") > 0; }));
+  EXPECT_EQ(backend.remove("requests").rows(), R"([["/after", 1]])");
+}
+
+TEST(LiveLimits, SayThatRowsWereLostWhereTheBackendRefusesThem) {
+  const LiveBackend backend({"--max-batch-size", "20KiB"});
+  const Server origin = backend.start_service({"sample", "web", "--sample", "off"});
+  const Answer answer = backend.during("From s In http.server Select s.path, s.path As b, s.path As c", [&] {
+    curl({"-o", "/dev/null", origin.address + '/' + std::string(10'000, 'x')});
+  });
+  EXPECT_EQ(answer.figure("tuples"), 1);
+  EXPECT_THAT(answer.warnings(), HasSubstr("lost some of its rows"));
+}
+
 TEST_F(Live, SaysThatAProcessFellSilent) {
   const Answer answer = backend.during(kByPath, [&] { origin.child.signal(SIGKILL); });
   EXPECT_THAT(answer.warnings(), HasSubstr("fell silent, perhaps before they had sent all: 1"));
@@ -286,6 +347,10 @@ TEST_F(Live, RefusesWhatCannotWorkAndNamesTheWayOut) {
       {{"query", "--live", "--keep", "keys", "From s In http.server GroupBy s.path Select COUNT"},
        "select all that it groups by"},
       {{"query", "--live", "--keep", "twice", "From s In * Select SUM(s.a), SUM(s.A)"}, "give it one with As"},
+      {{"query", "--live", "--keep", "clash", "From s In * Select COUNT, MAX(s.a) As total"}, "give it one with As"},
+      {{"query", "--live", "--keep", "shape", "From s In * Select HISTOGRAM(s.a)"}, "gives no number"},
+      {{"query", "--live", "--keep", "rate", "From s In * Let t = Bucket(s.timestamp, 1s) GroupBy t Select t, COUNT"},
+       "series for ever"},
       {{"live", "--remove", "../nothing"}, "there is no live query"},
       {{"live", "--watch", "nothing"}, "there is no live query"}};
   for (const auto& [arguments, message] : cases) {
@@ -311,7 +376,8 @@ TEST(KeptQueries, ThatCannotBeReadStopTheBackendAndStayUntouched) {
   LiveBackend backend;
   backend.kill();
   const std::string file = backend.data() + "/live-queries.json";
-  for (const char* const text : {R"({"version": 1, "queries": [)", R"({"version": 2})"}) {
+  for (const char* const text :
+       {R"({"version": 1, "queries": [)", R"({"version": 2})", R"({"version": 1, "querys": []})"}) {
     write_file(file, text);
     EXPECT_THAT(run_crosstrace({"serve", "--data", backend.data(), "--listen", "127.0.0.1:0"}).err,
                 HasSubstr("cannot read " + file));

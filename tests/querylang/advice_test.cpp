@@ -74,6 +74,7 @@ TEST(Explain, ShowsEachFilterAndPickAtTheEarliestTracepointThatCanApplyIt) {
     Keep tuples with r.method == "GET"
     Keep rows with q.host != r.host
   Give COUNT, P99(c.duration) by r.path
+    Order by r.path
 
 Live
   At http.server
@@ -177,6 +178,12 @@ TEST(PartialAnswers, AreCutByTheirBytesTooAndKeepTheBestRowsUnderALimit) {
   for (int i = 0; i < 1000; ++i)
     must(wide.add(std::array{Value(std::string_view(std::string(16'000, 'x') + std::to_string(i)))}));
   EXPECT_EQ(wide.rows_cut(), 1000 - 10'000 * ResultBuilder::kRoomForEach / 16'006);
+
+  const query::Plan sketches = must(query::compile("From a In A GroupBy a.x % 100 Select COUNT_DISTINCT(a.x)"));
+  ResultBuilder distinct(sketches.output, 100, ResultBuilder::kCut);
+  for (std::int64_t i = 0; i < 200'000; ++i) must(distinct.add(std::array{Value(i)}));
+  EXPECT_LT(distinct.save().size(), 1'100'000U);
+  EXPECT_GT(distinct.rows_cut(), 60'000U);
 
   const query::Plan top = must(query::compile("From a In A Select a.x OrderBy a.x Desc Limit 3"));
   ResultBuilder best(top.output, 3, ResultBuilder::kCut);

@@ -107,6 +107,15 @@ TEST_F(Advice, NeitherGrowsTheBaggageNorJoinsWithoutBound) {
   EXPECT_THAT(overrun.warnings(), HasSubstr("joined over 10000 rows, and kept only some: 1"));
 }
 
+TEST_F(Advice, GivesWayToTheProgramsOwnBaggage) {
+  backend.during("From d In done Join s In step On s -> d Select COUNT", [] {
+    const auto job = kJob.begin();
+    current_context().baggage.pack({7, {1}, std::string(2500, 'x')});
+    for (int n = 0; n < 200; ++n) kStep.emit(n);
+    EXPECT_EQ(current_context().baggage.unpack(7).size(), 1U);
+  });
+}
+
 TEST_F(Advice, IsInstalledAndRemovedWhileThreadsPassItsTracepoints) {
   const std::string steady =
       backend.install("From j In job.end Join s In step On s -> j Select COUNT", true, "steady").name();
@@ -116,7 +125,7 @@ TEST_F(Advice, IsInstalledAndRemovedWhileThreadsPassItsTracepoints) {
     thread = std::jthread([&](const std::stop_token& stop) {
       for (; !stop.stop_requested(); ++jobs) {
         auto job = kJob.begin("ann");
-        std::thread(bind_context([] { kDone.emit(); })).join();
+        std::jthread(bind_context([] { kDone.emit(); })).join();
         kStep.emit(1);
         job.end(7);
       }

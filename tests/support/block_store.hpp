@@ -31,7 +31,7 @@ struct BlockStore {
   explicit BlockStore(Words flags, const Words& name_node_flags = {}) : reporting(std::move(flags)) {
     Words name_node = Words{"sample", "namenode"} + reporting + name_node_flags;
     for (const std::string host : {"dn-1", "dn-2", "dn-3", "dn-4", "dn-5"}) {
-      servers.push_back(start_crosstrace(Words{"sample", "datanode", "--host-name", host} + reporting));
+      servers.push_back(start_crosstrace(Words{"sample", "datanode", "--host", host} + reporting));
       name_node = name_node + Words{"--datanode", host + '=' + servers.back().address};
     }
     servers.push_back(start_crosstrace(name_node));

@@ -17,14 +17,15 @@ namespace crosstrace {
 
 // Opaque tuples in numbered bags. A tuple is known by its bag and the event that packed it, so merging is a set union:
 // the order of merges does not matter, and a tuple that arrives by two branches counts once. Of two versions of a
-// tuple, the one with the lesser bytes stays. Live queries use the bags from 2^32 on.
+// tuple, the one with the lesser bytes stays.
 //
 // Copies share their tuples until one changes, so a fork costs a reference count.
 class Baggage {
  public:
-  static constexpr std::size_t kDefaultLimit = 4096;      // Encoded bytes that a request may carry.
-  static constexpr std::size_t kHighestLimit = 64 << 10;  // What merging may add up to.
-  static constexpr std::uint64_t kEveryBag = 0;           // For a loss.
+  static constexpr std::size_t kDefaultLimit = 4096;           // Encoded bytes that a request may carry.
+  static constexpr std::size_t kHighestLimit = 64 << 10;       // What merging may add up to.
+  static constexpr std::uint64_t kEveryBag = 0;                // For a loss.
+  static constexpr std::uint64_t kFirstQueryBag = 1ULL << 32;  // Those below are the program's own.
 
   // Which of a bag's tuples stay.
   enum class Keeps : std::uint8_t {
@@ -67,7 +68,8 @@ class Baggage {
   // Leaves a mark that travels on, so that later tracepoints know that the bag lacks something.
   void mark_lost(std::uint64_t bag) { pack({bag}); }
   bool is_marked(std::uint64_t bag) const { return in_bag(bag).size() != unpack(bag).size(); }
-  // Gives up the biggest bags, and marks them, until it encodes within `limit` or is one mark. False if it fitted.
+  // Gives up the biggest bags, live queries' first, and marks them, until it encodes within `limit` or is one mark.
+  // False if it fitted.
   bool shed_to(std::size_t limit);
 
   Baggage split() const { return *this; }

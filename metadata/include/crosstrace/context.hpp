@@ -46,6 +46,7 @@ struct Context {
   EventId forked_at;
 
   bool sampled = true;
+  bool is_undecided = false;    // Not sampled only because no process that records has seen it yet.
   bool random_task_id = false;  // W3C's random-trace-id flag.
   double sampling_rate = 1;     // The share of tasks like this one that are sampled.
 

@@ -2,6 +2,7 @@
 // For coroutines, see crosstrace/asio.hpp.
 #pragma once
 
+#include <concepts>
 #include <functional>
 #include <utility>
 
@@ -40,6 +41,7 @@ struct ContextBound {
   Context context;
 
   template <typename... Arguments>
+  requires std::invocable<Function&, Arguments...>
   decltype(auto) operator()(Arguments&&... arguments) {
     Context branch = context;
     const ContextScope scope(branch);

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "crosstrace/baggage.hpp"
 #include "crosstrace/query/result_builder.hpp"
 #include "crosstrace/query/source.hpp"
 #include "crosstrace/result.hpp"
@@ -86,7 +87,7 @@ using QueryId = std::uint32_t;
 inline std::uint64_t bag_of(QueryId query, std::size_t advice) { return std::uint64_t{query} << 6 | advice; }
 // Nothing if it is a program's own bag.
 inline std::optional<QueryId> query_of(std::uint64_t bag) {
-  return bag >> 32 != 0 ? std::optional(static_cast<QueryId>(bag >> 6)) : std::nullopt;
+  return bag >= Baggage::kFirstQueryBag ? std::optional(static_cast<QueryId>(bag >> 6)) : std::nullopt;
 }
 
 }  // namespace crosstrace::query

@@ -36,7 +36,7 @@ struct PartialAnswer {
   std::string rows{};  // From ResultBuilder::save().
   Tally tally{};
   std::uint64_t baggage_drops = 0;  // Of any query, in that time.
-  std::string refusal{};            // Why the process does not run it.
+  std::string warning{};            // Why the process does not run it, or has lost some of it.
 };
 
 // Sent again, unchanged, until it is answered.

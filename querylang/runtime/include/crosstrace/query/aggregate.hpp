@@ -1,6 +1,7 @@
 // Aggregates, all of which can be computed in parts and merged.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -23,6 +24,8 @@ class Aggregate {
   // `other` is of the same kind.
   virtual void merge(const Aggregate& other) = 0;
   virtual Value result() const = 0;
+  // About how much it has grown by, as save() would write it.
+  virtual std::size_t bytes() const { return 0; }
 
   // The same merge, between processes. `in` fails if it does not hold what save() writes.
   virtual void save(ByteWriter& out) const = 0;

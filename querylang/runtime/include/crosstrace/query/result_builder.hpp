@@ -51,10 +51,10 @@ class ResultBuilder {
   // What becomes of a row that would make more than `max_rows` groups or rows.
   enum WhenFull {
     kFail,
-    kCut,  // It is left out and counted. So is one that would take their text past kRoomForEach times as many bytes.
+    kCut,  // It is left out and counted. So is any once their text and sketches take kRoomForEach times as many bytes.
   };
 
-  static constexpr std::size_t kRoomForEach = 512;
+  static constexpr std::size_t kRoomForEach = 1024;
 
   // `output` must outlive it.
   ResultBuilder(const Output& output, std::size_t max_rows, WhenFull when_full = kFail);

@@ -1,6 +1,9 @@
 crosstrace_library(backend
   SOURCES
+    analysis/comparison.cpp
+    analysis/critical_path.cpp
     analysis/describe.cpp
+    analysis/profile.cpp
     analysis/task_list.cpp
     analysis/tracepoint_list.cpp
     api/call.cpp
@@ -8,6 +11,15 @@ crosstrace_library(backend
     api/live_routes.cpp
     api/routes.cpp
     api/server.cpp
+    diagnosis/background.cpp
+    diagnosis/diagnose.cpp
+    diagnosis/errors.cpp
+    diagnosis/failures.cpp
+    diagnosis/gaps.cpp
+    diagnosis/inquiry.cpp
+    diagnosis/json.cpp
+    diagnosis/silence.cpp
+    diagnosis/slowness.cpp
     evaluate/evaluate.cpp
     evaluate/joiner.cpp
     evaluate/observer.cpp
@@ -15,6 +27,7 @@ crosstrace_library(backend
     evaluate/relation_graph.cpp
     evaluate/warnings.cpp
     formats/access_log.cpp
+    formats/export.cpp
     formats/jaeger.cpp
     formats/json.cpp
     formats/json_documents.cpp
@@ -42,6 +55,7 @@ crosstrace_library(backend
     tree/clock_offsets.cpp
     tree/forwarding_hops.cpp
     tree/inferred_edges.cpp
+    tree/nesting.cpp
     tree/outline.cpp
     tree/task_tree.cpp
     tree/tree_scan.cpp

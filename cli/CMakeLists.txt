@@ -4,7 +4,10 @@ add_executable(crosstrace
   commands/agent.cpp
   commands/capture.cpp
   commands/check.cpp
+  commands/compare.cpp
+  commands/critical_path.cpp
   commands/demo.cpp
+  commands/diagnose.cpp
   commands/get.cpp
   commands/import.cpp
   commands/live.cpp
@@ -16,6 +19,7 @@ add_executable(crosstrace
   commands/serve.cpp
   commands/show.cpp
   commands/tasks.cpp
+  commands/testbed.cpp
   commands/tracepoints.cpp
   files.cpp
   flags.cpp
@@ -23,6 +27,7 @@ add_executable(crosstrace
   live_backend.cpp
   main.cpp
   packet_demo.cpp
+  print_diagnosis.cpp
   print_judgement.cpp
   print_live.cpp
   print_table.cpp
@@ -30,6 +35,7 @@ add_executable(crosstrace
   privileges.cpp
   proxied_program.cpp
   run_service.cpp
+  scenario_results.cpp
   source.cpp
   terminal.cpp
   traced_request.cpp)

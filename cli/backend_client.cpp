@@ -19,6 +19,12 @@ std::string time_parameters(const backend::TimeRange& time) {
   return fmt::format("since={}&until={}", time.since.time_since_epoch().count(), time.until.time_since_epoch().count());
 }
 
+std::string filter_parameters(const backend::TaskFilter& filter) {
+  return fmt::format("{}&service={}&tracepoint={}&errors={}&minDuration={}", time_parameters(filter.time),
+                     url_encoded(filter.service), url_encoded(filter.tracepoint), filter.errors,
+                     filter.min_duration.count());
+}
+
 class BackendClient final : public Source {
  public:
   // The backend limits how long it takes.
@@ -31,10 +37,21 @@ class BackendClient final : public Source {
   }
 
   Result<query::Table> tasks(const backend::TaskFilter& filter) override {
-    return get_table(fmt::format("/v1/tasks?{}&service={}&tracepoint={}&errors={}&minDuration={}&limit={}",
-                                 time_parameters(filter.time), url_encoded(filter.service),
-                                 url_encoded(filter.tracepoint), filter.errors, filter.min_duration.count(),
-                                 filter.limit));
+    return get_table(fmt::format("/v1/tasks?{}&limit={}", filter_parameters(filter), filter.limit));
+  }
+
+  Result<query::Table> profile(const backend::TaskFilter& filter, bool of_others) override {
+    return get_table(fmt::format("/v1/profile?{}&others={}", filter_parameters(filter), of_others));
+  }
+
+  Result<json::value> diagnose(const backend::DiagnosisOptions& options) override {
+    const auto body = api_.call(
+        "GET", fmt::format("/v1/diagnosis?{}&slow={}&limit={}&task={}", time_parameters(options.time),
+                           options.slow.count(), options.limit, options.task ? to_string(*options.task) : ""));
+    if (!body) return body.error();
+    auto parsed = backend::parse_json(*body);
+    if (parsed && backend::Json(*parsed)["groups"]) return parsed;
+    return api_.not_a_backend("the answer is not a diagnosis");
   }
 
   Result<query::Table> tracepoints(const backend::TimeRange& time) override {

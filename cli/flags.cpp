@@ -28,13 +28,6 @@ Result<Format> as_format(const std::string& text) {
   return Error{fmt::format("expected table, json or csv, not '{}'", text)};
 }
 
-Result<Timestamp> as_time(const std::string& text) {
-  if (const auto ago = as_duration(text)) return std::chrono::system_clock::now() - *ago;
-  if (const auto time = query::parse_time(text)) return *time;
-  return Error{fmt::format(
-      "expected how long ago, such as 15m, or a time in UTC, such as 2026-01-31T09:30:00Z, not '{}'", text)};
-}
-
 void add_limit(Command& command, const std::string& name, const std::string& help, std::size_t& limit,
                std::size_t highest) {
   command.option({.name = name, .placeholder = "N", .help = help, .group = "Limits"}, limit,
@@ -68,6 +61,18 @@ Result<Duration> as_duration(const std::string& text) {
     return Error{fmt::format("expected a duration with its unit, such as 250ms or 2s, not '{}'", text)};
   }
   return std::min(Duration(value.number), kLongest);
+}
+
+Result<Timestamp> as_time(const std::string& text) {
+  if (const auto ago = as_duration(text)) return std::chrono::system_clock::now() - *ago;
+  if (const auto time = query::parse_time(text)) return *time;
+  return Error{fmt::format(
+      "expected how long ago, such as 15m, or a time in UTC, such as 2026-01-31T09:30:00Z, not '{}'", text)};
+}
+
+Result<TaskId> as_task(const std::string& text) {
+  if (const auto task = parse_task_id(trim(text))) return *task;
+  return Error{fmt::format("expected a task's ID in hex, not '{}'", text)};
 }
 
 Result<Endpoint> as_endpoint(const std::string& text) { return parse_endpoint(text); }

@@ -15,7 +15,7 @@ namespace json = boost::json;
 
 std::int64_t number_in(const json::object& object, std::string_view key) {
   const json::value* const value = object.if_contains(key);
-  return value != nullptr && value->is_int64() ? value->get_int64() : 0;
+  return value != nullptr ? backend::Json(*value).integer().value_or(0) : 0;
 }
 
 }  // namespace

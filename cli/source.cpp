@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "crosstrace/backend/comparison.hpp"
 #include "crosstrace/internal/sink.hpp"
 #include "flags.hpp"
 #include "terminal.hpp"
@@ -32,6 +33,16 @@ class LocalSource final : public Source {
 
   Result<query::Table> tracepoints(const backend::TimeRange& time) override {
     return backend::list_tracepoints(*tasks_, time, budget_);
+  }
+
+  Result<query::Table> profile(const backend::TaskFilter& filter, bool of_others) override {
+    return backend::profile_tasks(*tasks_, filter, of_others, budget_);
+  }
+
+  Result<boost::json::value> diagnose(const backend::DiagnosisOptions& options) override {
+    const auto diagnosis = backend::diagnose(*tasks_, options, budget_);
+    if (!diagnosis) return diagnosis.error();
+    return boost::json::value(backend::to_json(*diagnosis));
   }
 
   Result<void> with_task(TaskId task, const std::function<void(const backend::TaskTree&)>& visit) override {

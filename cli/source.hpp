@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "command.hpp"
+#include "crosstrace/backend/diagnosis.hpp"
 #include "crosstrace/backend/questions.hpp"
 #include "files.hpp"
 
@@ -19,6 +20,8 @@ class Source {
   virtual Result<query::Table> query(const std::string& text, const backend::TimeRange& time) = 0;
   virtual Result<query::Table> tasks(const backend::TaskFilter& filter) = 0;
   virtual Result<query::Table> tracepoints(const backend::TimeRange& time) = 0;
+  virtual Result<query::Table> profile(const backend::TaskFilter& filter, bool of_others) = 0;
+  virtual Result<boost::json::value> diagnose(const backend::DiagnosisOptions& options) = 0;
   virtual Result<void> with_task(TaskId task, const std::function<void(const backend::TaskTree&)>& visit) = 0;
 };
 

@@ -95,8 +95,8 @@ void print_note(std::string_view message) { to_standard_error(printable(message)
 
 void print_warning(std::string_view message) { to_standard_error(fmt::format("warning: {}\n", printable(message))); }
 
-void print_error(std::string_view message) {
-  std::string lines = "error: ";
+void print_error(std::string_view message, std::string_view kind) {
+  std::string lines = fmt::format("{}: ", kind);
   for (const std::string_view line : split(message, '\n')) lines += printable(line) + '\n';
   to_standard_error(lines);
 }

@@ -39,7 +39,7 @@ std::optional<TerminalSize> redrawable_size();
 void print_note(std::string_view message);
 void print_warning(std::string_view message);
 // Keeps the message's line breaks.
-void print_error(std::string_view message);
+void print_error(std::string_view message, std::string_view kind = "error");
 
 // On standard error if that is a terminal, and only once the work has taken long enough to need one.
 class ProgressBar {

@@ -6,6 +6,7 @@ find_package(CLI11 CONFIG REQUIRED)
 pkg_check_modules(netfilter REQUIRED IMPORTED_TARGET libmnl libnetfilter_queue libnftnl)
 pkg_check_modules(pcap REQUIRED IMPORTED_TARGET libpcap)
 pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET rocksdb)
+pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
 
 # Asio and Beast, compiled once.
 crosstrace_library(asio INSTALL SOURCES cmake/asio.cpp PUBLIC Boost::headers Threads::Threads)

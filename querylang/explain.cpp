@@ -61,8 +61,7 @@ std::string aggregate_text(const Output::AggregateCall& call, const Names& names
 std::string output_text(const Output& output, const Names& names) {
   const auto text_of = [&](const Expression& each) { return expression_text(each, names); };
   if (!output.grouped()) return "a row of " + listed(output.values, text_of);
-  const std::string aggregates =
-      listed(output.aggregates, [&](const auto& call) { return aggregate_text(call, names); });
+  std::string aggregates = listed(output.aggregates, [&](const auto& call) { return aggregate_text(call, names); });
   if (output.keys.empty()) return aggregates;
   return fmt::format("{} {}", output.aggregates.empty() ? "each distinct" : aggregates + " by",
                      listed(output.keys, text_of));

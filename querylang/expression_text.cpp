@@ -70,7 +70,7 @@ std::string expression_text(const Expression& expression, std::span<const std::s
         binding != kTightest && spelling_of(operand.op).binding < binding + (operands.empty() ? 0 : 1);
     operands.push_back(fmt::format(fmt::runtime(is_looser ? "({})" : "{}"), expression_text(operand, names)));
   }
-  const std::string constant = literal_text(expression.constant.view());
+  std::string constant = literal_text(expression.constant.view());
   const std::string_view negation = expression.negated ? "Not " : "";
   switch (op) {
     case Op::kConstant: return constant;

@@ -27,19 +27,16 @@ Descriptor memory_file(std::string_view contents = {}) {
   return file;
 }
 
+Descriptor output_file(const std::string& log) {
+  return log.empty() ? memory_file() : Descriptor(::open(log.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0644));
+}
+
 std::string contents_of(const Descriptor& file) {
   struct stat status {};
   ::fstat(file.get(), &status);
   std::string contents(status.st_size, '\0');
   contents.resize(std::max<ssize_t>(0, ::pread(file.get(), contents.data(), contents.size(), 0)));
   return contents;
-}
-
-std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers(strings.size() + 1);
-  std::ranges::transform(strings, pointers.begin(),
-                         [](const std::string& each) { return const_cast<char*>(each.c_str()); });
-  return pointers;
 }
 
 std::vector<std::string> over_own_environment(std::vector<std::string> settings) {
@@ -54,6 +51,13 @@ std::vector<std::string> over_own_environment(std::vector<std::string> settings)
 
 }  // namespace
 
+std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(),
+                         [](const std::string& each) { return const_cast<char*>(each.c_str()); });
+  return pointers;
+}
+
 Result<Child> Child::start(const Launch& launch) {
   Child child;
   child.name_ = launch.arguments.at(0);
@@ -64,8 +68,8 @@ Result<Child> Child::start(const Launch& launch) {
   const std::vector<char*> argv = pointers_to(launch.arguments);
   const std::vector<char*> envp = pointers_to(environment);
   const Descriptor input = memory_file(launch.input);
-  Descriptor output = memory_file();
-  Descriptor errors = memory_file();
+  Descriptor output = output_file(launch.log);
+  Descriptor errors = output_file(launch.log);
 
   // The pipe closes when exec succeeds, and carries errno if it does not.
   std::array<int, 2> ends{};
@@ -73,6 +77,9 @@ Result<Child> Child::start(const Launch& launch) {
   const Descriptor verdict(ends[0]);
   if (const Descriptor writing_end(ends[1]); (child.pid_ = ::fork()) == 0) {
     ::setpgid(0, 0);  // Ctrl-C goes to the parent alone, which stops its children in its own order.
+    const sigset_t none{};
+    ::sigprocmask(SIG_SETMASK, &none, nullptr);
+    std::signal(SIGPIPE, SIG_DFL);
     ::dup2(input.get(), STDIN_FILENO);
     ::dup2(output.get(), STDOUT_FILENO);
     ::dup2(errors.get(), STDERR_FILENO);
@@ -127,6 +134,8 @@ std::optional<int> Child::wait(Duration timeout) {
 void Child::signal(int number) {
   if (!wait({})) ::kill(pid_, number);
 }
+
+void Child::signal_group(int number) const { ::kill(-pid_, number); }
 
 int Child::stop() {
   signal(SIGTERM);

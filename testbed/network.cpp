@@ -6,18 +6,15 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
+#include <thread>
 
 #include <fmt/format.h>
 
 #include "crosstrace/internal/text.hpp"
+#include "user_namespace.hpp"
 
 namespace crosstrace::testbed {
 namespace {
-
-bool write_to(const char* path, std::string_view text) {
-  const Descriptor file(::open(path, O_WRONLY | O_CLOEXEC));
-  return ::write(file.get(), text.data(), text.size()) == std::ssize(text);
-}
 
 // Has `create` run in a process of its own, and takes these of the namespaces that it is then in.
 Result<std::vector<Descriptor>> make_namespaces(std::function<bool()> create,
@@ -97,23 +94,31 @@ Result<void> Host::sysctl(const std::string& path, const std::string& value) con
   return outcome_of(run({.arguments = {"tee", "/proc/sys/" + path}, .input = value}), "coreutils");
 }
 
+Result<void> Host::inside(const std::string& job, const std::function<bool()>& work) const {
+  Result<void> done;
+  std::thread([&] {
+    if (::setns(namespaces_.back().get(), CLONE_NEWNET) != 0 || !work())
+      done = Error{fmt::format("cannot {} on {}: {}", job, name_, errno_text())};
+  }).join();
+  return done;
+}
+
+Result<void> Host::set(const std::map<std::string, std::string>& settings) const {
+  return inside("change the kernel's settings", [&] {
+    return std::ranges::all_of(settings, [](const auto& each) {
+      const std::string path = "/proc/sys/" + each.first;
+      return ::access(path.c_str(), F_OK) != 0 || write_to(path.c_str(), each.second);
+    });
+  });
+}
+
 Result<std::unique_ptr<Network>> Network::create() {
   std::unique_ptr<Network> network(new Network);
   if (make_namespaces([] { return ::unshare(CLONE_NEWNET) == 0; }, {})) return network;
 
-  const auto become_root = [user = fmt::format("0 {} 1", ::geteuid()), group = fmt::format("0 {} 1", ::getegid())] {
-    return ::unshare(CLONE_NEWUSER) == 0 && write_to("/proc/self/setgroups", "deny") &&
-           write_to("/proc/self/uid_map", user) && write_to("/proc/self/gid_map", group) &&
-           ::unshare(CLONE_NEWNET) == 0;
-  };
-  auto made = make_namespaces(become_root, {"user"});
-  if (!made) {
-    return Error{
-        fmt::format("making a network namespace takes CAP_SYS_ADMIN or a user namespace, and that was refused: {} "
-                    "(run it with sudo, or allow those with: sudo sysctl user.max_user_namespaces=10000 "
-                    "kernel.unprivileged_userns_clone=1)",
-                    made.error().cause)};
-  }
+  auto made =
+      make_namespaces([root = UserMapping(0)] { return root.enter() && ::unshare(CLONE_NEWNET) == 0; }, {"user"});
+  if (!made) return Error{namespaces_refused(made.error().cause)};
   network->user_namespace_ = std::move(made->front());
   return network;
 }
@@ -136,13 +141,17 @@ Result<const Host*> Network::add_host(const std::string& name) {
   return &host;
 }
 
-Result<void> Network::link(const Interface& one, const Interface& other, int mtu) {
+Result<void> Network::connect(const Interface& one, const Interface& other, int mtu) {
   const int far_side = other.host.namespaces_.back().get();
   Launch add = tool({"ip", "-batch", "-"},
-                    fmt::format("link add {0} mtu {1} type veth peer name {2} mtu {1} netns /proc/self/fd/{3}\n",
+                    fmt::format("link add name {0} mtu {1} type veth peer name {2} mtu {1} netns /proc/self/fd/{3}\n",
                                 one.name, mtu, other.name, far_side));
   add.prepare = [far_side] { return ::fcntl(far_side, F_SETFD, 0) == 0; };
-  Result<void> done = outcome_of(one.host.run(std::move(add)), "iproute2");
+  return outcome_of(one.host.run(std::move(add)), "iproute2");
+}
+
+Result<void> Network::link(const Interface& one, const Interface& other, int mtu) {
+  Result<void> done = connect(one, other, mtu);
   if (done) done = configure(one);
   return done ? configure(other) : done;
 }

@@ -21,16 +21,7 @@ bool any_event(const TaskTree& tree, Test test) {
 Result<void> add_if_matching(const TaskFilter& filter, const TaskTree& tree, query::ResultBuilder& result) {
   const TaskSummary summary = summarize(tree);
   const Duration duration = summary.end - summary.start;
-  const bool matches = summary.root && duration >= filter.min_duration && (!filter.errors || summary.errors > 0) &&
-                       any_event(tree, [&](const Event& event) { return filter.time.contains(event.time); }) &&
-                       any_event(tree,
-                                 [&](const Event& event) {
-                                   return filter.service.empty() || event.process->service == filter.service;
-                                 }) &&
-                       any_event(tree, [&](const Event& event) {
-                         return filter.tracepoint.empty() || event.shape->name == filter.tracepoint;
-                       });
-  if (!matches) return {};
+  if (!matches(filter, tree, summary)) return {};
 
   const auto count = [](std::size_t number) { return static_cast<std::int64_t>(number); };
   const std::string detail = headline(*summary.root);
@@ -47,6 +38,17 @@ Result<void> add_if_matching(const TaskFilter& filter, const TaskTree& tree, que
 }
 
 }  // namespace
+
+bool matches(const TaskFilter& filter, const TaskTree& tree, const TaskSummary& summary) {
+  return summary.root && summary.end - summary.start >= filter.min_duration && (!filter.errors || summary.errors > 0) &&
+         any_event(tree, [&](const Event& event) { return filter.time.contains(event.time); }) &&
+         any_event(
+             tree,
+             [&](const Event& event) { return filter.service.empty() || event.process->service == filter.service; }) &&
+         any_event(tree, [&](const Event& event) {
+           return filter.tracepoint.empty() || event.shape->name == filter.tracepoint;
+         });
+}
 
 Result<query::Table> list_tasks(const TaskSource& source, const TaskFilter& filter, const Budget& budget) {
   query::Output output{

@@ -5,7 +5,6 @@
 #include "crosstrace/backend/describe.hpp"
 #include "crosstrace/backend/outline.hpp"
 #include "crosstrace/query/operators.hpp"
-#include "formats/record.hpp"
 
 namespace crosstrace::backend {
 namespace {

@@ -7,6 +7,9 @@
 #include <fmt/core.h>
 
 #include "api/live_routes.hpp"
+#include "crosstrace/backend/comparison.hpp"
+#include "crosstrace/backend/critical_path.hpp"
+#include "crosstrace/backend/diagnosis.hpp"
 #include "crosstrace/backend/ingest.hpp"
 #include "crosstrace/backend/json_forms.hpp"
 #include "crosstrace/internal/batch.hpp"
@@ -34,16 +37,44 @@ Result<ApiReply> answer_query(Call& call) {
   return table_reply(evaluate(*plan, call.store, time, call.budget));
 }
 
+TaskFilter filter_from(Parameters& given) {
+  return {given.time_range(), given.text("service"), given.text("tracepoint"), given.flag("errors"),
+          Duration(given.number<Duration::rep>("minDuration", 0))};
+}
+
+Result<TaskId> task_from(std::string_view text) {
+  if (const auto task = parse_task_id(text)) return *task;
+  return Error{fmt::format("\"{:.40}\" is not a task ID: expected hex digits", text)};
+}
+
 Result<ApiReply> find_tasks(Call& call) {
-  Parameters& given = call.parameters;
-  const TaskFilter filter{given.time_range(),
-                          given.text("service"),
-                          given.text("tracepoint"),
-                          given.flag("errors"),
-                          Duration(given.number<Duration::rep>("minDuration", 0)),
-                          given.number("limit", TaskFilter().limit)};
-  if (auto checked = given.check(); !checked) return checked.error();
+  TaskFilter filter = filter_from(call.parameters);
+  filter.limit = call.parameters.number("limit", filter.limit);
+  if (auto checked = call.parameters.check(); !checked) return checked.error();
   return table_reply(list_tasks(call.store, filter, call.budget));
+}
+
+Result<ApiReply> profile(Call& call) {
+  const TaskFilter filter = filter_from(call.parameters);
+  const bool of_others = call.parameters.flag("others");
+  if (auto checked = call.parameters.check(); !checked) return checked.error();
+  return table_reply(profile_tasks(call.store, filter, of_others, call.budget));
+}
+
+Result<ApiReply> find_causes(Call& call) {
+  Parameters& given = call.parameters;
+  DiagnosisOptions options{.time = given.time_range(), .now = std::chrono::system_clock::now()};
+  options.slow = Duration(given.number("slow", options.slow.count()));
+  options.limit = std::min(given.number("limit", options.limit), call.budget.limits.groups);
+  if (const std::string text = given.text("task"); !text.empty()) {
+    const auto task = task_from(text);
+    if (!task) return task.error();
+    options.task = *task;
+  }
+  if (auto checked = given.check(); !checked) return checked.error();
+  const auto diagnosis = diagnose(call.store, options, call.budget);
+  if (!diagnosis) return diagnosis.error();
+  return json_reply(to_json(*diagnosis));
 }
 
 Result<ApiReply> find_tracepoints(Call& call) {
@@ -54,6 +85,10 @@ Result<ApiReply> find_tracepoints(Call& call) {
 }
 
 ApiReply tree_reply(const TaskTree& tree, const Limits& /*limits*/) { return json_reply(to_json(tree)); }
+
+ApiReply path_reply(const TaskTree& tree, const Limits& /*limits*/) {
+  return json_reply(to_typed_json(critical_path_table(tree, PathView::kSteps)));
+}
 
 ApiReply xtr_reply(const TaskTree& tree, const Limits& limits) {
   ApiReply reply{.body = xtr::header(), .content_type = "application/octet-stream"};
@@ -67,8 +102,8 @@ ApiReply xtr_reply(const TaskTree& tree, const Limits& limits) {
 
 template <ApiReply (*Render)(const TaskTree&, const Limits&)>
 Result<ApiReply> get_task(Call& call) {
-  const auto task = parse_task_id(call.wildcard);
-  if (!task) return Error{fmt::format("\"{:.40}\" is not a task ID: expected hex digits", call.wildcard)};
+  const auto task = task_from(call.wildcard);
+  if (!task) return task.error();
   ApiReply reply;
   const Limits& limits = call.budget.limits;
   if (auto found = with_task(call.store, *task, limits, [&](const TaskTree& tree) { reply = Render(tree, limits); });
@@ -92,6 +127,9 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/v1/tasks", find_tasks},
     {"GET", "/v1/tasks/*", get_task<tree_reply>},
     {"GET", "/v1/tasks/*/reports", get_task<xtr_reply>},
+    {"GET", "/v1/tasks/*/critical-path", get_task<path_reply>},
+    {"GET", "/v1/diagnosis", find_causes},
+    {"GET", "/v1/profile", profile},
     {"POST", "/v1/live", install_live_query},
     {"GET", "/v1/live", list_live_queries},
     {"GET", "/v1/live/*", read_live_query},
@@ -141,8 +179,8 @@ ApiReply route(const ApiRequest& request, Store& store, LiveQueries& live, const
 }
 
 bool is_question(const ApiRequest& request) {
-  return request.target.starts_with("/v1/query") || request.target.starts_with("/v1/tasks") ||
-         request.target.starts_with("/v1/tracepoints");
+  constexpr std::array kStarts{"/v1/query", "/v1/tasks", "/v1/tracepoints", "/v1/diagnosis", "/v1/profile"};
+  return std::ranges::any_of(kStarts, [&](const char* start) { return request.target.starts_with(start); });
 }
 
 }  // namespace crosstrace::backend

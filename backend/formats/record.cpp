@@ -39,6 +39,7 @@ std::optional<long double> Json::number() const {
 }
 
 std::optional<std::int64_t> Json::integer() const {
+  if (value_->is_uint64() && value_->get_uint64() <= INT64_MAX) return value_->get_uint64();
   return value_->is_int64() ? value_->get_int64() : parse_number<std::int64_t>(trim(text()));
 }
 

@@ -14,32 +14,6 @@
 
 namespace crosstrace::backend {
 
-// A view of a JSON value in which whatever is absent, or of another type, reads as empty.
-class Json {
- public:
-  Json(const json::value& value) : value_(&value) {}
-
-  explicit operator bool() const { return !value_->is_null(); }
-  const json::value& raw() const { return *value_; }
-
-  Json operator[](std::string_view key) const;
-  std::span<const json::value> items() const;
-  std::span<const json::key_value_pair> members() const;
-  std::string_view text() const;
-  // Also from text. Exact for every 64-bit integer.
-  std::optional<long double> number() const;
-  std::optional<std::int64_t> integer() const;
-  bool is_true() const;
-  bool is_cut() const;
-
-  // A count of `unit`s, as nanoseconds.
-  std::optional<Duration> duration(Duration unit) const;
-  std::optional<Timestamp> time(Duration unit) const;
-
- private:
-  const json::value* value_;
-};
-
 // The fields of an event to be. Text is copied, so the JSON need not last.
 class Fields {
  public:

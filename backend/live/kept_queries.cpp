@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 #include <rocksdb/env.h>
 
-#include "formats/record.hpp"
+#include "crosstrace/backend/json.hpp"
 
 namespace crosstrace::backend {
 namespace {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <functional>
 #include <string>
 #include <vector>
@@ -30,5 +31,21 @@ using RowMaker = std::function<Result<void>(const TaskTree& tree, query::ResultB
 // limit is left out, with a warning.
 Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query::Output& output, const Budget& budget,
                                 const std::function<RowMaker(const Deadline&)>& make_worker);
+
+// The same for any summary that can be merged. Each thread adds trees to one of its own.
+template <typename Summary, typename Add>
+Result<Summary> fold_trees(const TaskSource& source, const TimeRange& time, const Budget& budget,
+                           std::vector<std::string>& warnings, const Add& add) {
+  std::deque<Summary> shares;
+  auto scanned = scan_trees(source, {.time = time}, {}, budget, [&](const Deadline& /*deadline*/) -> RowMaker {
+    return [&add, &own = shares.emplace_back()](const TaskTree& tree, query::ResultBuilder& /*unused*/) {
+      return add(own, tree);
+    };
+  });
+  if (!scanned) return scanned.error();
+  warnings = std::move(scanned->warnings);
+  for (; shares.size() > 1; shares.pop_back()) shares.front().merge(shares.back());
+  return std::move(shares.front());
+}
 
 }  // namespace crosstrace::backend

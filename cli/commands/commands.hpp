@@ -8,7 +8,10 @@ namespace crosstrace::cli {
 void add_agent(Command& program);
 void add_capture(Command& program);
 void add_check(Command& program);
+void add_compare(Command& program);
+void add_critical_path(Command& program);
 void add_demo(Command& program);
+void add_diagnose(Command& program);
 void add_get(Command& program);
 void add_import(Command& program);
 void add_live(Command& program);
@@ -20,6 +23,7 @@ void add_sample(Command& program);
 void add_serve(Command& program);
 void add_show(Command& program);
 void add_tasks(Command& program);
+void add_testbed(Command& program);
 void add_tracepoints(Command& program);
 
 }  // namespace crosstrace::cli

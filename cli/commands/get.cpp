@@ -11,6 +11,7 @@
 #include "files.hpp"
 #include "flags.hpp"
 #include "http_flags.hpp"
+#include "print_diagnosis.hpp"
 #include "print_tree.hpp"
 #include "terminal.hpp"
 #include "traced_request.hpp"
@@ -84,8 +85,10 @@ Outcome run(Arguments& arguments) {
   const bool interrupted = !request->response && request->response.error().cause == "interrupted";
   const auto shown = with_whole_tree(
       *request, arguments.reporting.to, interrupted ? Duration() : arguments.wait, [&](const backend::TaskTree& tree) {
-        if (arguments.format == Format::kTable) return print_tree(tree);
-        fmt::print("{{\"tasks\": [{}]}}\n", backend::to_json_text(backend::to_json(tree)));
+        if (arguments.format == Format::kJson)
+          return fmt::print("{{\"tasks\": [{}]}}\n", backend::to_json_text(backend::to_json(tree)));
+        print_tree(tree);
+        print_failure(tree);
       });
   if (!shown) return shown.error();
   std::fflush(stdout);

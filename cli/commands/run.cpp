@@ -5,6 +5,7 @@
 #include "commands/commands.hpp"
 #include "flags.hpp"
 #include "http_flags.hpp"
+#include "print_diagnosis.hpp"
 #include "print_tree.hpp"
 #include "proxied_program.hpp"
 #include "terminal.hpp"
@@ -38,8 +39,10 @@ Outcome run(const Arguments& arguments) {
         arguments.command.front()));
   } else {
     ::dup2(STDERR_FILENO, STDOUT_FILENO);  // Standard output is the program's alone.
-    const auto shown =
-        with_whole_tree(*task, arguments.reporting.to, arguments.wait, [](const auto& tree) { print_tree(tree); });
+    const auto shown = with_whole_tree(*task, arguments.reporting.to, arguments.wait, [](const auto& tree) {
+      print_tree(tree);
+      print_failure(tree);
+    });
     if (!shown) print_warning(shown.error().message);
     std::fflush(stdout);
     note_delivery(*task, arguments.reporting.to);

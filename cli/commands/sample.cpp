@@ -1,4 +1,4 @@
-// Not in the help, and no part of the stable interface: `demo` and the tests start their services with it.
+// Not in the help, and no part of the stable interface: `demo`, the testbed and the tests start their services with it.
 
 #include <cerrno>
 
@@ -11,6 +11,7 @@
 #include "crosstrace/testbed/echo_samples.hpp"
 #include "crosstrace/testbed/sample_services.hpp"
 #include "flags.hpp"
+#include "http_flags.hpp"
 #include "run_service.hpp"
 #include "terminal.hpp"
 
@@ -20,12 +21,18 @@ namespace {
 struct Arguments {
   ServiceArguments service;
   testbed::WebSample web;
-  std::multimap<std::string, Address> records;
+  testbed::DnsSample dns;
+  testbed::Fetches fetches;
   testbed::EchoCalls calls;
   testbed::NameNodeSample name_node;
   testbed::BlockReads reads;
   std::string program_name;
 };
+
+Result<int> as_status(const std::string& text) {
+  if (const auto status = parse_number<int>(text); status >= 200 && status <= 599) return *status;
+  return Error{"expected a status from 200 to 599"};
+}
 
 void add_web(Command& sample) {
   Command command = sample.subcommand("web", "A web service that calls others",
@@ -34,6 +41,13 @@ void add_web(Command& sample) {
   add_service_arguments(command, arguments->service, "web-sample");
   command.list({"--call", "URL", "A service to pass each request to"}, arguments->web.calls, as_text);
   command.option({"--work", "DURATION", "How long each request takes"}, arguments->web.work, as_duration);
+  command.option({"--status", "N", "The status to answer with"}, arguments->web.status, as_status);
+  command.option({"--size", "N", "The least size of a response's body"}, arguments->web.bytes, as_count);
+  command.option({"--max-age", "DURATION", "How long a cache may keep a response"}, arguments->web.fresh_for,
+                 as_duration);
+  command.flag("!--no-keep-alive", "Look up and connect anew for each call", arguments->web.keeps_connections);
+  add_http_options(command, arguments->web.options);
+  add_identity(command, arguments->web.options.identity);
   command.on_run([arguments] {
     return run_service(arguments->service, [&](const auto& executor) {
       return listen_web_sample(executor, arguments->service.listen, arguments->web);
@@ -46,18 +60,20 @@ void add_dns(Command& sample) {
                                       "  crosstrace sample dns --listen 127.0.0.1:5353 --record app.test=127.0.0.1");
   const auto arguments = std::make_shared<Arguments>();
   add_service_arguments(command, arguments->service, "dns-sample");
+  command.option({"--ttl", "DURATION", "How long its answers may be kept"}, arguments->dns.ttl, as_duration);
+  command.option({"--work", "DURATION", "How long each answer takes"}, arguments->dns.work, as_duration);
   command.argument(
       {.name = "--record", .placeholder = "NAME=ADDR", .help = "An address to answer with", .repeated = true},
       [arguments](const std::string& text) -> Result<void> {
         const auto parts = split(text, '=');
         const auto address = parse_address(parts.back());
         if (parts.size() != 2 || !address) return Error{"expected a name and an address, such as app.test=127.0.0.1"};
-        arguments->records.emplace(lower_case(parts.front()), *address);
+        arguments->dns.records.emplace(lower_case(parts.front()), *address);
         return {};
       });
   command.on_run([arguments] {
     return run_service(arguments->service, [&](const auto& executor) {
-      return testbed::listen_dns_sample(executor, arguments->service.listen, arguments->records);
+      return testbed::listen_dns_sample(executor, arguments->service.listen, arguments->dns);
     });
   });
 }
@@ -107,6 +123,25 @@ void add_call(Command& sample) {
   command.on_run([arguments] {
     return run_client(arguments->service.reporting,
                       [&](const auto& executor) { return testbed::call_echo_sample(executor, arguments->calls); });
+  });
+}
+
+void add_fetch(Command& sample) {
+  Command command = sample.subcommand("fetch", "Requests at a steady rate",
+                                      "  crosstrace sample fetch http://127.0.0.1:8080/ --count 10 --every 100ms");
+  const auto arguments = std::make_shared<Arguments>();
+  testbed::Fetches& fetches = arguments->fetches;
+  command.option({"URL", "", "What to ask for", true}, fetches.url, as_text);
+  command.option({"--count", "N", "How many"}, fetches.count, as_count);
+  command.option({"--every", "DURATION", "How often one starts"}, fetches.interval, as_duration);
+  command.option({"--size", "N", "Bytes to post"}, fetches.bytes, as_count);
+  command.flag("--keep-alive", "Keep connections, and the answers to lookups", fetches.keeps_connections);
+  add_http_options(command, fetches.options);
+  add_reporting(command, arguments->service.reporting, "fetch");
+  add_sampling(command, arguments->service.reporting);
+  command.on_run([arguments] {
+    return run_client(arguments->service.reporting,
+                      [&](const auto& executor) { return testbed::fetch_all(executor, arguments->fetches); });
   });
 }
 
@@ -171,7 +206,8 @@ void add_reader(Command& sample) {
 void add_sample(Command& program) {
   Command sample =
       program.subcommand("sample", "Run one of the demo's services", "  crosstrace sample web --listen 127.0.0.1:8080");
-  for (const auto add : {add_web, add_dns, add_echo, add_call, add_name_node, add_data_node, add_reader}) add(sample);
+  for (const auto add : {add_web, add_dns, add_echo, add_call, add_fetch, add_name_node, add_data_node, add_reader})
+    add(sample);
   sample.hide();
 }
 

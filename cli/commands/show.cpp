@@ -3,7 +3,6 @@
 
 #include "commands/commands.hpp"
 #include "crosstrace/backend/json_forms.hpp"
-#include "crosstrace/internal/text.hpp"
 #include "print_tree.hpp"
 #include "source.hpp"
 #include "task_filter.hpp"
@@ -19,11 +18,6 @@ struct Arguments {
   TreeStyle style;
   Format format = Format::kTable;
 };
-
-Result<TaskId> as_task(const std::string& text) {
-  if (const auto task = parse_task_id(trim(text))) return *task;
-  return Error{fmt::format("expected a task's ID in hex, not '{}'", text)};
-}
 
 // Oldest first, so that the latest is the one left on the screen.
 Result<std::vector<TaskId>> choose_tasks(Source& source, const Arguments& arguments) {

@@ -1,12 +1,16 @@
-// JSON text.
+// JSON text, and reading what it holds.
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include <boost/json/value.hpp>
 
 #include "crosstrace/result.hpp"
+#include "crosstrace/value.hpp"
 
 namespace crosstrace::backend {
 
@@ -16,5 +20,31 @@ Result<json::value> parse_json(std::string_view text);
 
 // Always valid, and safe on a terminal: control characters are escaped, and bytes that are not UTF-8 become U+FFFD.
 std::string to_json_text(const json::value& value);
+
+// A view of a JSON value in which whatever is absent, or of another type, reads as empty.
+class Json {
+ public:
+  Json(const json::value& value) : value_(&value) {}
+
+  explicit operator bool() const { return !value_->is_null(); }
+  const json::value& raw() const { return *value_; }
+
+  Json operator[](std::string_view key) const;
+  std::span<const json::value> items() const;
+  std::span<const json::key_value_pair> members() const;
+  std::string_view text() const;
+  // Also from text. Exact for every 64-bit integer.
+  std::optional<long double> number() const;
+  std::optional<std::int64_t> integer() const;
+  bool is_true() const;
+  bool is_cut() const;
+
+  // A count of `unit`s, as nanoseconds.
+  std::optional<Duration> duration(Duration unit) const;
+  std::optional<Timestamp> time(Duration unit) const;
+
+ private:
+  const json::value* value_;
+};
 
 }  // namespace crosstrace::backend

@@ -35,6 +35,9 @@ struct TaskFilter {
   std::size_t limit = 20;
 };
 
+struct TaskSummary;
+bool matches(const TaskFilter& filter, const TaskTree& tree, const TaskSummary& summary);
+
 // The latest matching tasks, newest first. The first column has their IDs.
 Result<query::Table> list_tasks(const TaskSource& source, const TaskFilter& filter, const Budget& budget = {});
 

@@ -22,7 +22,11 @@ struct Launch {
   std::string input{};
   // Runs between fork() and exec(), so it may only make system calls. If it gives false, errno says why.
   std::function<bool()> prepare{};
+  std::string log{};  // A file to take both its output and its errors.
 };
+
+// As exec() takes them.
+std::vector<char*> pointers_to(const std::vector<std::string>& strings);
 
 // Its output is kept in memory, so it never blocks on a full pipe. It is killed if the thread that started it ends.
 class Child {
@@ -46,6 +50,8 @@ class Child {
   // Its exit status, or 128 plus the signal that ended it. Nothing if it is still running after `timeout`.
   std::optional<int> wait(Duration timeout = kPatience);
   void signal(int number);
+  // To those that it has started, too.
+  void signal_group(int number) const;
   // SIGTERM, and SIGKILL if that does not do it.
   int stop();
 

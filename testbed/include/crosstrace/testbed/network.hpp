@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -28,6 +29,14 @@ class Host {
   Result<void> nft(const std::string& script) const;
   Result<void> sysctl(const std::string& path, const std::string& value) const;
 
+  // These two start no process, but this one must have the capabilities: it is root, or within run_enclosed().
+  // `work` runs on a thread in the host's network. If it gives false, errno says why it could not do its `job`.
+  Result<void> inside(const std::string& job, const std::function<bool()>& work) const;
+  // Settings under /proc/sys. One that this kernel lacks is left out.
+  Result<void> set(const std::map<std::string, std::string>& settings) const;
+
+  const std::vector<Descriptor>& namespaces() const { return namespaces_; }
+
  private:
   friend class Network;
 
@@ -38,7 +47,7 @@ class Host {
 struct Interface {
   const Host& host;
   std::string name;
-  std::vector<std::string> addresses;  // With the lengths of their prefixes.
+  std::vector<std::string> addresses{};  // With the lengths of their prefixes.
 };
 
 // It has no route out, and changes nothing outside its namespaces. They have no names, so nothing is left behind
@@ -49,7 +58,8 @@ class Network {
   static Result<std::unique_ptr<Network>> create();
 
   Result<const Host*> add_host(const std::string& name);
-  // A veth pair, which is up.
+  // A veth pair. The second also gives it its addresses, and brings it up.
+  static Result<void> connect(const Interface& one, const Interface& other, int mtu = 1500);
   static Result<void> link(const Interface& one, const Interface& other, int mtu = 1500);
 
  private:

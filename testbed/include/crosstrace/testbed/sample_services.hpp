@@ -12,13 +12,34 @@ namespace crosstrace::testbed {
 struct WebSample {
   std::vector<std::string> calls;  // Base URLs. Each request's target is asked of all of them at once.
   Duration work{};                 // How long it then works on their answers, in a `Sample.Work`.
+  int status = 200;                // Unless a call fails.
+  std::size_t bytes = 0;           // The least size of a body.
+  Duration fresh_for{};            // How long a cache may keep it.
+  bool keeps_connections = true;   // And the answers to its lookups.
+  http::Options options{};
+};
+
+struct DnsSample {
+  std::multimap<std::string, Address> records;  // It knows no other names.
+  Duration ttl = std::chrono::seconds(60);
+  Duration work{};
+};
+
+struct Fetches {
+  std::string url;
+  std::size_t count = 1;
+  Duration interval{};    // From the start of one to that of the next.
+  std::size_t bytes = 0;  // With any, each is a POST.
+  bool keeps_connections = false;
+  http::Options options{};
 };
 
 // Answers with the request's target, and then the bodies of its calls.
 Result<ServicePtr> listen_web_sample(const asio::any_io_executor& executor, const Endpoint& local, WebSample sample);
 
-// Knows these names, and no others.
-Result<ServicePtr> listen_dns_sample(const asio::any_io_executor& executor, const Endpoint& local,
-                                     std::multimap<std::string, Address> records);
+Result<ServicePtr> listen_dns_sample(const asio::any_io_executor& executor, const Endpoint& local, DnsSample sample);
+
+// Each is a task of its own. It fails only if a request could not be made at all.
+asio::awaitable<Result<void>> fetch_all(asio::any_io_executor executor, Fetches fetches);
 
 }  // namespace crosstrace::testbed

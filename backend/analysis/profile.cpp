@@ -1,0 +1,135 @@
+#include "analysis/profile.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "crosstrace/backend/comparison.hpp"
+#include "crosstrace/backend/critical_path.hpp"
+#include "crosstrace/backend/describe.hpp"
+#include "crosstrace/internal/text.hpp"
+#include "crosstrace/query/operators.hpp"
+#include "tree/tree_scan.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+constexpr std::size_t kMostValues = 200;  // Of one field. One with more is an ID, and is left out.
+constexpr std::size_t kLongestValue = 100;
+
+std::string subject_of(const Part& part) {
+  return part.tuple ? fmt::format("{}{}{}", part.service(), part.service().empty() ? "" : " ", part.name())
+                    : "(missing)";
+}
+
+// A status is a kind, not an amount.
+bool is_kind(std::string_view key) {
+  const std::string name = lower_case(key);
+  return name.ends_with("status") || name.ends_with("code");
+}
+
+// These differ from one connection to the next.
+bool is_noise(std::string_view key) { return key.ends_with("Port") || key == "fingerprint"; }
+
+class Profile {
+ public:
+  void add(const TaskTree& tree, const TaskSummary& summary) {
+    const Nesting nesting(tree);
+    moments(aspect::kTasks).add(static_cast<double>(nesting.whole().duration().count()));
+    if (summary.errors > 0) moments(aspect::kFailed).add(1);
+
+    std::map<std::pair<std::string, std::string>, double> nested;
+    for (const Part& part : nesting.parts()) {
+      if (part.parent == nullptr) continue;
+      ++nested[{subject_of(part), part.parent->tuple ? "in " + subject_of(*part.parent) : ""}];
+      if (part.tuple) add_fields(subject_of(part), *part.tuple);
+    }
+    for (const auto& [pair, count] : nested) moments(aspect::kStructure, pair.first, pair.second).add(count);
+
+    std::map<std::pair<std::string, std::string_view>, Duration> times;
+    for (const Stretch& stretch : critical_path(nesting, nesting.whole()))
+      times[{subject_of(*stretch.part), stretch.layer()}] += stretch.length;
+    for (const auto& [pair, time] : times)
+      moments(aspect::kLatency, pair.first, fmt::format("({})", pair.second)).add(static_cast<double>(time.count()));
+  }
+
+  void merge(const Profile& other) {
+    for (const auto& [key, part] : other.moments_) moments_[key].merge(part);
+    for (const auto& [field, counts] : other.values_) {
+      for (const auto& [value, count] : counts) count_value(field, value, count);
+    }
+  }
+
+  std::size_t size() const { return moments_.size() + values_.size(); }
+
+  query::Table table() {
+    for (const auto& [field, counts] : values_) {
+      if (counts.size() > kMostValues) continue;
+      for (const auto& [value, count] : counts)
+        moments(aspect::kValue, field.first, field.second + " = " + value) = {count, count, count};
+    }
+    query::Table table{{kProfileColumns.begin(), kProfileColumns.end()}};
+    for (const auto& [key, each] : moments_) {
+      const auto& [kind, subject, detail] = key;
+      table.rows.push_back(
+          {Value(kind), Value(subject), Value(detail), Value(each.count), Value(each.sum), Value(each.squares)});
+    }
+    return table;
+  }
+
+ private:
+  using Field = std::pair<std::string, std::string>;
+
+  Moments& moments(std::string_view kind, const std::string& subject = {}, const std::string& detail = {}) {
+    return moments_[{kind, subject, detail}];
+  }
+
+  void count_value(const Field& field, const std::string& value, double count) {
+    std::map<std::string, double>& counts = values_[field];
+    if (counts.size() <= kMostValues) counts[value] += count;
+  }
+
+  void add_fields(const std::string& subject, const Tuple& tuple) {
+    moments(aspect::kTuples, subject).add(1);
+    auto fields = tuple.fields();
+    fields.insert(fields.end(), {{"host", tuple.standard(StandardField::kHost)}, {kErrorKey, tuple.error()}});
+    for (const auto& [key, value] : fields) {
+      if (is_null(value) || is_noise(key) || type_of(value) == ValueType::kTimestamp) continue;
+      if (const auto size = query::magnitude(value); size && !is_kind(key)) {
+        moments(type_of(value) == ValueType::kDuration ? aspect::kTime : aspect::kAmount, subject, std::string(key))
+            .add(static_cast<double>(*size));
+      } else {
+        count_value({subject, std::string(key)}, cut_and_mark(human_text(value), kLongestValue), 1);
+      }
+    }
+  }
+
+  std::map<std::tuple<std::string_view, std::string, std::string>, Moments> moments_;
+  std::map<Field, std::map<std::string, double>> values_;
+};
+
+}  // namespace
+
+Result<query::Table> profile_tasks(const TaskSource& source, const TaskFilter& filter, bool of_others,
+                                   const Budget& budget) {
+  std::vector<std::string> warnings;
+  auto profile = fold_trees<Profile>(
+      source, filter.time, budget, warnings, [&](Profile& own, const TaskTree& tree) -> Result<void> {
+        const TaskSummary summary = summarize(tree);
+        // A task belongs to the period in which it starts, so that two periods share none.
+        if (filter.time.contains(summary.start) && matches(filter, tree, summary) != of_others) own.add(tree, summary);
+        if (own.size() <= budget.limits.groups) return {};
+        return Error{
+            fmt::format("the tasks have more than {} kinds of part and field (narrow them, or raise --max-groups)",
+                        budget.limits.groups),
+            kOverLimit};
+      });
+  if (!profile) return profile.error();
+  query::Table table = profile->table();
+  table.warnings = std::move(warnings);
+  return table;
+}
+
+}  // namespace crosstrace::backend

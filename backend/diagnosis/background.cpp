@@ -1,0 +1,131 @@
+#include "diagnosis/background.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace crosstrace::backend {
+namespace {
+
+constexpr std::size_t kMostEntries = 100'000;
+constexpr std::size_t kMostAnswers = 16;
+constexpr std::size_t kLeastSamples = 4;
+constexpr std::string_view kOwnTime = "own ";
+
+bool is_loopback(const std::string& address) { return address.starts_with("127.") || address == "::1"; }
+
+template <typename Table, typename Key>
+bool has_room_for(const Table& table, const Key& key) {
+  return table.size() < kMostEntries || table.contains(key);
+}
+
+}  // namespace
+
+const Part* root_of(const Nesting& task) {
+  const auto rank = [](const Part& part) {
+    return std::tuple(!part.tuple, part.parent != nullptr && part.parent->tuple, part.name() == "tcp.accept",
+                      -part.duration());
+  };
+  const Part& best = *std::ranges::min_element(task.parts(), {}, rank);
+  return best.tuple ? &best : nullptr;
+}
+
+std::set<std::string> answers_of(const Part& part) {
+  const Value answers = part.tuple ? part.tuple->field("answers") : Value();
+  const auto* const list = std::get_if<ListView>(&answers);
+  const std::vector<std::string_view> items = list != nullptr ? list->items() : std::vector<std::string_view>();
+  return {items.begin(), items.end()};
+}
+
+std::string Background::kind_of(const Part& part) { return fmt::format("{} {}", part.service(), part.name()); }
+
+void Background::add(const Nesting& task) {
+  const auto sample = [this](const std::string& key, Duration time) {
+    if (Samples* const samples = samples_of(key)) {
+      samples->quartile->add(time);
+      ++samples->count;
+    }
+  };
+  for (const Part& part : task.parts()) add_places(part);
+  const Part* const root = root_of(task);
+  if (root == nullptr || !root->error().empty()) return;
+  sample(kind_of(*root), root->duration());
+  std::map<const Part*, Duration> times;
+  for (const Stretch& stretch : critical_path(task, *root)) times[stretch.part] += stretch.length;
+  for (const auto& [part, time] : times) sample(std::string(kOwnTime) + kind_of(*part), time);
+}
+
+void Background::add_places(const Part& part) {
+  if (part.layer() == Layer::kApp) return;
+  const bool is_captured = part.name().starts_with("wire.");
+  const Place local{part.text("local"), part.text("localPort")};
+  const Place peer{part.text("peer"), part.text("peerPort")};
+  if (!is_captured) name_address(local.first, part.host());
+  if ((part.name() == "http.server" || part.name() == "dns.server") && has_room_for(reporting_, local))
+    reporting_.insert(local);
+  if (!part.error().empty()) return;
+  if ((part.name() == "tcp.connect" || part.name() == "wire.tcp") && has_room_for(serving_, peer))
+    serving_.insert(peer);
+  if ((part.name() == "dns.query" || part.name() == "wire.dns") && !answers_of(part).empty())
+    add_answer(part.text("qname"), answers_of(part), part.end);
+}
+
+void Background::name_address(const std::string& address, std::string_view host) {
+  if (address.empty() || is_loopback(address) || !has_room_for(hosts_, address)) return;
+  if (std::string& known = hosts_.try_emplace(address, host).first->second; known != host) known.clear();
+}
+
+void Background::add_answer(const std::string& name, const std::set<std::string>& addresses, Timestamp time) {
+  if (!has_room_for(answers_, name)) return;
+  Answers& answers = answers_[name];
+  if (answers.size() == kMostAnswers && !answers.contains(addresses)) return;
+  Timestamp& first = answers.try_emplace(addresses, time).first->second;
+  first = std::min(first, time);
+}
+
+Background::Samples* Background::samples_of(const std::string& key) {
+  return has_room_for(times_, key) ? &times_[key] : nullptr;
+}
+
+void Background::merge(const Background& other) {
+  for (const auto& [address, host] : other.hosts_) name_address(address, host);
+  reporting_.insert(other.reporting_.begin(), other.reporting_.end());
+  serving_.insert(other.serving_.begin(), other.serving_.end());
+  for (const auto& [name, answers] : other.answers_) {
+    for (const auto& [addresses, time] : answers) add_answer(name, addresses, time);
+  }
+  for (const auto& [key, part] : other.times_) {
+    if (Samples* const samples = samples_of(key)) {
+      samples->quartile->merge(*part.quartile);
+      samples->count += part.count;
+    }
+  }
+}
+
+std::string Background::host_at(const std::string& address, std::string_view seen_from) const {
+  if (is_loopback(address) && !seen_from.empty()) return std::string(seen_from);
+  const auto known = hosts_.find(address);
+  return known != hosts_.end() && !known->second.empty() ? known->second : address;
+}
+
+std::string Background::peer_of(const Part& part) const {
+  return host_at(part.text("peer"), part.name().starts_with("wire.") ? "" : part.host());
+}
+
+const Background::Answers& Background::answers_for(const std::string& name) const {
+  static const Answers kNone;
+  const auto found = answers_.find(name);
+  return found != answers_.end() ? found->second : kNone;
+}
+
+std::optional<Duration> Background::usual(const std::string& key) const {
+  const auto found = times_.find(key);
+  if (found == times_.end() || found->second.count < kLeastSamples) return std::nullopt;
+  return std::get<Duration>(found->second.quartile->result());
+}
+
+Duration Background::usual_time_in(const Part& part) const {
+  return usual(std::string(kOwnTime) + kind_of(part)).value_or(Duration());
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,68 @@
+// What other tasks tell about the system in which one ran.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "crosstrace/backend/critical_path.hpp"
+#include "crosstrace/query/aggregate.hpp"
+
+namespace crosstrace::backend {
+
+// Each of its tables is capped, so its memory does not follow the source's size.
+class Background {
+ public:
+  // Of one answer for a name: when it was first given.
+  using Answers = std::map<std::set<std::string>, Timestamp>;
+
+  void add(const Nesting& task);
+  void merge(const Background& other);
+
+  // The host that a part talks to, or its address.
+  std::string peer_of(const Part& part) const;
+  std::string host_at(const std::string& address, std::string_view seen_from) const;
+
+  // Whether a process that reports has served a request there.
+  bool reports_at(const std::string& address, const std::string& port) const {
+    return reporting_.contains({address, port});
+  }
+  bool has_served_at(const std::string& address, const std::string& port) const {
+    return serving_.contains({address, port});
+  }
+  const Answers& answers_for(const std::string& name) const;
+
+  // The lower quartile, if there are enough tasks of its kind.
+  std::optional<Duration> usual_duration(const Part& root) const { return usual(kind_of(root)); }
+  // The same, of one stretch of a critical path in such a part.
+  Duration usual_time_in(const Part& part) const;
+
+ private:
+  using Place = std::pair<std::string, std::string>;
+
+  struct Samples {
+    std::unique_ptr<query::Aggregate> quartile = query::find_aggregate("PERCENTILE")->create(25);
+    std::size_t count = 0;
+  };
+
+  static std::string kind_of(const Part& part);
+  void add_places(const Part& part);
+  void name_address(const std::string& address, std::string_view host);
+  void add_answer(const std::string& name, const std::set<std::string>& addresses, Timestamp time);
+  Samples* samples_of(const std::string& key);
+  std::optional<Duration> usual(const std::string& key) const;
+
+  std::map<std::string, std::string> hosts_;  // By address. Empty if several have it.
+  std::set<Place> reporting_;
+  std::set<Place> serving_;
+  std::map<std::string, Answers> answers_;
+  std::map<std::string, Samples> times_;
+};
+
+// The part that stands for the task. Null if nothing of it was reported.
+const Part* root_of(const Nesting& task);
+std::set<std::string> answers_of(const Part& part);
+
+}  // namespace crosstrace::backend

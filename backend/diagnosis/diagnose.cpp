@@ -1,0 +1,206 @@
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "diagnosis/inquiry.hpp"
+#include "evaluate/warnings.hpp"
+#include "tree/tree_scan.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+constexpr auto kTimeToReport = std::chrono::seconds(5);
+constexpr auto kTimeToFinish = std::chrono::seconds(60);
+constexpr auto kLeastSlowdown = std::chrono::milliseconds(250);
+constexpr std::size_t kMostFailures = 16;
+
+using Identity = std::tuple<Finding::Effect, std::string_view, Layer, std::string, std::string>;
+
+Identity identity_of(const Finding& finding) {
+  const Explanation& cause = finding.cause;
+  return {finding.effect, cause.name, cause.layer, cause.host, cause.from};
+}
+
+// These end so in the ordinary course of things.
+bool is_harmless(const Part& part) {
+  const bool is_within_lookup = part.layer() == Layer::kDns && part.parent->layer() == Layer::kDns;
+  const bool is_hard_close = part.name() == "wire.tcp" && part.error() == "reset" &&
+                             std::ranges::any_of(part.children, [](const Part* child) { return !child->is_echo(); });
+  const bool is_cut_by_capture =
+      part.name().starts_with("wire.") && (part.is_unfinished() || part.error() == "unanswered");
+  return part.is_echo() || is_within_lookup || is_hard_close || is_cut_by_capture ||
+         (part.parent->tuple && (part.error() == "cancelled" || part.is_unfinished())) || was_made_good(part);
+}
+
+class Examination {
+ public:
+  Examination(const Inquiry& inquiry, const DiagnosisOptions& options) : inquiry_(inquiry), options_(options) {}
+
+  std::vector<Finding> findings() {
+    const Part* const root = root_of(inquiry_.task);
+    if (root == nullptr || (root->is_unfinished() && is_within(kTimeToFinish))) return {};
+    const std::vector<const Part*> failures = outermost_failures();
+    for (const Part* const failed : failures) {
+      if (decides_outcome(*failed)) add(trace_failure(inquiry_, *failed), Finding::kFailed);
+    }
+    if (findings_.empty()) add_slowness(*root);
+    for (const Part* const failed : failures) {
+      if (!decides_outcome(*failed)) add(trace_failure(inquiry_, *failed), Finding::kHandled);
+    }
+    add(find_gaps(inquiry_, is_within(kTimeToReport)), Finding::kGap);
+    return std::move(findings_);
+  }
+
+ private:
+  bool is_within(Duration time) const { return options_.now && *options_.now - inquiry_.task.whole().end < time; }
+
+  // A program that `run` traces may well exit with 0 after a request has failed.
+  static bool decides_outcome(const Part& part) {
+    return !part.parent->tuple || part.parent->name() == "run.command" || part.parent->name().starts_with("wire.");
+  }
+
+  std::vector<const Part*> outermost_failures() const {
+    std::vector<const Part*> failures;
+    for (std::vector waiting{&inquiry_.task.whole()}; !waiting.empty() && failures.size() < kMostFailures;) {
+      const Part& part = *waiting.back();
+      waiting.pop_back();
+      if (!part.error().empty() && !is_harmless(part) && !has_only_lost_its_end(part)) {
+        failures.push_back(&part);
+      } else if (part.error().empty() || part.is_unfinished() || part.name() == "wire.tcp") {
+        waiting.insert(waiting.end(), part.children.rbegin(), part.children.rend());
+      }
+    }
+    return failures;
+  }
+
+  // Its last exchange has ended well, and a fetch does nothing after that.
+  static bool has_only_lost_its_end(const Part& part) {
+    return part.is_unfinished() && part.name() == "http.fetch" && !part.children.empty() &&
+           part.children.back()->name() == "http.client" && part.children.back()->error().empty();
+  }
+
+  void add_slowness(const Part& root) {
+    // A connection lasts for as long as its client likes, so it is what it carries that may be slow.
+    const Part* slowest = &root;
+    const bool is_carrier =
+        root.name() == "wire.tcp" || root.name() == "run.command" || root.name().starts_with("tcp.");
+    if (is_carrier && Duration(root.number("handshake")) < options_.slow) slowest = nullptr;
+    for (const Part& part : inquiry_.task.parts()) {
+      const bool is_request = part.layer() != Layer::kTcp && part.layer() != Layer::kApp && !part.is_unfinished();
+      if (is_carrier && is_request && slowest != &root && (slowest == nullptr || part.duration() > slowest->duration()))
+        slowest = &part;
+    }
+    if (slowest == nullptr) return;
+    const auto usual = inquiry_.background.usual_duration(*slowest);
+    const bool is_unusual = usual && slowest->duration() > 3 * *usual + kLeastSlowdown;
+    if (is_unusual || slowest->duration() >= options_.slow)
+      add({explain_slowness(inquiry_, *slowest, usual && slowest->duration() > *usual + kLeastSlowdown)},
+          Finding::kSlow);
+  }
+
+  void add(std::vector<Finding> more, Finding::Effect effect) {
+    for (Finding& finding : more) {
+      finding.effect = Finding::kFailed;
+      const bool is_new = known_.insert(identity_of(finding)).second;
+      finding.effect = effect;
+      if (is_new) findings_.push_back(std::move(finding));
+    }
+  }
+
+  const Inquiry& inquiry_;
+  const DiagnosisOptions& options_;
+  std::set<Identity> known_;
+  std::vector<Finding> findings_;
+};
+
+// One thread's share of a diagnosis.
+struct Tally {
+  using Age = std::pair<Timestamp, TaskId>;
+
+  struct Group {
+    std::size_t tasks = 0;
+    Age age{Timestamp::min(), {}};
+    Finding latest;
+  };
+
+  void add(Age age, std::vector<Finding> findings, std::size_t most) {
+    ++tasks;
+    limit = most;
+    for (const Finding& finding : findings) add({1, age, finding});
+    if (!findings.empty()) latest.emplace(age, std::move(findings));
+    if (latest.size() > limit) latest.erase(latest.begin());
+  }
+
+  void add(const Group& part) {
+    Group& group = groups[identity_of(part.latest)];
+    group = {group.tasks + part.tasks, std::max(group.age, part.age),
+             part.age > group.age ? part.latest : group.latest};
+  }
+
+  void merge(const Tally& other) {
+    tasks += other.tasks;
+    limit = std::max(limit, other.limit);
+    for (const auto& [identity, group] : other.groups) add(group);
+    latest.insert(other.latest.begin(), other.latest.end());
+    while (latest.size() > limit) latest.erase(latest.begin());
+  }
+
+  Diagnosis diagnosis() {
+    Diagnosis whole{.tasks = tasks};
+    for (auto& [age, findings] : latest) std::ranges::move(findings, std::back_inserter(whole.findings));
+    for (auto& [identity, group] : groups) whole.groups.push_back({group.tasks, std::move(group.latest)});
+    std::ranges::stable_sort(whole.groups, {},
+                             [](const auto& group) { return std::pair(group.example.effect, SIZE_MAX - group.tasks); });
+    return whole;
+  }
+
+  std::size_t tasks = 0;
+  std::size_t limit = 0;
+  std::map<Age, std::vector<Finding>> latest;
+  std::map<Identity, Group> groups;
+};
+
+}  // namespace
+
+std::vector<Finding> diagnose(const TaskTree& tree, const DiagnosisOptions& options) {
+  const Nesting task(tree);
+  Background background;
+  background.add(task);
+  return Examination({task, background}, options).findings();
+}
+
+Result<Diagnosis> diagnose(const TaskSource& source, const DiagnosisOptions& options, const Budget& budget) {
+  std::vector<std::string> warnings;
+  const auto background =
+      fold_trees<Background>(source, options.time, budget, warnings, [](Background& own, const TaskTree& tree) {
+        own.add(Nesting(tree));
+        return Result<void>();
+      });
+  if (!background) return background.error();
+
+  const auto examine = [&](Tally& own, const TaskTree& tree) -> Result<void> {
+    const Nesting task(tree);
+    own.add({task.whole().start, tree.task()}, Examination({task, *background}, options).findings(), options.limit);
+    if (own.groups.size() <= budget.limits.groups) return {};
+    return Error{
+        fmt::format("there are more than {} different findings (narrow it with --since, or raise --max-groups)",
+                    budget.limits.groups),
+        kOverLimit};
+  };
+  Result<Tally> tally = Tally();
+  if (std::vector<std::string> again; !options.task) {
+    tally = fold_trees<Tally>(source, options.time, budget, again, examine);
+  } else if (auto found = with_task(source, *options.task, budget.limits,
+                                    [&](const TaskTree& tree) { std::ignore = examine(*tally, tree); });
+             !found) {
+    return found.error();
+  }
+  if (!tally) return tally.error();
+  Diagnosis diagnosis = tally->diagnosis();
+  diagnosis.warnings = std::move(warnings);
+  warn_of_losses(source.catalog(), options.time, diagnosis.warnings);
+  return diagnosis;
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,287 @@
+// The cause of an error, by the kind of operation in which it began.
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "crosstrace/backend/describe.hpp"
+#include "diagnosis/inquiry.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+bool is_silence(std::string_view error) {
+  return error == "timeout" || error == "cancelled" || error == "unanswered" || error == "unfinished";
+}
+
+// The farthest exchange that the answer came from.
+const Part& source_of_answer(const Part& exchange, const std::string& address) {
+  const Part* source = &exchange;
+  for (const Part* within = &exchange; within != nullptr;) {
+    const auto next =
+        std::ranges::find_if(within->children, [&](const Part* child) { return answers_of(*child).contains(address); });
+    within = next != within->children.end() ? *next : nullptr;
+    if (within != nullptr && within->name() != "dns.lookup") source = within;
+  }
+  return *source;
+}
+
+const Part* lookup_before(const Part& connect, const std::string& address) {
+  const Part* lookup = nullptr;
+  for (const Part* const sibling : connect.parent->children) {
+    if (sibling->start <= connect.start && answers_of(*sibling).contains(address)) lookup = sibling;
+  }
+  return lookup;
+}
+
+// Whether the address was the wrong one to try: the name has had another answer, and that one works.
+std::optional<Finding> blame_answer(const Inquiry& inquiry, const Part& connect) {
+  const std::string address = connect.text("peer");
+  const std::string port = connect.text("peerPort");
+  const Part* const lookup = lookup_before(connect, address);
+  if (lookup == nullptr) return std::nullopt;
+  const Background& known = inquiry.background;
+  const std::string name = lookup->text("qname");
+  const auto& answers = known.answers_for(name);
+  const auto own = std::ranges::find_if(answers, [&](const auto& each) { return each.first.contains(address); });
+  const auto better = std::ranges::find_if(answers, [&](const auto& each) {
+    return !each.first.contains(address) &&
+           std::ranges::any_of(each.first, [&](const std::string& other) { return known.has_served_at(other, port); });
+  });
+  if (better == answers.end() || own == answers.end()) return std::nullopt;
+  const bool is_stale = own->second < better->second && better->second < lookup->end;
+  if (!is_stale && known.has_served_at(address, port)) return std::nullopt;
+
+  const Part& source = source_of_answer(*lookup, address);
+  const std::string summary =
+      fmt::format("{} was given as {}, where port {} does not answer; others were {}given {}, which works", name,
+                  address, port, is_stale ? "already " : "", fmt::join(better->first, ", "));
+  const std::string_view cause = is_stale ? "stale-answer" : "wrong-answer";
+  const bool is_own_answer = source.name() == "dns.server" || source.name() == "dns.lookup";
+  return inquiry.finding(connect,
+                         is_own_answer ? inquiry.here(source, Layer::kDns, cause, summary)
+                                       : inquiry.at_peer(source, Layer::kDns, cause, summary),
+                         {&source});
+}
+
+// The farthest capture that saw it, or an ICMP error about it.
+const Part* last_sighting(const Part& part) {
+  const Part* last = nullptr;
+  for (const Part* const child : part.children) {
+    if (child->name().starts_with("wire.") && (last == nullptr || last->text("icmp").empty())) last = child;
+  }
+  return last;
+}
+
+Finding of_connect(const Inquiry& inquiry, const Part& connect) {
+  const std::string peer = inquiry.peer_of(connect);
+  const std::string port = connect.text("peerPort");
+  const Part* const seen = last_sighting(connect);
+  const std::string capture = fmt::format("a capture on {} shows whether the SYN arrives", peer);
+  if (connect.error() == "refused") {
+    const Finding refused = or_else(
+        inquiry.finding(connect, inquiry.at_peer(connect, Layer::kTcp, "refused",
+                                                 fmt::format("nothing listens on port {}: the process is down", port))),
+        inquiry.on_the_way(connect, Layer::kTcp, "reset", "a firewall answers with resets"), capture);
+    const auto misled = blame_answer(inquiry, connect);
+    return misled ? or_else(*misled, refused.cause, "the zone's records show which address is meant") : refused;
+  }
+  if (const auto misled = blame_answer(inquiry, connect)) return *misled;
+  if (connect.error() == "unreachable") {
+    const std::string sender = seen != nullptr ? inquiry.background.host_at(seen->text("icmpFrom"), "") : "";
+    return inquiry.finding(connect,
+                           inquiry.on_the_way(connect, Layer::kIp, "unreachable",
+                                              fmt::format("{} has no route, or rejects the packets",
+                                                          sender.empty() ? "a router or a firewall" : sender)),
+                           {seen});
+  }
+  if (!is_silence(connect.error())) return explain_silence(inquiry, connect);
+  const std::string how_far = seen != nullptr ? ", though it got as far as " + seen->text("vantage") : "";
+  return or_else(inquiry.finding(connect,
+                                 inquiry.on_the_way(connect, Layer::kIp, "never-arrived",
+                                                    fmt::format("no SYN to port {} was answered{}: the path drops them",
+                                                                port, how_far)),
+                                 {seen}),
+                 inquiry.at_peer(connect, Layer::kIp, "host-down", "the host is down"), capture);
+}
+
+Finding of_dns_query(const Inquiry& inquiry, const Part& query) {
+  const std::string name = query.text("qname");
+  const std::string rcode = query.text("rcode");
+  const Part* const server = query.receiver();
+  const auto at_server = [&](std::string_view cause, std::string summary) {
+    return inquiry.finding(query, query.name() == "dns.server"
+                                      ? inquiry.here(query, Layer::kDns, cause, std::move(summary))
+                                      : inquiry.at_peer(query, Layer::kDns, cause, std::move(summary)));
+  };
+  if (query.error() == "nxdomain")
+    return at_server("no-such-name", fmt::format("the server says that there is no {}", name));
+  if (!rcode.empty()) return at_server("dns-error", fmt::format("the server answers {} for {}", rcode, name));
+  if (query.error() == "refused") return at_server("refused", "no name server listens there");
+  if (server != nullptr || query.name() == "dns.server") return explain_silence(inquiry, query);
+  if (query.error() == "unreachable")
+    return inquiry.finding(query, inquiry.on_the_way(query, Layer::kIp, "unreachable",
+                                                     "a router or a firewall has no route, or rejects the query"));
+
+  const std::string to_tell = fmt::format("a capture on {} shows whether the query arrives", inquiry.peer_of(query));
+  const Explanation dropped =
+      inquiry.on_the_way(query, Layer::kDns, "never-arrived",
+                         fmt::format("a query for {} was dropped, perhaps for its EDNS option", name));
+  const Finding silent = at_server("no-answer", fmt::format("the server does not answer for {}", name));
+  if (!was_made_good(query)) return or_else(silent, dropped, to_tell);
+  return or_else(inquiry.finding(query, dropped), silent.cause, to_tell);
+}
+
+Finding of_lookup(const Inquiry& inquiry, const Part& lookup) {
+  const Part* const query = lookup.child_named("dns.query");
+  const std::string summary = fmt::format("{} has no address ({})", lookup.text("qname"), lookup.error());
+  return inquiry.finding(lookup,
+                         query != nullptr ? inquiry.at_peer(*query, Layer::kDns, "no-such-name", summary)
+                                          : inquiry.here(lookup, Layer::kDns, "no-such-name", summary),
+                         {query});
+}
+
+// A handshake has no address of its own, but follows its connect.
+const Part& connection_of(const Part& handshake) {
+  const Part* connection = &handshake;
+  for (const Part* const sibling : handshake.parent->children) {
+    if (sibling->start <= handshake.start && (sibling->name() == "tcp.connect" || sibling->name() == "tcp.accept"))
+      connection = sibling;
+  }
+  return handshake.text("peer").empty() ? *connection : handshake;
+}
+
+Finding of_handshake(const Inquiry& inquiry, const Part& handshake) {
+  const Part& connection = connection_of(handshake);
+  const std::string_view error = handshake.error();
+  const bool is_server = connection.name() == "tcp.accept" || connection.text("peer").empty();
+  if (!is_server && is_silence(error)) {
+    return or_else(
+        inquiry.finding(
+            handshake,
+            inquiry.at_peer(connection, Layer::kApp, "frozen",
+                            "its kernel takes the connection, but the process does not answer the handshake"),
+            {&connection}),
+        inquiry.on_the_way(connection, Layer::kIp, "mtu-black-hole",
+                           "the path drops the large packets that have the certificate"),
+        fmt::format("a capture on {} shows whether it sends its hello", inquiry.peer_of(connection)));
+  }
+  if (!is_server && error == "reset")
+    return inquiry.finding(
+        handshake,
+        inquiry.on_the_way(connection, Layer::kTcp, "reset", "the connection was reset during the handshake"),
+        {&connection});
+  const bool is_certificate = error.find("certificate") != std::string_view::npos ||
+                              error.find("mismatch") != std::string_view::npos || error.ends_with("unknown ca");
+  const std::string_view cause = is_certificate ? "bad-certificate" : "handshake-failed";
+  const std::string summary = fmt::format("the handshake failed: {}", error);
+  return inquiry.finding(handshake,
+                         is_server ? inquiry.here(handshake, Layer::kTls, cause, summary)
+                                   : inquiry.at_peer(connection, Layer::kTls, cause, summary),
+                         {&connection});
+}
+
+bool is_answer(std::string_view error) { return error.starts_with("status ") || error.starts_with("grpc "); }
+
+Finding of_request(const Inquiry& inquiry, const Part& request) {
+  if (!is_answer(request.error()) && request.error() != "malformed") return explain_silence(inquiry, request);
+  const bool was_lost = request.receiver() == nullptr && follows_missing_report(inquiry.task, request);
+  return inquiry.finding(
+      request,
+      inquiry.at_peer(request, Layer::kHttp, "error-response",
+                      fmt::format("the server's answer is an error ({}){}", request.error(),
+                                  was_lost ? "; its own report was lost, so the cause may lie behind it" : "")));
+}
+
+// What a proxy's log says of an upstream that reported nothing.
+Finding of_logged_request(const Inquiry& inquiry, const Part& entry) {
+  const std::string upstream = entry.text("upstream");
+  const std::int64_t status = entry.number("status");
+  const std::string address = upstream.substr(0, upstream.rfind(':'));
+  const std::string host = inquiry.background.host_at(address, entry.host());
+  if (upstream.empty() || status < 502 || status > 504)
+    return inquiry.finding(entry, inquiry.here(entry, Layer::kHttp, "error-response",
+                                               fmt::format("{} answers with status {}", entry.service(), status)));
+
+  const std::string own = inquiry.host_of(entry);
+  const bool was_connected = !is_null(entry.tuple.value().field("connectTime"));
+  const Explanation refused{
+      "refused", Layer::kTcp, host, {}, fmt::format("{} cannot connect to {}", entry.service(), upstream)};
+  const Explanation dropped{"never-arrived", Layer::kIp, host, own, "the path drops the packets"};
+  const Explanation silent{status == 504 ? "frozen" : "error-response",
+                           status == 504 ? Layer::kApp : Layer::kHttp,
+                           host,
+                           {},
+                           fmt::format("{} has no good answer from {}", entry.service(), upstream)};
+  const std::string to_tell = fmt::format("the error log of {} says how it failed", entry.service());
+  if (was_connected || entry.receiver() != nullptr) return or_else(inquiry.finding(entry, silent), dropped, to_tell);
+  const bool has_waited = status == 504 || entry.duration() > std::chrono::seconds(4);
+  return or_else(inquiry.finding(entry, has_waited ? dropped : refused), has_waited ? silent : dropped, to_tell);
+}
+
+Finding of_statement(const Inquiry& inquiry, const Part& statement) {
+  const Part* const connect =
+      statement.text("peer").empty() ? statement.parent->child_named("tcp.connect") : &statement;
+  const std::string summary = fmt::format("{} answers with an error ({})", statement.text("system"), statement.error());
+  return inquiry.finding(statement, connect != nullptr
+                                        ? inquiry.at_peer(*connect, Layer::kDb, "database-error", summary)
+                                        : inquiry.here(statement, Layer::kDb, "database-error", summary));
+}
+
+Finding of_anything(const Inquiry& inquiry, const Part& part) {
+  if (part.error() == "cancelled") return explain_slowness(inquiry, part, false);
+  if (!part.is_unfinished()) {
+    return inquiry.finding(
+        part, inquiry.here(part, part.layer(), is_answer(part.error()) ? "error-response" : "error",
+                           fmt::format("{} of {} failed by itself ({})", part.name(), part.service(), part.error())));
+  }
+  const Explanation lost =
+      inquiry.here(part, part.layer(), "report-lost", fmt::format("the report of how {} ended was lost", part.name()));
+  const bool has_ended = part.parent->tuple && !part.parent->is_unfinished() &&
+                         (part.parent->is_in_process_of(part) || is_answer(part.parent->error()));
+  if (has_ended) return inquiry.finding(part, lost);
+  const bool has_caller =
+      std::ranges::any_of(inquiry.task.parts(), [](const Part& each) { return each.error() == "timeout"; });
+  return or_else(
+      inquiry.finding(part, inquiry.here(part, Layer::kApp, "hung",
+                                         fmt::format("{} of {} began, and never ended", part.name(), part.service()))),
+      has_caller ? lost : inquiry.here(part, Layer::kApp, "died", "the process died"),
+      "later events of the same process show that it lives");
+}
+
+struct Rule {
+  std::string_view tracepoint;
+  Finding (*explain)(const Inquiry&, const Part&);
+};
+
+constexpr auto kRules = std::to_array<Rule>({
+    {"tcp.connect", of_connect},
+    {"wire.tcp", of_connect},
+    {"tcp.transfer", explain_silence},
+    {"dns.query", of_dns_query},
+    {"dns.server", of_dns_query},
+    {"wire.dns", of_dns_query},
+    {"dns.lookup", of_lookup},
+    {"tls.handshake", of_handshake},
+    {"wire.tls", of_handshake},
+    {"http.client", of_request},
+    {"wire.http", of_request},
+    {"log.http", of_logged_request},
+    {"db.query", of_statement},
+    {"wire.db", of_statement},
+});
+
+}  // namespace
+
+Finding explain_error(const Inquiry& inquiry, const Part& origin) {
+  const auto* const rule = std::ranges::find(kRules, origin.name(), &Rule::tracepoint);
+  // What never ended within an operation that did has only lost its report. A server's never got a verdict.
+  const bool lacks_verdict =
+      origin.is_unfinished() &&
+      (origin.name() == "dns.server" || (origin.parent->is_in_process_of(origin) && !origin.parent->is_unfinished() &&
+                                         !origin.name().starts_with("wire.")));
+  return rule != kRules.end() && !lacks_verdict ? rule->explain(inquiry, origin) : of_anything(inquiry, origin);
+}
+
+}  // namespace crosstrace::backend

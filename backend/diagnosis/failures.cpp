@@ -1,0 +1,94 @@
+// Following an error down through the operations that only passed it on.
+
+#include <algorithm>
+
+#include "diagnosis/inquiry.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+constexpr std::size_t kMostOrigins = 16;
+constexpr std::size_t kMostSiblings = 64;  // That are looked through for a later try.
+
+bool is_same_try(const Part& one, const Part& other) {
+  return one.name() == other.name() && one.text("qtype") == other.text("qtype") && one.is_in_process_of(other);
+}
+
+template <typename Test>
+bool has_later_try(const Part& part, Test test) {
+  const std::vector<const Part*>& siblings = part.parent->children;
+  const auto first = std::ranges::lower_bound(siblings, part.end, {}, &Part::start);
+  return std::any_of(first, first + std::min<std::ptrdiff_t>(siblings.end() - first, kMostSiblings),
+                     [&](const Part* later) { return later != &part && is_same_try(*later, part) && test(*later); });
+}
+
+// What went wrong by itself comes before what was given up, and that before what may only lack its report.
+int weakness(const Part& part) {
+  if (!part.tuple || part.is_unfinished()) return 2;
+  return part.error() == "cancelled" ? 1 : 0;
+}
+
+bool hides_failure(const Part& part) {
+  return !part.tuple && std::ranges::any_of(part.children, [](const Part* child) { return !child->error().empty(); });
+}
+
+// The peer closed the connection with its operation still open, so whatever is open beneath it died with it.
+bool outlived_receiver(const Part& part) {
+  const Part* const receiver = part.receiver();
+  return receiver != nullptr && receiver->is_unfinished() && (part.error() == "closed" || part.error() == "reset");
+}
+
+// The latest first.
+std::vector<const Part*> culprits_in(const Part& part) {
+  std::vector<const Part*> culprits;
+  if (outlived_receiver(part) || arrived_too_late(part)) return culprits;
+  for (const Part* const child : part.children) {
+    const bool has_failed = !child->error().empty() || hides_failure(*child);
+    // A server that was cut off while it answered is not to blame for that.
+    const bool is_cut_off = child->name() == "tcp.transfer" && part.name() == "http.server";
+    if (has_failed && !child->is_echo() && !is_cut_off &&
+        !has_later_try(*child, [](const Part& /*any*/) { return true; }))
+      culprits.push_back(child);
+  }
+  if (culprits.empty()) return culprits;
+  const int least =
+      weakness(**std::ranges::min_element(culprits, {}, [](const Part* each) { return weakness(*each); }));
+  std::erase_if(culprits, [least](const Part* each) { return weakness(*each) > least; });
+  std::ranges::stable_sort(culprits, std::greater(), &Part::end);
+  return culprits;
+}
+
+// Whether a receiver's error only tells that its sender had gone, which is then the thing to explain.
+bool is_abandoned(const Part& part) {
+  return part.parent->receiver() == &part && !part.parent->error().empty() &&
+         !part.parent->error().starts_with("status") &&
+         (part.error() == "cancelled" || part.error() == "reset" || part.error() == "closed" ||
+          part.error() == "timeout");
+}
+
+}  // namespace
+
+bool arrived_too_late(const Part& request) {
+  const Part* const receiver = request.receiver();
+  return receiver != nullptr && (request.error() == "timeout" || request.error() == "cancelled") &&
+         receiver->start - request.start > request.duration() / 4 * 3;
+}
+
+bool was_made_good(const Part& failed) {
+  return has_later_try(failed, [](const Part& later) { return later.error().empty(); });
+}
+
+std::vector<Finding> trace_failure(const Inquiry& inquiry, const Part& failed) {
+  std::vector<Finding> findings;
+  for (std::vector waiting{&failed}; !waiting.empty() && findings.size() < kMostOrigins;) {
+    const Part& part = *waiting.back();
+    waiting.pop_back();
+    const std::vector<const Part*> culprits = culprits_in(part);
+    waiting.insert(waiting.end(), culprits.rbegin(), culprits.rend());
+    if (culprits.empty() && part.tuple)
+      findings.push_back(explain_error(inquiry, is_abandoned(part) ? *part.parent : part));
+  }
+  return findings;
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,54 @@
+// What the rules of diagnosis are given, and the words in which they answer.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "crosstrace/backend/diagnosis.hpp"
+#include "diagnosis/background.hpp"
+
+namespace crosstrace::backend {
+
+// The most that a path with a black hole is taken to let through.
+inline constexpr std::int64_t kSmallPacket = 1200;
+
+struct Inquiry {
+  const Nesting& task;
+  const Background& background;
+
+  // Of a captured exchange, its client's. Of a span with no host, its service.
+  std::string host_of(const Part& part) const;
+  std::string peer_of(const Part& part) const { return background.peer_of(part); }
+
+  // In the part's own process, at its peer, and on the way there.
+  Explanation here(const Part& part, Layer layer, std::string_view name, std::string summary) const;
+  Explanation at_peer(const Part& part, Layer layer, std::string_view name, std::string summary) const;
+  Explanation on_the_way(const Part& part, Layer layer, std::string_view name, std::string summary) const;
+
+  // Its evidence is the failed parts that `origin` lies in, `origin`, and those of `more` that are not null.
+  Finding finding(const Part& origin, Explanation cause, std::initializer_list<const Part*> more = {}) const;
+};
+
+Finding or_else(Finding finding, Explanation alternative, std::string to_tell);
+
+// Whether the report of something that this part's end follows is missing.
+bool follows_missing_report(const Nesting& task, const Part& part);
+
+// One for each failure that `failed` goes back to.
+std::vector<Finding> trace_failure(const Inquiry& inquiry, const Part& failed);
+// Why this part failed, given that nothing within it did.
+Finding explain_error(const Inquiry& inquiry, const Part& origin);
+// A request that was sent, and not answered.
+Finding explain_silence(const Inquiry& inquiry, const Part& request);
+// Where most of its time went. With `beyond_usual`, most of what it took more than others.
+Finding explain_slowness(const Inquiry& inquiry, const Part& slow, bool beyond_usual);
+// Lost reports, stripped contexts and clocks that differ.
+std::vector<Finding> find_gaps(const Inquiry& inquiry, bool may_be_arriving);
+
+// Whether its receiver took it up only once it had been, or nearly been, given up.
+bool arrived_too_late(const Part& request);
+// Whether a later try of the same went well.
+bool was_made_good(const Part& failed);
+
+}  // namespace crosstrace::backend

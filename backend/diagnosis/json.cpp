@@ -1,0 +1,48 @@
+#include <array>
+
+#include "crosstrace/backend/diagnosis.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+void add(const Explanation& cause, json::object& to) {
+  to["layer"] = to_string(cause.layer);
+  to["host"] = cause.host;
+  to["link"] = cause.from.empty() ? json::value() : json::array{cause.from, cause.host};
+  to["cause"] = cause.name;
+  to["summary"] = cause.summary;
+}
+
+}  // namespace
+
+json::object to_json(const Finding& finding) {
+  constexpr std::array<std::string_view, 4> kEffects{"failed", "slow", "handled", "gap"};
+  json::object object{{"task", to_string(finding.task)}, {"effect", kEffects.at(finding.effect)}};
+  add(finding.cause, object);
+  json::array evidence;
+  for (const auto& [event, text] : finding.evidence)
+    evidence.push_back(json::object{{"event", to_string(event)}, {"text", text}});
+  object["evidence"] = std::move(evidence);
+  object["alternative"] = nullptr;
+  if (!finding.alternative) return object;
+  json::object& alternative = object["alternative"].emplace_object();
+  add(*finding.alternative, alternative);
+  alternative["toTell"] = finding.to_tell;
+  return object;
+}
+
+json::object to_json(const Diagnosis& diagnosis) {
+  json::array findings;
+  for (const Finding& finding : diagnosis.findings) findings.push_back(to_json(finding));
+  json::array groups;
+  for (const auto& [tasks, example] : diagnosis.groups)
+    groups.push_back(json::object{{"tasks", tasks}, {"example", to_json(example)}});
+  json::object object;
+  object["findings"] = std::move(findings);
+  object["groups"] = std::move(groups);
+  object["tasks"] = diagnosis.tasks;
+  object["warnings"] = json::array(diagnosis.warnings.begin(), diagnosis.warnings.end());
+  return object;
+}
+
+}  // namespace crosstrace::backend

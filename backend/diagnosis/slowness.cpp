@@ -1,0 +1,156 @@
+// Which place on the critical path took the time, and why.
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "crosstrace/backend/describe.hpp"
+#include "diagnosis/inquiry.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+// Time in one operation of one process, or on the way between two hosts.
+struct Suspect {
+  Duration time{};
+  Duration usual{};
+  Duration outward{};  // Before the request's receiver began.
+  std::map<const Part*, Duration> parts;
+  const Part* longest = nullptr;
+};
+
+// The part whose peer a stretch waited for the network to reach. Null if it did not.
+const Part* sender_for(const Stretch& stretch) {
+  const Part& part = *stretch.part;
+  if (!part.error().empty()) return nullptr;
+  if (stretch.is_in_transit() || part.name() == "tcp.connect") return &part;
+  const Part* const request =
+      part.name() == "tcp.transfer" && part.parent->name() == "http.server" ? part.parent->parent : nullptr;
+  if (request != nullptr && request->name() == "http.client") return request;
+  return part.name() == "tls.handshake" ? part.parent->child_named("tcp.connect") : nullptr;
+}
+
+struct Signs {
+  Duration round_trip{};
+  const Part* lost_syn = nullptr;
+  const Part* retransmitter = nullptr;
+
+  void add(const Part* part) {
+    if (part == nullptr || part->layer() != Layer::kTcp) return;
+    round_trip = std::max(round_trip, Duration(part->number("rtt")));
+    if (part->number("retransmits") > 0) (part->name() == "tcp.transfer" ? retransmitter : lost_syn) = part;
+  }
+};
+
+Finding on_network(const Inquiry& inquiry, const Suspect& suspect) {
+  const Part& sender = *suspect.longest;
+  const Part* const receiver = sender.receiver();
+  Signs signs;
+  for (const auto& [part, time] : suspect.parts) {
+    signs.add(part);
+    signs.add(part->child_named("tcp.transfer"));
+    if (part->receiver() != nullptr) signs.add(part->receiver()->child_named("tcp.transfer"));
+  }
+  const std::string time = human_text(suspect.time);
+  const auto on_path = [&](Layer layer, std::string_view cause, const std::string& summary, const Part* witness) {
+    return inquiry.finding(sender, inquiry.on_the_way(sender, layer, cause, summary), {witness});
+  };
+  const std::string to_tell = fmt::format("a capture on {} shows when each packet arrives", inquiry.peer_of(sender));
+  const std::int64_t bytes = sender.number("requestBytes") + sender.number("responseBytes");
+  const bool is_mostly_outward = 4 * suspect.outward > 3 * suspect.time;
+
+  if (signs.lost_syn == &sender && 4 * signs.round_trip < sender.duration()) {
+    return or_else(
+        on_path(Layer::kTcp, "lost-syn",
+                fmt::format("a SYN was lost, so connecting took {}", human_text(sender.duration())), nullptr),
+        inquiry.at_peer(sender, Layer::kTcp, "backlog-full", "its queue of new connections was full"), to_tell);
+  }
+  if (8 * signs.round_trip > suspect.time)
+    return on_path(Layer::kIp, "delay",
+                   fmt::format("a round trip takes {}, and the path {} in all", human_text(signs.round_trip), time),
+                   receiver);
+  if (signs.retransmitter != nullptr)
+    return on_path(Layer::kIp, "loss", fmt::format("packets were lost, and sending them again took {}", time),
+                   signs.retransmitter);
+  const Explanation loss = inquiry.on_the_way(sender, Layer::kIp, "loss", "packets of the response were lost");
+  if (bytes > 10 * kSmallPacket) {
+    const double rate = 8e-6 * static_cast<double>(bytes) / std::chrono::duration<double>(suspect.time).count();
+    return or_else(on_path(Layer::kIp, "bandwidth",
+                           fmt::format("{} bytes took {}, which is {:.2g} Mbit/s", bytes, time, rate), receiver),
+                   loss, to_tell);
+  }
+  const Finding delay = on_path(Layer::kIp, "delay", fmt::format("the messages took {} on the way", time), receiver);
+  if (!is_mostly_outward) return or_else(delay, loss, to_tell);
+  const std::string summary =
+      fmt::format("the request waited {} for the process to take it up", human_text(suspect.outward));
+  return or_else(inquiry.finding(sender,
+                                 inquiry.at_peer(sender, sender.layer() == Layer::kDns ? Layer::kDns : Layer::kApp,
+                                                 "stalled", summary),
+                                 {receiver}),
+                 delay.cause, to_tell);
+}
+
+// Of a request whose receiver reports nothing.
+Finding at_silent_peer(const Inquiry& inquiry, const Part& request, const std::string& time) {
+  const Part* const transport =
+      request.parent->name() == "wire.tcp" ? request.parent : request.child_named("tcp.transfer");
+  if (transport != nullptr && transport->number("retransmits") > 0)
+    return inquiry.finding(
+        request, inquiry.on_the_way(request, Layer::kIp, "loss", "packets were lost, and the request took " + time),
+        {transport});
+  const Explanation delay = inquiry.on_the_way(request, Layer::kIp, "delay", "the path takes the time");
+  if (transport != nullptr && 2 * Duration(transport->number("rtt")) > request.duration())
+    return inquiry.finding(request, delay, {transport});
+  const Layer layer = request.layer() == Layer::kHttp ? Layer::kApp : request.layer();
+  const Finding slow =
+      inquiry.finding(request, inquiry.at_peer(request, layer, "slow", "it took " + time + " to answer"), {transport});
+  if (transport != nullptr) return slow;
+  return or_else(slow, delay,
+                 fmt::format("a proxy or a capture on {} shows how long it takes by itself", inquiry.peer_of(request)));
+}
+
+Finding in_part(const Inquiry& inquiry, const Suspect& suspect) {
+  const Part& part = *suspect.longest;
+  const std::string time = human_text(suspect.time);
+  if (!part.error().empty() && part.error() != "cancelled" && !part.is_unfinished() && part.layer() != Layer::kApp &&
+      part.receiver() == nullptr && part.name() != "http.server" && part.name() != "dns.server")
+    return explain_error(inquiry, part);
+  if (part.name() == "wire.tcp" && part.number("retransmits") > 0 &&
+      2 * Duration(part.number("handshake")) > suspect.time)
+    return inquiry.finding(part, inquiry.on_the_way(part, Layer::kTcp, "lost-syn",
+                                                    "a SYN was lost, so connecting took " +
+                                                        human_text(Duration(part.number("handshake")))));
+  if (part.name() == "http.client" || part.name() == "dns.query" || part.name().starts_with("wire."))
+    return at_silent_peer(inquiry, part, time);
+  const Layer layer = part.name() == "http.server" ? Layer::kApp : part.layer();
+  return inquiry.finding(part, inquiry.here(part, layer, "slow",
+                                            fmt::format("{} of {} took {} by itself",
+                                                        part.tuple ? part.name() : "a part", part.service(), time)));
+}
+
+}  // namespace
+
+Finding explain_slowness(const Inquiry& inquiry, const Part& slow, bool beyond_usual) {
+  using Place = std::tuple<bool, std::string, std::string>;
+  std::map<Place, Suspect> suspects;
+  std::set<const Part*> seen;
+  for (const Stretch& stretch : critical_path(inquiry.task, slow)) {
+    const Part* const sender = sender_for(stretch);
+    const Part& part = sender != nullptr ? *sender : *stretch.part;
+    Suspect& suspect = suspects[{sender != nullptr, inquiry.host_of(part),
+                                 inquiry.peer_of(part) + (sender != nullptr ? "" : ' ' + std::string(part.name()))}];
+    suspect.time += stretch.length;
+    if (beyond_usual && seen.insert(stretch.part).second)
+      suspect.usual += inquiry.background.usual_time_in(*stretch.part);
+    if (stretch.part->name() == "tls.handshake" || (stretch.is_in_transit() && stretch.start < part.receiver()->start))
+      suspect.outward += stretch.length;
+    const Duration own = suspect.parts[&part] += stretch.length;
+    if (suspect.longest == nullptr || own > suspect.parts[suspect.longest]) suspect.longest = &part;
+  }
+  const auto worst =
+      std::ranges::max_element(suspects, {}, [](const auto& each) { return each.second.time - each.second.usual; });
+  if (worst == suspects.end()) return in_part(inquiry, {.longest = &slow});
+  return std::get<bool>(worst->first) ? on_network(inquiry, worst->second) : in_part(inquiry, worst->second);
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,32 @@
+#include "crosstrace/backend/export.hpp"
+
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include <fmt/core.h>
+
+#include "crosstrace/internal/batch.hpp"
+#include "crosstrace/internal/xtr.hpp"
+
+namespace crosstrace::backend {
+
+Result<void> export_xtr(const TaskSource& source, const std::filesystem::path& file) {
+  std::ofstream out(file, std::ios::binary);
+  out << xtr::header();
+  BatchEncoder encoder;
+  auto scanned = source.scan({}, [&](std::size_t /*worker*/, std::span<const Event> events) {
+    for (const Event& event : events) {
+      encoder.add(event);
+      if (encoder.full()) out << xtr::frame(encoder.finish());
+    }
+    return Result<void>();
+  });
+  if (!scanned) return scanned;
+  const Catalog catalog = source.catalog();
+  for (const Catalog::Loss& loss : catalog.losses) encoder.set_dropped(loss.process, loss.dropped);
+  if (out << xtr::frame(encoder.finish()) << std::flush) return {};
+  return Error{fmt::format("cannot write to {}: {}", file.string(), std::generic_category().message(errno))};
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,32 @@
+// The chain of work that decided how long a task took.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "crosstrace/backend/nesting.hpp"
+#include "crosstrace/query/table.hpp"
+
+namespace crosstrace::backend {
+
+// Time in which a part waited for none of those within it.
+struct Stretch {
+  const Part* part = nullptr;
+  Timestamp start{};
+  Duration length{};
+
+  // Whether it is a request's or a response's time between two processes that report.
+  bool is_in_transit() const { return part->receiver() != nullptr && part->name() != "log.http"; }
+  // Its part's, or `network` in transit.
+  std::string_view layer() const;
+};
+
+// In order, and end to end from the start of `within` to its end.
+std::vector<Stretch> critical_path(const Nesting& nesting, const Part& within);
+
+enum class PathView { kSteps, kByLayer, kByHost };
+
+// Of the whole task. In each view the times add up to its duration.
+query::Table critical_path_table(const TaskTree& tree, PathView view);
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,88 @@
+#include "crosstrace/backend/nesting.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "crosstrace/query/operators.hpp"
+
+namespace crosstrace::backend {
+
+std::string Part::text(std::string_view key) const { return tuple ? query::to_text(tuple->field(key)) : ""; }
+
+std::int64_t Part::number(std::string_view key) const {
+  const auto size = tuple ? query::magnitude(query::as_number(tuple->field(key))) : std::nullopt;
+  return size ? flatten(query::with_magnitude(ValueType::kDuration, *size)).number : 0;
+}
+
+bool Part::is_echo() const {
+  const std::string_view around = parent != nullptr ? parent->name() : "";
+  if (around.empty()) return false;
+  if (name() == "tcp.accept" || name() == "wire.packet" || name() == "task.link") return true;
+  if (name() == "tcp.transfer") return around == "http.client";
+  if (name() == "tls.handshake") return !is_in_process_of(*parent);
+  return name().starts_with("wire.") && !around.starts_with("wire.") &&
+         (name() != "wire.dns" || parent->receiver() != nullptr);
+}
+
+bool Part::is_in_process_of(const Part& other) const {
+  return tuple && other.tuple && *tuple->main->process == *other.tuple->main->process;
+}
+
+const Part* Part::receiver() const {
+  const auto found = std::ranges::find_if(children, [](const Part* child) {
+    return child->name() == "http.server" || child->name() == "dns.server" || child->name() == "log.http";
+  });
+  return found != children.end() ? *found : nullptr;
+}
+
+const Part* Part::child_named(std::string_view wanted) const {
+  const auto found = std::ranges::find(children, wanted, &Part::name);
+  return found != children.end() ? *found : nullptr;
+}
+
+Nesting::Nesting(const TaskTree& tree)
+    : tree_(tree), offsets_(estimate_clock_offsets(tree)), index_of_(tree.size(), 0) {
+  const std::vector<OutlineRow> rows = outline(tree, offsets_);
+  parts_.reserve(rows.size() + 1);
+  parts_.emplace_back();
+  std::vector<std::size_t> around{0};  // By depth. A drawing also nests under point events, but they enclose nothing.
+  for (const OutlineRow& row : rows) {
+    around.resize(row.depth + 1);
+    Part& parent = parts_[around.back()];
+    index_of_[row.node] = parts_.size();
+    around.push_back(tree[row.node].is(EventKind::kPoint) ? around.back() : parts_.size());
+    parent.children.push_back(
+        &parts_.emplace_back(Part{row.node, Tuple::at(tree, row.node), &parent, {}, row.start, row.start}));
+  }
+  for (NodeIndex node = 0; node < tree.size(); ++node) {
+    if (tree[node].is(EventKind::kEnd) && tree[node].partner != kNoNode)
+      index_of_[node] = index_of_[tree[node].partner];
+  }
+  settle_times();
+}
+
+void Nesting::settle_times() {
+  Part& task = parts_.front();
+  task.start = parts_.size() > 1 ? Timestamp::max() : Timestamp();
+  for (Part& part : parts_ | std::views::drop(1) | std::views::reverse) {
+    const Event* const last = part.tuple ? part.tuple->end : nullptr;
+    if (last != nullptr) {
+      const auto offset = offsets_.find(last->process->host);
+      part.end = last->time - (offset != offsets_.end() ? offset->second.offset : Duration());
+    }
+    for (const Part* const child : part.children) {
+      if (!part.tuple || part.tuple->begin == nullptr) part.start = std::min(part.start, child->start);
+      if (last == nullptr) part.end = std::max(part.end, child->end);
+    }
+    if (part.start == Timestamp::max()) part.start = part.end = Timestamp();
+    part.end = std::max(part.end, part.start);
+    if (part.tuple) task.start = std::min(task.start, part.start);
+    if (part.tuple) task.end = std::max(task.end, part.end);
+  }
+  for (Part& part : parts_) {
+    std::ranges::stable_sort(part.children, {}, &Part::start);
+    if (part.is_unfinished()) part.end = std::max(part.end, part.parent->end);
+  }
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,26 @@
+// One run of a scenario: its network, its programs, and its workloads and faults in their order.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "crosstrace/testbed/run_folder.hpp"
+#include "crosstrace/testbed/scenario.hpp"
+
+namespace crosstrace::testbed {
+
+struct ExperimentOptions {
+  int stop = -1;          // A descriptor that can be read once it is to end early.
+  bool stays_up = false;  // Past its workloads and its time limit, until `stop`.
+  std::function<void()> on_ready{};
+  std::function<void(const std::string&)> note{};
+  std::function<void(const std::string&)> warn{};
+};
+
+// Fails, naming the package, if the scenario needs what this machine lacks.
+Result<void> check_requirements(const Scenario& scenario);
+
+// Call it within run_enclosed(), with the folder claimed. It leaves the reports, the logs, the captures and `run.json`.
+Result<void> run_experiment(const Scenario& scenario, const RunFolder& folder, const ExperimentOptions& options);
+
+}  // namespace crosstrace::testbed

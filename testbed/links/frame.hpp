@@ -1,0 +1,51 @@
+// An Ethernet frame with an IPv4 packet, as a middlebox reads and changes it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "crosstrace/testbed/scenario.hpp"
+
+namespace crosstrace::testbed {
+
+class Frame {
+ public:
+  // Nothing unless `bytes`, which must outlive it, hold the headers of an IPv4 packet.
+  static std::optional<Frame> of(std::string& bytes);
+
+  std::size_t ip_size() const;
+  bool is_tcp() const;
+  bool is_udp() const;
+  bool is_syn() const;  // One that opens a connection.
+  bool has_data() const { return payload_ < bytes_->size(); }
+  bool has_port(std::uint16_t port) const;
+  // The same for every try at one connection.
+  std::string attempt() const;
+
+  bool carries(Effect::Carrier carrier, std::string_view header) const { return !find(carrier, header).empty(); }
+  // Overwrites it with what means nothing, so that no length changes.
+  void strip(Effect::Carrier carrier, std::string_view header);
+
+  // What a firewall would send back. Empty for a packet that is itself a reset or an ICMP message.
+  std::string prohibition() const;
+  std::string reset() const;
+
+ private:
+  explicit Frame(std::string& bytes) : bytes_(&bytes) {}
+
+  std::uint8_t byte_at(std::size_t offset) const { return static_cast<std::uint8_t>((*bytes_)[offset]); }
+  std::string_view part(std::size_t from, std::size_t to) const {
+    return std::string_view(*bytes_).substr(from, to - from);
+  }
+  std::string_view find(Effect::Carrier carrier, std::string_view header) const;
+  std::string reply(std::uint8_t protocol, std::string_view contents) const;
+  void mend_checksums();
+
+  std::string* bytes_;
+  std::size_t transport_ = 0;  // Offsets. Of a fragment but the first, both are the end.
+  std::size_t payload_ = 0;
+};
+
+}  // namespace crosstrace::testbed

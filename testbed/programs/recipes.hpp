@@ -1,0 +1,62 @@
+// How to start each program that a scenario can name with `run`.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "crosstrace/testbed/scenario.hpp"
+
+namespace crosstrace::testbed {
+
+// Where one program is to run.
+struct Site {
+  const Scenario& scenario;
+  const Program& program;
+  std::filesystem::path names;  // The folder of the files that names.hpp writes.
+
+  const Node& node() const { return scenario.nodes[program.node]; }
+};
+
+// It runs in a folder of its own, which has kCertificateFile if it uses TLS.
+struct Invocation {
+  Words arguments;
+  std::map<std::string, std::string> files{};
+  Words first{};  // A command to run before its first start.
+};
+
+inline constexpr const char* kCertificateFile = "certificate.pem";
+inline constexpr std::uint16_t kSyslogPort = 5140;
+
+struct Recipe {
+  enum Trait {
+    kNeedsUpstream = 1,
+    kTlsUpstream = 2,
+    kTls = 4,
+    kConfig = 8,
+    kZone = 16,
+    kNotAsRoot = 32,
+    kLogsRequests = 64,    // To `crosstrace logs` on its host.
+    kServesRecords = 128,  // If it has no upstream. SIGHUP makes it read them again.
+    kObserves = 256,       // It starts before the others, and stops after them.
+  };
+
+  std::string_view name;
+  std::string_view package;
+  Invocation (*invoke)(const Site&);
+  std::uint16_t port = 0;
+  std::uint16_t upstream_port = 0;  // The usual one. Zero if it takes no upstreams.
+  unsigned traits = 0;
+  std::string_view ready_line{};  // What it prints once it is ready, if listening is not enough.
+
+  bool has(Trait trait) const { return (traits & trait) != 0; }
+};
+
+std::span<const Recipe> recipes();
+// For a plain command, one that adds nothing.
+const Recipe& recipe_of(const Program& program);
+
+}  // namespace crosstrace::testbed

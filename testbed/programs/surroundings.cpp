@@ -1,0 +1,105 @@
+#include "programs/surroundings.hpp"
+
+#include <glob.h>
+#include <sched.h>
+#include <sys/mount.h>
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+#include "crosstrace/internal/text.hpp"
+#include "user_namespace.hpp"
+
+namespace crosstrace::testbed {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array kEtcFiles{"resolv.conf", "hosts", "nsswitch.conf"};
+constexpr uid_t kNobody = 65534;
+
+Words matching(const char* pattern) {
+  glob_t found{};
+  Words paths;
+  if (::glob(pattern, 0, nullptr, &found) == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  ::globfree(&found);
+  return paths;
+}
+
+Words fake_time_libraries() { return matching("/usr/lib/*/faketime/libfaketimeMT.so.1"); }
+
+fs::path this_program() { return fs::read_symlink("/proc/self/exe"); }
+
+std::string search_path() {
+  const char* const own = std::getenv("PATH");
+  std::string path =
+      fmt::format("{}:{}:/usr/sbin:/sbin", this_program().parent_path().string(), own != nullptr ? own : "/usr/bin");
+  for (const std::string& each : matching("/usr/lib/postgresql/*/bin")) path += ':' + each;
+  return path;
+}
+
+}  // namespace
+
+std::optional<fs::path> find_program(const std::string& name, const fs::path& folder) {
+  if (name == "crosstrace") return this_program();
+  const std::string path = name.find('/') != std::string::npos ? folder.string() : search_path();
+  for (const std::string_view directory : split(path, ':')) {
+    const fs::path file = fs::path(directory) / name;
+    if (std::error_code unreadable; ::access(file.c_str(), X_OK) == 0 && !fs::is_directory(file, unreadable))
+      return fs::absolute(file);
+  }
+  return std::nullopt;
+}
+
+std::map<std::string, std::string> etc_files(const Scenario& scenario, NodeNumber node) {
+  const Node& own = scenario.nodes[node];
+  std::string servers = own.resolvers.empty() ? "nameserver 127.0.0.1\n" : "";
+  for (const NodeNumber resolver : own.resolvers)
+    servers += fmt::format("nameserver {}\n", scenario.nodes[resolver].address);
+  return {{kEtcFiles[0], servers},
+          {kEtcFiles[1], fmt::format("127.0.0.1 localhost\n{} {}\n", own.address, own.name)},
+          {kEtcFiles[2], "passwd: files\ngroup: files\nhosts: files dns\nservices: files\nprotocols: files\n"}};
+}
+
+std::function<bool()> enter_surroundings(const fs::path& etc, const fs::path& folder, bool as_nobody) {
+  std::vector<std::pair<std::string, std::string>> binds;
+  binds.reserve(kEtcFiles.size());
+  for (const char* const name : kEtcFiles) binds.emplace_back(etc / name, fs::path("/etc") / name);
+  return [binds, folder, nobody = as_nobody ? std::optional(UserMapping(kNobody, 0, 0)) : std::nullopt] {
+    const auto bind = [](const auto& each) {
+      return ::mount(each.first.c_str(), each.second.c_str(), nullptr, MS_BIND, nullptr) == 0 || errno == ENOENT;
+    };
+    return ::unshare(CLONE_NEWNS | CLONE_NEWIPC) == 0 && std::ranges::all_of(binds, bind) &&
+           ::chdir(folder.c_str()) == 0 &&
+           (::mount("tmpfs", "/dev/shm", "tmpfs", 0, nullptr) == 0 || errno == ENOENT) && (!nobody || nobody->enter());
+  };
+}
+
+Words environment_on(const Node& node, const std::string& backend, const fs::path& authority) {
+  Words settings{"PATH=" + search_path(),
+                 "CROSSTRACE_TO=" + backend,
+                 "CROSSTRACE_LIVE=",
+                 "CROSSTRACE_SAMPLE=",
+                 "SSL_CERT_FILE=" + authority.string(),
+                 "CURL_CA_BUNDLE=" + authority.string()};
+  // The machine's own proxy is out of a host's reach.
+  for (const char* const name :
+       {"http_proxy=", "https_proxy=", "all_proxy=", "HTTP_PROXY=", "HTTPS_PROXY=", "ALL_PROXY="})
+    settings.emplace_back(name);
+  if (node.clock_offset == Duration()) return settings;
+  settings.insert(
+      settings.end(),
+      {"LD_PRELOAD=" + fake_time_libraries().at(0), "FAKETIME_DONT_FAKE_MONOTONIC=1", "FAKETIME_DISABLE_SHM=1",
+       fmt::format("FAKETIME={:+f}", std::chrono::duration<double>(node.clock_offset).count())});
+  return settings;
+}
+
+Result<void> check_clocks_can_differ() {
+  if (fake_time_libraries().empty())
+    return Error{"a clock offset needs libfaketime (it is in the package libfaketime)"};
+  return {};
+}
+
+}  // namespace crosstrace::testbed

@@ -1,0 +1,31 @@
+// What a program finds around it on a scenario's host: its environment, and the files of the resolver.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "crosstrace/testbed/child.hpp"
+#include "crosstrace/testbed/scenario.hpp"
+
+namespace crosstrace::testbed {
+
+// On the PATH, or where Debian keeps servers. `crosstrace` is this program.
+std::optional<std::filesystem::path> find_program(const std::string& name, const std::filesystem::path& folder = {});
+
+// Those that stand in for /etc's on a host, by their names.
+std::map<std::string, std::string> etc_files(const Scenario& scenario, NodeNumber node);
+
+// For Launch::prepare. It gives the program a view of its own, with the files in `etc` over the machine's and with a
+// /dev/shm that goes when the program does. `as_nobody` is for one that refuses to run as root.
+std::function<bool()> enter_surroundings(const std::filesystem::path& etc, const std::filesystem::path& folder,
+                                         bool as_nobody);
+
+// NAME=VALUE. `authority` is the file of the certificates to trust.
+Words environment_on(const Node& node, const std::string& backend, const std::filesystem::path& authority);
+
+// Fails, naming the package, unless a host's clock can be set apart from the machine's.
+Result<void> check_clocks_can_differ();
+
+}  // namespace crosstrace::testbed

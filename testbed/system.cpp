@@ -1,0 +1,180 @@
+#include "system.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <ranges>
+
+#include <fmt/core.h>
+
+#include "programs/certificates.hpp"
+#include "programs/names.hpp"
+#include "programs/surroundings.hpp"
+
+namespace crosstrace::testbed {
+namespace {
+
+constexpr std::uint16_t kBackendPort = 7831;
+
+bool observes(const RunningProgram& each) { return recipe_of(each.program()).has(Recipe::kObserves); }
+
+}  // namespace
+
+std::string System::backend_address() const {
+  const auto node = scenario_.backend_node;
+  return fmt::format("{}:{}", node ? scenario_.nodes[*node].address : Topology::kManagementAddress, kBackendPort);
+}
+
+Words System::environment_on(NodeNumber node) const {
+  return testbed::environment_on(scenario_.nodes[node], "http://" + backend_address(), folder_.authority());
+}
+
+RunningProgram& System::add(Programs& to, const Program& program, const std::string& suffix) {
+  return to.emplace_back(scenario_, program, program.name + suffix + '@' + scenario_.nodes[program.node].name,
+                         topology_.value().host(program.node), folder_, environment_on(program.node));
+}
+
+Result<void> System::start() {
+  auto topology = Topology::build(scenario_, folder_.captures());
+  if (!topology) return topology.error();
+  topology_.emplace(*std::move(topology));
+  Result<void> done = write_surroundings();
+  if (done) done = write_files(folder_.names(), name_files(scenario_, records_));
+  if (done && std::ranges::any_of(scenario_.programs, &Program::uses_tls)) done = make_authority(folder_.authority());
+  if (done) done = start_backend();
+  return done ? start_programs() : done;
+}
+
+Result<void> System::write_surroundings() const {
+  for (NodeNumber node = 0; node < scenario_.nodes.size(); ++node) {
+    const std::string& name = scenario_.nodes[node].name;
+    auto files = etc_files(scenario_, node);
+    std::string& entrance = files[folder_.entrance(name).filename()];
+    for (const Descriptor& each : topology_.value().host(node).namespaces())
+      entrance += std::to_string(each.get()) + '\0';
+    for (const std::string& setting : environment_on(node)) entrance += setting + '\0';
+    if (auto written = write_files(folder_.etc(name), files); !written) return written;
+  }
+  return {};
+}
+
+Result<void> System::start_backend() {
+  const auto node = scenario_.backend_node;
+  const Program backend{
+      .name = "backend",
+      .node = node.value_or(0),
+      .arguments = {"crosstrace", "serve", "--insecure", "--listen", backend_address(), "--data", folder_.store()},
+      .port = kBackendPort};
+  backend_.emplace(scenario_, backend, "backend", node ? topology_.value().host(*node) : topology_.value().management(),
+                   folder_, Words());
+  const Result<void> started = backend_->start();
+  return started ? backend_->await_ready() : started;
+}
+
+// One after another, since a program may need an earlier one as it starts. Those of one table start together.
+Result<void> System::start_programs() {
+  for (const Program& program : scenario_.programs) add(programs_, program);
+  for (const Program& program : scenario_.programs) {
+    const auto reads_logs = [&](const RunningProgram& each) {
+      return each.program().node == program.node && each.program().recipe == "logs";
+    };
+    if (recipe_of(program).has(Recipe::kLogsRequests) && std::ranges::none_of(programs_, reads_logs))
+      add(programs_, {"access-log", program.node, "logs"});
+  }
+  std::vector<RunningProgram*> order;
+  for (RunningProgram& each : programs_) order.push_back(&each);
+  std::ranges::stable_partition(order, [](const RunningProgram* each) { return observes(*each); });
+
+  Result<void> done;
+  for (auto first = order.begin(), next = first; done && next != order.end();) {
+    done = (*next++)->start();
+    if (next != order.end() && (*next)->program().name == (*first)->program().name) continue;
+    for (; done && first != next; ++first) done = (*first)->await_ready();
+  }
+  return done;
+}
+
+void System::stop() {
+  for (RunningProgram& each : workloads_) each.ask_to_stop();
+  for (RunningProgram& each : workloads_) each.stop();
+  for (const bool observers : {false, true}) {
+    for (RunningProgram& each : programs_ | std::views::reverse) {
+      if (observes(each) != observers) continue;
+      each.ask_to_stop();
+      each.stop();
+    }
+  }
+  if (backend_) backend_->ask_to_stop();
+  if (backend_) backend_->stop();
+  workloads_.clear();
+  programs_.clear();
+  backend_.reset();
+  topology_.reset();
+}
+
+Result<void> System::start_workload(std::size_t number) {
+  return add(workloads_, scenario_.workloads[number].program, fmt::format("-{}", number + 1)).start();
+}
+
+bool System::has_running_workload() {
+  return std::ranges::any_of(workloads_, [](RunningProgram& each) { return each.is_running(); });
+}
+
+Result<void> System::inject(std::size_t fault) {
+  const auto& what = scenario_.faults[fault].what;
+  if (const auto* const record = std::get_if<RecordFault>(&what)) return set_record(record->name, record->addresses);
+  if (const auto* const link = std::get_if<LinkFault>(&what)) {
+    topology_.value().wire(link->link).add(fault, link->effect);
+    return {};
+  }
+  const auto& hit = std::get<ProgramFault>(what);
+  if (hit.kind == ProgramFault::kKill) programs_[hit.program].kill();
+  if (hit.kind == ProgramFault::kFreeze) programs_[hit.program].signal(SIGSTOP);
+  return hit.kind >= ProgramFault::kRestart ? restart(hit.program, &hit) : Result<void>();
+}
+
+Result<void> System::lift(std::size_t fault) {
+  const auto& what = scenario_.faults[fault].what;
+  if (const auto* const record = std::get_if<RecordFault>(&what)) {
+    const auto own = scenario_.records.find(record->name);
+    return set_record(record->name, own != scenario_.records.end() ? own->second : Words());
+  }
+  if (const auto* const link = std::get_if<LinkFault>(&what)) {
+    topology_.value().wire(link->link).remove(fault);
+    return {};
+  }
+  const auto& hit = std::get<ProgramFault>(what);
+  if (hit.kind != ProgramFault::kFreeze) return restart(hit.program, nullptr);
+  programs_[hit.program].signal(SIGCONT);
+  return {};
+}
+
+Result<void> System::restart(std::size_t program, const ProgramFault* fault) {
+  RunningProgram& running = programs_[program];
+  running.ask_to_stop();
+  running.stop();
+  const Result<void> started = fault != nullptr ? running.start(fault->arguments, fault->kind) : running.start();
+  return started ? running.await_ready() : started;
+}
+
+Result<void> System::set_record(const std::string& name, const Words& addresses) {
+  records_[name] = addresses;
+  if (auto written = write_files(folder_.names(), name_files(scenario_, records_)); !written) return written;
+  for (RunningProgram& each : programs_) {
+    if (recipe_of(each.program()).has(Recipe::kServesRecords) && each.program().upstreams.empty()) each.reload();
+  }
+  return {};
+}
+
+Words System::failures() {
+  Words all;
+  for (Programs* const group : {&programs_, &workloads_}) {
+    for (RunningProgram& each : *group) {
+      const auto status = each.exit_status();
+      if (status && (*status != 0 || each.program().port != 0))
+        all.push_back(fmt::format("{} exited with status {}. {}", each.label(), *status, each.end_of_log()));
+    }
+  }
+  return all;
+}
+
+}  // namespace crosstrace::testbed

@@ -1,0 +1,54 @@
+// A scenario's network and programs while they run, and what faults do to them.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "crosstrace/testbed/run_folder.hpp"
+#include "links/topology.hpp"
+#include "programs/running_program.hpp"
+
+namespace crosstrace::testbed {
+
+class System {
+ public:
+  System(const Scenario& scenario, const RunFolder& folder)
+      : scenario_(scenario), folder_(folder), records_(scenario.records) {}
+  System(const System&) = delete;
+  System& operator=(const System&) = delete;
+
+  // Returns once every program is ready.
+  Result<void> start();
+  // Lets each send its last reports, the backend last.
+  void stop();
+
+  Result<void> start_workload(std::size_t number);
+  bool has_running_workload();
+  Result<void> inject(std::size_t fault);
+  Result<void> lift(std::size_t fault);
+
+  // Of each program that has exited by itself, and each workload that has failed.
+  Words failures();
+
+ private:
+  using Programs = std::deque<RunningProgram>;
+
+  std::string backend_address() const;
+  Words environment_on(NodeNumber node) const;
+  RunningProgram& add(Programs& to, const Program& program, const std::string& suffix = {});
+  Result<void> write_surroundings() const;
+  Result<void> start_backend();
+  Result<void> start_programs();
+  Result<void> set_record(const std::string& name, const Words& addresses);
+  Result<void> restart(std::size_t program, const ProgramFault* fault);
+
+  const Scenario& scenario_;
+  const RunFolder& folder_;
+  Records records_;
+  std::optional<Topology> topology_;
+  std::optional<RunningProgram> backend_;
+  Programs programs_;  // The scenario's in their order, and then those that read their logs.
+  Programs workloads_;
+};
+
+}  // namespace crosstrace::testbed

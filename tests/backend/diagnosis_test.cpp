@@ -1,0 +1,161 @@
+// The critical path and diagnosis, over tasks that are written out event by event.
+
+#include <random>
+
+#include <gmock/gmock.h>
+
+#include "crosstrace/backend/critical_path.hpp"
+#include "crosstrace/backend/describe.hpp"
+#include "support/scenarios.hpp"
+
+namespace crosstrace::test {
+namespace {
+
+using testing::ElementsAre;
+using enum EventKind;
+
+constexpr std::int64_t kMs = 1'000'000;
+
+// Each stretch as its name and its nanoseconds.
+Words path_of(const Traces& traces) {
+  Words steps;
+  must(backend::with_task(traces.source(), {1, 1}, {}, [&](const backend::TaskTree& tree) {
+    const backend::Nesting nesting(tree);
+    for (const auto& stretch : critical_path(nesting, nesting.whole()))
+      steps.push_back(std::string(stretch.part->name()) + ' ' + std::to_string(stretch.length.count()));
+  }));
+  return steps;
+}
+
+TEST(CriticalPath, TakesTheBranchThatAJoinWaitedForAndNotOneThatOnlyEndedLater) {
+  const Traces traces(make_events({{1, "root", {}, 0, kBegin},
+                                   {2, "first", {1}, 1, kBegin, 1},
+                                   {3, "first", {2}, 30, kEnd, 2},
+                                   {4, "beside", {1}, 2, kBegin, 1},
+                                   {5, "beside", {4}, 35, kEnd, 4},
+                                   {6, "second", {3}, 40, kBegin, 1},
+                                   {7, "second", {6}, 80, kEnd, 6},
+                                   {8, "detached", {1}, 3, kBegin, 1},
+                                   {9, "detached", {8}, 95, kEnd, 8},
+                                   {10, "root", {5, 7}, 100, kEnd, 1}}));
+  EXPECT_THAT(path_of(traces), ElementsAre("root 1", "first 29", "root 10", "second 40", "root 20"));
+}
+
+TEST(CriticalPath, OfSpansFollowsThoseThatEndLast) {
+  const auto span = [](const std::string& id, int start, int duration) {
+    return R"({"traceId": "00000000000000010000000000000001", "id": ")" + id + R"(", "name": ")" + id +
+           (id == "a" ? "" : R"(", "parentId": "a)") + R"(", "timestamp": )" + std::to_string(1000 + start) +
+           R"(, "duration": )" + std::to_string(duration) + '}';
+  };
+  const Traces traces = Traces::parse(
+      {'[' + span("a", 0, 100) + ',' + span("b", 10, 20) + ',' + span("c", 40, 50) + ',' + span("d", 45, 30) + ']'});
+  EXPECT_THAT(path_of(traces), ElementsAre("a 10000", "b 20000", "a 10000", "c 50000", "a 10000"));
+}
+
+TEST(CriticalPath, AddsUpToTheDurationOfAnyGraph) {
+  for (int seed = 0; seed < 2000; ++seed) {
+    std::mt19937_64 random(seed);
+    std::vector<EventSpec> events;
+    for (std::uint64_t id = 1, count = 2 + random() % 30; id <= count; ++id) {
+      const auto name = std::array{"http.client",   "http.server", "tcp.transfer", "tcp.connect", "dns.query",
+                                   "tls.handshake", "log.http",    "wire.tcp",     "db.query",    "x"}
+                            .at(random() % 10);
+      events.push_back({id,
+                        name,
+                        {random() % 35, random() % 35},
+                        static_cast<std::int64_t>(random() % 100) * 20 * kMs,
+                        static_cast<EventKind>(random() % 3),
+                        random() % id});
+      if (random() % 3 == 0)
+        events.back().fields = {
+            {"error", std::array{"timeout", "refused", "cancelled", "status 500"}.at(random() % 4)}};
+    }
+    const Traces traces(make_events(events));
+    must(backend::with_task(traces.source(), {1, 1}, {}, [&](const backend::TaskTree& tree) {
+      const backend::Nesting nesting(tree);
+      Timestamp reached = nesting.whole().start;
+      for (const auto& stretch : critical_path(nesting, nesting.whole())) {
+        ASSERT_EQ(stretch.start, reached) << seed;
+        ASSERT_GT(stretch.length, Duration()) << seed;
+        reached += stretch.length;
+      }
+      const backend::TaskSummary summary = backend::summarize(tree);
+      ASSERT_EQ(reached - nesting.whole().start, summary.end - summary.start) << seed;
+      for (const backend::Finding& finding : backend::diagnose(tree)) ASSERT_FALSE(finding.evidence.empty()) << seed;
+    }));
+  }
+}
+
+TEST(CriticalPath, OfADeepTaskNeedsNoDeepStack) {
+  constexpr std::uint64_t kDepth = 200'000;
+  std::vector<EventSpec> events;
+  for (std::uint64_t id = 1; id <= kDepth; ++id) {
+    events.push_back({id, "f", {id - 1}, static_cast<std::int64_t>(id), kBegin, id - 1});
+    events.push_back({2 * kDepth + 1 - id,
+                      "f",
+                      {2 * kDepth - id},
+                      static_cast<std::int64_t>(2 * kDepth + 1 - id),
+                      kEnd,
+                      id,
+                      {{"error", "bad"}}});
+  }
+  const Traces traces(make_events(events));
+  EXPECT_EQ(path_of(traces).size(), 2 * kDepth - 1);
+  EXPECT_THAT(causes_in(traces), ElementsAre("app error h"));
+}
+
+// A request from `a` to `b`, of which only these of the server's events were reported.
+Words causes_of(const std::string& error, std::int64_t retransmits, std::vector<EventSpec> events,
+                std::uint64_t returned = 0) {
+  const std::vector<std::pair<std::string, Value>> peer{{"peer", "10.0.0.2"}};
+  events.insert(events.end(),
+                {{1, "http.client", {}, 0, kBegin, 0, peer, "a"},
+                 {2, "tcp.transfer", {1}, 1, kBegin, 1, peer, "a"},
+                 {3, "tcp.transfer", {2}, 100 * kMs, kEnd, 2, {{"retransmits", retransmits}}, "a"},
+                 {4,
+                  "http.client",
+                  {3, returned},
+                  100 * kMs,
+                  kEnd,
+                  1,
+                  {{"error", text_or_null(error)}, {"status", error.empty() ? Value(std::int64_t{200}) : Value()}},
+                  "a"}});
+  return causes_in(Traces(make_events(events)));
+}
+
+TEST(Diagnosis, TellsNeverArrivedFromArrivedAndDiedFromItsReportWasLost) {
+  EXPECT_THAT(causes_of("timeout", 3, {}), ElementsAre("ip never-arrived a>10.0.0.2"));
+  EXPECT_THAT(causes_of("closed", 0, {{5, "http.server", {1}, kMs, kBegin, 1, {}, "b"}}), ElementsAre("app died b"));
+  EXPECT_THAT(causes_of("", 0, {}, 6), ElementsAre("app report-lost 10.0.0.2"));
+}
+
+TEST(Diagnosis, GivesBothCausesWhereTheEvidenceAllowsTwo) {
+  const Traces traces(make_events({{1, "tcp.connect", {}, 0, kBegin, 0, {{"peer", "10.0.0.2"}}, "a"},
+                                   {2, "tcp.connect", {1}, 1, kEnd, 1, {{"error", "refused"}}, "a"}}));
+  const backend::Finding finding = must(backend::diagnose(traces.source(), {})).findings.at(0);
+  EXPECT_EQ(in_short(finding.cause), "tcp refused 10.0.0.2");
+  EXPECT_EQ(in_short(finding.alternative.value()), "tcp reset a>10.0.0.2");
+  EXPECT_THAT(finding.to_tell, testing::HasSubstr("capture on 10.0.0.2"));
+  EXPECT_EQ(finding.evidence.at(0).event, EventId{1});
+}
+
+TEST(Diagnosis, BlamesWhatASlowTaskTookBeyondTheUsualAndCountsItsLike) {
+  std::vector<EventSpec> events;
+  for (std::uint64_t task = 1; task <= 10; ++task) {
+    const std::int64_t lookup = (task > 7 ? 350 : 1) * kMs;
+    for (EventSpec event : std::vector<EventSpec>{{1, "job", {}, 0, kBegin},
+                                                  {2, "find", {1}, 0, kBegin, 1, {}, "index"},
+                                                  {3, "find", {2}, lookup, kEnd, 2, {}, "index"},
+                                                  {4, "job", {3}, lookup + 400 * kMs, kEnd, 1}}) {
+      event.task = {1, task};
+      events.push_back(event);
+    }
+  }
+  const backend::Diagnosis diagnosis = must(backend::diagnose(Traces(make_events(events)).source(), {}));
+  ASSERT_EQ(diagnosis.groups.size(), 1U);
+  EXPECT_EQ(diagnosis.groups[0].tasks, 3U);
+  EXPECT_EQ(in_short(diagnosis.groups[0].example.cause), "app slow index");
+}
+
+}  // namespace
+}  // namespace crosstrace::test

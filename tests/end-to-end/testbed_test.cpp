@@ -1,0 +1,240 @@
+// Scenarios with real programs, and what diagnosis and analysis say of their reports.
+
+#include <csignal>
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "crosstrace/backend/json.hpp"
+#include "support/live_backend.hpp"
+#include "support/networks.hpp"
+#include "support/scenarios.hpp"
+
+namespace crosstrace::test {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+using Testbed = WithTestbed;
+
+constexpr const char* kTwoHosts = R"(
+[hosts]
+client = { via = "web" }
+web = {}
+[[programs]]
+host = "web"
+run = "web"
+)";
+
+std::string example(const std::string& name) { return "../docs/scenarios/" + name + ".toml"; }
+
+bool is_running(const std::string& word) { return run_program({{"pgrep", "-f", word}}).status == 0; }
+
+TEST_F(Testbed, TheSiteSurvivesADeadApplicationAndLeavesItsFolder) {
+  const Finished finished = run_file(example("site"));
+  ASSERT_EQ(finished.status, 0) << finished.out << finished.err;
+  const Traces traces = Traces::load(reports());
+  EXPECT_EQ(
+      traces.rows(
+          R"(From l In log.http Where l.service == "squid" GroupBy l.peer, l.cache Select l.peer, l.cache, COUNT)"),
+      R"([["10.0.0.8", "hit", 9], ["10.0.0.8", "miss", 11]])");
+  EXPECT_EQ(traces.rows("From q In db.query Select q.statement, q.rows"), R"([["SELECT ?", 1]])");
+  EXPECT_EQ(tshark(scratch / "run/captures/home_core.pcap", "http.request", {"ip.src", "tcp.checksum.status"}),
+            Words(20, "10.0.0.8 1"));
+  EXPECT_THAT(read_file(scratch / "run/run.json"), AllOf(HasSubstr(R"("seed": 1)"), HasSubstr("kill of shop@app-2")));
+  EXPECT_THAT(read_file(scratch / "run/assertions.xml"), HasSubstr(R"(tests="3" failures="0")"));
+  EXPECT_THAT(read_file(scratch / "run/logs/shop@app-1.log"), HasSubstr("listening on 10.0.0.5:80"));
+}
+
+TEST_F(Testbed, ACachedAnswerThatHasGoneStaleIsBlamedOnTheResolver) {
+  const Finished finished = run_file(example("recursion"));
+  ASSERT_EQ(finished.status, 0) << finished.out << finished.err;
+  EXPECT_THAT(causes_in(Traces::load(reports())), ElementsAre("dns stale-answer 10.0.0.3"));
+}
+
+TEST_F(Testbed, TheOverlaysFrozenRelayIsFoundBehindATimeout) {
+  const Finished finished = run_file(example("overlay"));
+  ASSERT_EQ(finished.status, 0) << finished.out << finished.err;
+  EXPECT_EQ(causes_in(Traces::load(reports())).at(0), "app frozen relay-b");
+}
+
+TEST_F(Testbed, ASweepShowsTheBlockStoresSkewAndItsEndInOneTable) {
+  const Finished finished = run_file(example("block-store"), {"--sweep", "shuffle=false,true", "--format", "csv"});
+  EXPECT_EQ(finished.status, 1) << finished.err;
+  EXPECT_THAT(finished.out,
+              testing::MatchesRegex("shuffle,requests,failed,median,p99,hold,hosts.serving\n"
+                                    "false,1600,0,[0-9]+,[0-9]+,0 of 1,6\ntrue,1600,0,[0-9]+,[0-9]+,1 of 1,8\n"));
+}
+
+TEST_F(Testbed, SeparatesASlowResolverALostSynAndASlowOriginThatEachAddASecond) {
+  const std::string scenario = R"(
+    hosts = { client = { via = ["names", "web"], dns = "names" }, names = {}, web = {} }
+    programs = [{ name = "names", host = "names", run = "name-server" }, { host = "web", run = "web" }]
+    workloads = [{ host = "client", get = "http://web.test/" }]
+    [[faults]]
+  )";
+  for (const auto& [fault, cause, layer] : std::vector<std::array<std::string, 3>>{
+           {"kind = 'restart'\nprogram = 'names'\narguments = ['--work', '1s']", "dns slow names", "dns"},
+           {"kind = 'partition'\nlink = ['client', 'web']\npackets = 'first-syn'", "tcp lost-syn client>web", "tcp"},
+           {"kind = 'restart'\nprogram = 'web'\narguments = ['--work', '1s']", "app slow web", "app"}}) {
+    const Traces traces = run(scenario + fault);
+    EXPECT_EQ(traces.rows("From f In http.fetch Select f.status, f.duration >= 1s"), "[[200, true]]");
+    EXPECT_THAT(causes_in(traces), ElementsAre(cause));
+    EXPECT_THAT(run_crosstrace({"critical-path", reports(), "--by", "layer", "--format", "csv"}).out,
+                testing::StartsWith("layer,time,percent\n" + layer + ",1"));
+  }
+}
+
+TEST_F(Testbed, RunsNginxWithTlsAndRedisAndFollowsA502ToTheRefusedConnection) {
+  const Traces traces = run(R"(
+    hosts = { client = { via = "edge" }, edge = { via = "web" }, web = {} }
+    programs = [{ host = "web", run = "web" }, { host = "edge", run = "nginx", tls = true, upstreams = ["web"] },
+                { host = "edge", run = "redis" }, { host = "edge", run = "proxy-tcp", upstreams = ["edge:6379"] }]
+    workloads = [{ host = "client", get = "https://${edge}/" }, { host = "client", get = "https://${edge}/", at = "1s" },
+                 { host = "client", command = ["redis-cli", "-h", "${edge}", "-p", "7000", "PING"] }]
+    faults = [{ kind = "kill", program = "web", at = "900ms" }])");
+  EXPECT_EQ(traces.rows("From f In http.fetch Select f.status"), "[[200], [502]]");
+  EXPECT_EQ(traces.rows("From q In db.query Select q.statement"), R"([["PING"]])");
+  EXPECT_EQ(causes_in(traces).at(0), "tcp refused web");
+}
+
+TEST_F(Testbed, AMiddleboxStripsTheTcpOptionWithoutBreakingTheConnection) {
+  const Traces traces = run(R"(
+    hosts = { client = { via = "server" }, server = {} }
+    programs = [{ host = ["client", "server"], run = "agent" }, { host = "server", run = "echo" }]
+    workloads = [{ host = "client", command = ["crosstrace", "sample", "call", "${server}:7000"] },
+                 { host = "client", command = ["crosstrace", "sample", "call", "${server}:7000"], at = "1s" }]
+    faults = [{ kind = "strip", what = "tcp-option", link = ["client", "server"], at = "1s" }])");
+  EXPECT_EQ(traces.rows("From e In Sample.Echo Left Join c In Sample.Call On c -> e Select e.error, c.name"),
+            R"([[null, "Sample.Call"], [null, null]])");
+}
+
+TEST_F(Testbed, DelayIsAsLongAsAskedAndAFaultEnds) {
+  const Traces traces = run(std::string(kTwoHosts) + R"(
+    [[workloads]]
+    host = "client"
+    get = "http://${web}/"
+    count = 2
+    every = "1500ms"
+    [[faults]]
+    kind = "delay"
+    link = ["client", "web"]
+    delay = "150ms"
+    for = "1s")");
+  EXPECT_EQ(traces.rows("From c In tcp.connect Select c.rtt >= 300ms"), "[[true], [false]]");
+}
+
+TEST_F(Testbed, ReportsAreSparedByFaultsUnlessTheScenarioAsks) {
+  const std::string partitioned = std::string(kTwoHosts) + R"(
+    [[workloads]]
+    host = "client"
+    get = "http://${web}/"
+    timeout = "100ms"
+    [[faults]]
+    kind = "reject"
+    link = ["client", "web"])";
+  EXPECT_EQ(run(partitioned).rows("From c In tcp.connect Select c.error"), R"([["unreachable"]])");
+  EXPECT_EQ(run("reports = 'web'\n" + partitioned).rows("From c In tcp.connect Select c.error"), "[]");
+}
+
+TEST_F(Testbed, StaysUpToBeExploredWithNoRouteOutAndGetPrintsTheFinding) {
+  const Words place{write(kTwoHosts), "--out", scratch / "run"};
+  const auto verb = [&](const std::string& name, const Words& more = {}) {
+    return run_program(testbed(Words{name} + place + more));
+  };
+  ASSERT_EQ(verb("up").status, 0);
+  EXPECT_THAT(verb("up").err, HasSubstr("a testbed is running there"));
+  EXPECT_EQ(verb("exec", {"client", "--", "curl", "-s", "10.0.0.2/a b"}).status, 3);
+  EXPECT_EQ(verb("exec", {"client", "--", "sh", "-c", "hostname; curl -s 10.0.0.2/a"}).out, "client\n/a\n");
+  EXPECT_EQ(verb("exec", {"client", "--", "ip", "-brief", "route", "show", "default"}).out, "");
+  EXPECT_THAT(verb("exec", {"client", "--", "crosstrace", "get", "10.0.0.2:81"}).out,
+              HasSubstr("finding: refused (tcp) at 10.0.0.2"));
+  EXPECT_THAT(verb("exec", {"client", "--", "crosstrace", "run", "--", "curl", "-s", "10.0.0.2:81"}).err,
+              HasSubstr("finding: refused"));
+  EXPECT_THAT(verb("exec", {"web", "--", "crosstrace", "diagnose"}).out,
+              HasSubstr("tasks failed: refused (tcp) at web"));
+  EXPECT_THAT(verb("exec", {"wbe", "--", "true"}).err, HasSubstr("no host wbe"));
+  EXPECT_EQ(verb("down").status, 0);
+  EXPECT_EQ(ask("From s In http.server Where s.host == 'web' Select s.path", reports()), R"([["/a"]])");
+  EXPECT_THAT(verb("down").err, HasSubstr("no testbed is up"));
+}
+
+TEST_F(Testbed, LeavesNoProcessAfterCtrlCOrAKillAndTheNextRunClearsTheFolder) {
+  const std::string word = fmt::format("sleep {}", 100'000 + ::getpid());
+  const std::string file =
+      write(std::string(kTwoHosts) +
+            fmt::format("[[workloads]]\nhost = 'client'\ncommand = ['sh', '-c', 'setsid {0} & {0}']", word));
+  const std::string links = run_program({{"ip", "-oneline", "link"}}).out;
+  for (const int signal : {SIGKILL, SIGINT}) {
+    testbed::Child child = must(testbed::Child::start(testbed({"run", file, "--out", scratch / "run"})));
+    ASSERT_TRUE(eventually([&] { return is_running('^' + word); })) << child.errors();
+    EXPECT_EQ(run_program({{"ip", "-oneline", "link"}}).out, links);
+    child.signal(signal);
+    EXPECT_EQ(child.wait(), signal == SIGINT ? 0 : 137);
+    EXPECT_TRUE(eventually([&] { return !is_running('^' + word) && !is_running(scratch / "run"); }));
+    EXPECT_EQ(std::filesystem::exists(reports()), signal == SIGINT);
+  }
+}
+
+TEST_F(Testbed, ShowsTheEndOfTheLogOfAProgramThatDoesNotComeUp) {
+  const Finished finished =
+      run_file(write(std::string(kTwoHosts) + "[[programs]]\nhost = 'client'\nrun = 'nginx'\nconfig = 'lisen 81;'"));
+  EXPECT_EQ(finished.status, 2);
+  EXPECT_THAT(finished.err, AllOf(HasSubstr("nginx@client exited with status 1 before it was ready"),
+                                  HasSubstr(R"(unknown directive "lisen")")));
+}
+
+TEST_F(Testbed, RefusesAWrongScenarioWithItsLineBeforeAnythingStarts) {
+  for (const auto& [more, message] : std::vector<std::pair<std::string, std::string>>{
+           {"prot = 81", "line 8: there is no key prot here (the nearest is port"},
+           {"port = 70000", "line 8: port: expected a whole number from 1 to 65535"},
+           {"upstreams = ['wbe:80']", R"(line 8: upstreams: there is no host or router "wbe" (the nearest is web))"},
+           {"arguments = ['${sead}']", "(the nearest is seed)"},
+           {"[[faults]]\nkind = 'los'", R"(line 9: kind: "los" is not known (the nearest is loss)"},
+           {"[[faults]]\nkind = 'delay'\nlink = ['client', 'web']\ndelay = 5", "line 11: delay: expected a duration"},
+           {"[[faults]]\nkind = 'expired-certificate'\nprogram = 'web'", "web needs tls = true"},
+           {"[[programs]]\nhost = 'web'\nrun = 'nginx'", "web on web already has the port 80"},
+           {"[[workloads]]\nhost = 'web'\ncommand = 'ls -l'", "expected a list of words"},
+           {"[queries]\nq = 'From e In * Selcet COUNT'", "line 9: q: in its line 1"},
+           {"[links]", "each under [[links]]"},
+           {"= 1", "line 8: "}}) {
+    const Finished finished = run_file(write(kTwoHosts + more));
+    EXPECT_EQ(finished.status, 2) << more;
+    EXPECT_THAT(finished.err, HasSubstr(message));
+  }
+  EXPECT_THAT(run_file(write(kTwoHosts), {"--set", "sed=2"}).err, HasSubstr("no parameter sed (the nearest is seed)"));
+  EXPECT_THAT(run_file(write(std::string(kTwoHosts) + "[[programs]]\nhost = 'web'\ncommand = ['no-such-program']")).err,
+              HasSubstr("needs the program no-such-program"));
+  EXPECT_FALSE(std::filesystem::exists(scratch / "run"));
+  EXPECT_THAT(run_file(write(kTwoHosts), {}, ".").err, HasSubstr("it holds other files"));
+}
+
+TEST_F(Testbed, CompareRanksWhatChangedBetweenTwoRuns) {
+  const std::string scenario = R"(
+    hosts = {{ client = {{ via = "web" }}, web = {{ via = "stock" }}, stock = {{}} }}
+    programs = [{{ name = "stock", host = "stock", run = "web", arguments = ["--work", "{}"] }},
+                {{ host = "web", run = "web", upstreams = [{}] }}]
+    workloads = [{{ host = "client", get = "http://${{web}}/{}", count = 30, every = "10ms" }}])";
+  run(fmt::format(fmt::runtime(scenario), "1ms", R"("stock")", "old"), "before");
+  run(fmt::format(fmt::runtime(scenario), "200ms", R"("stock", "stock")", "new"), "after");
+  const std::string table =
+      run_crosstrace({"compare", reports("before"), "--with", reports("after"), "--format", "csv", "--limit", "30"})
+          .out;
+  EXPECT_THAT(
+      table, AllOf(HasSubstr("total,tasks,30,30,0\n"), HasSubstr("structure,web http.fetch in web http.server,1,2,1\n"),
+                   HasSubstr("field,web http.server path = /new,0,1,1\n")));
+  EXPECT_THAT(table.substr(table.find("latency,")), testing::StartsWith("latency,stock Sample.Work (app),"));
+  EXPECT_THAT(run_crosstrace({"compare", reports("after"), "--with", reports("after"), "--format", "csv"}).out,
+              Not(testing::ContainsRegex("structure|latency|field")));
+  EXPECT_THAT(
+      run_crosstrace({"compare", reports("before"), reports("after"), "--min-duration", "200ms", "--against-rest"}).out,
+      HasSubstr("stock Sample.Work (app)"));
+  EXPECT_THAT(run_crosstrace({"compare", reports("after"), "--split", "1d"}).err,
+              HasSubstr("the first set has no tasks"));
+}
+
+}  // namespace
+}  // namespace crosstrace::test

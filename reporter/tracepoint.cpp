@@ -90,7 +90,7 @@ void make_sendable(Context& context, const Passage& event) {
   if (!context.latest.event && !context.sampled) context.latest = {event.id, event.schema.layer};
 }
 
-void pass_point(Context& context, const Schema& schema, std::span<const Value> values) {
+[[gnu::always_inline]] inline void pass_point(Context& context, const Schema& schema, std::span<const Value> values) {
   const bool records = is_recorded(context);
   const bool advises = is_advised(schema);
   if (!records && !advises) return;

@@ -2,7 +2,7 @@
 
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include "crosstrace/tracepoint.hpp"
 
@@ -54,6 +54,7 @@ class WebService {
     response.body.resize(std::max(response.body.size(), sample_.bytes), '.');
     response.headers.add("Content-Type", "text/plain");
     if (const auto seconds = sample_.fresh_for / std::chrono::seconds(1); seconds > 0) {
+      response.headers.add("Date", fmt::format("{:%a, %d %b %Y %T} GMT", fmt::gmtime(std::time(nullptr))));
       response.headers.add("Cache-Control", fmt::format("max-age={}", seconds));
     }
     co_return response;

@@ -74,10 +74,12 @@ class Examination {
     return failures;
   }
 
-  // Its last exchange has ended well, and a fetch does nothing after that.
+  // It has had its response, or has sent it, and does nothing after that.
   static bool has_only_lost_its_end(const Part& part) {
-    return part.is_unfinished() && part.name() == "http.fetch" && !part.children.empty() &&
-           part.children.back()->name() == "http.client" && part.children.back()->error().empty();
+    if (!part.is_unfinished() || part.children.empty() || !part.children.back()->error().empty()) return false;
+    const std::string_view last = part.children.back()->name();
+    return (part.name() == "http.fetch" && last == "http.client") ||
+           (part.name() == "http.server" && last == "tcp.transfer");
   }
 
   void add_slowness(const Part& root) {

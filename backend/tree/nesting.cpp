@@ -61,27 +61,35 @@ Nesting::Nesting(const TaskTree& tree)
   settle_times();
 }
 
+Timestamp Nesting::time_of(const Event& event) const {
+  const auto offset = offsets_.find(event.process->host);
+  return event.time - (offset != offsets_.end() ? offset->second.offset : Duration());
+}
+
 void Nesting::settle_times() {
-  Part& task = parts_.front();
-  task.start = parts_.size() > 1 ? Timestamp::max() : Timestamp();
   for (Part& part : parts_ | std::views::drop(1) | std::views::reverse) {
     const Event* const last = part.tuple ? part.tuple->end : nullptr;
-    if (last != nullptr) {
-      const auto offset = offsets_.find(last->process->host);
-      part.end = last->time - (offset != offsets_.end() ? offset->second.offset : Duration());
-    }
+    if (last != nullptr) part.end = time_of(*last);
     for (const Part* const child : part.children) {
       if (!part.tuple || part.tuple->begin == nullptr) part.start = std::min(part.start, child->start);
       if (last == nullptr) part.end = std::max(part.end, child->end);
     }
     if (part.start == Timestamp::max()) part.start = part.end = Timestamp();
     part.end = std::max(part.end, part.start);
-    if (part.tuple) task.start = std::min(task.start, part.start);
-    if (part.tuple) task.end = std::max(task.end, part.end);
   }
+  Part& task = parts_.front();
+  task.start = Timestamp::max();
+  for (const Node& node : tree_.nodes()) {
+    if (node.event == nullptr) continue;
+    task.start = std::min(task.start, time_of(*node.event));
+    task.end = std::max(task.end, time_of(*node.event));
+  }
+  task.start = std::min(task.start, task.end);
   for (Part& part : parts_) {
     std::ranges::stable_sort(part.children, {}, &Part::start);
-    if (part.is_unfinished()) part.end = std::max(part.end, part.parent->end);
+    // Within an operation that ended well, it has most likely only lost its report.
+    if (part.is_unfinished() && (!part.parent->tuple || !part.parent->error().empty()))
+      part.end = std::max(part.end, part.parent->end);
   }
 }
 

@@ -38,6 +38,23 @@ void nest_side_branches(const TaskTree& tree, std::vector<NodeIndex>& parents) {
   }
 }
 
+// An operation whose begin was lost lies where what follows it does.
+void nest_lost_begins(const TaskTree& tree, std::vector<NodeIndex>& parents) {
+  constexpr int kFarthest = 64;
+  const auto top_of = [&](NodeIndex row) {
+    for (int level = 0; level < kFarthest && parents[row] != kNoNode; ++level) row = parents[row];
+    return row;
+  };
+  if (std::ranges::all_of(tree.nodes(), [](const Node& node) { return node.event != nullptr; })) return;
+  for (const Arc& arc : tree.arcs()) {
+    const NodeIndex lost = top_of(row_of(tree, arc.from));
+    const NodeIndex around = has_row(tree[arc.to]) ? parents[arc.to] : tree[arc.to].partner;
+    if (tree[lost].event == nullptr && parents[lost] == kNoNode && around != kNoNode && top_of(around) != lost &&
+        parents[top_of(around)] == kNoNode)
+      parents[lost] = around;
+  }
+}
+
 std::vector<NodeIndex> find_parents(const TaskTree& tree) {
   std::vector<NodeIndex> parents(tree.size());
   for (NodeIndex i = 0; i < tree.size(); ++i) parents[i] = row_of(tree, tree[i].enclosing);
@@ -48,6 +65,7 @@ std::vector<NodeIndex> find_parents(const TaskTree& tree) {
     const NodeIndex around = has_row(tree[arc.to]) ? parents[arc.to] : tree[arc.to].partner;
     if (around != arc.from && (around == kNoNode || parents[around] != arc.from)) parents[arc.from] = around;
   }
+  nest_lost_begins(tree, parents);
   return parents;
 }
 

@@ -79,8 +79,7 @@ Outcome conclude(const Scenario& scenario, const RunFolder& folder) {
   const Result<void> printed = results ? results->print() : results.error();
   if (!printed) return printed.error();
   std::fflush(stdout);
-  print_note(fmt::format("The run is in {}. Try: crosstrace diagnose {}", folder.path().string(),
-                         fs::proximate(folder.reports()).string()));
+  print_note(fmt::format("Try: crosstrace diagnose {}", folder.reports().string()));
   return results->all_hold() ? Exit::kSuccess : Exit::kRequestFailed;
 }
 

@@ -86,6 +86,15 @@ TEST(CriticalPath, AddsUpToTheDurationOfAnyGraph) {
   }
 }
 
+TEST(CriticalPath, PassesThroughAnOperationWhoseBeginWasLost) {
+  const Traces traces(make_events({{1, "root", {}, 0, kBegin},
+                                   {3, "inner", {2}, 20, kBegin, 2},
+                                   {4, "inner", {3}, 70, kEnd, 3},
+                                   {5, "outer", {4}, 80, kEnd, 2},
+                                   {6, "root", {5}, 100, kEnd, 1}}));
+  EXPECT_THAT(path_of(traces), ElementsAre("root 20", "inner 50", "outer 10", "root 20"));
+}
+
 TEST(CriticalPath, OfADeepTaskNeedsNoDeepStack) {
   constexpr std::uint64_t kDepth = 200'000;
   std::vector<EventSpec> events;

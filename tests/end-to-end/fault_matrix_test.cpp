@@ -156,11 +156,13 @@ Traces with_a_tenth_lost(const Traces& whole, std::mt19937_64& random) {
   return Traces::parse({xtr::header() + xtr::frame(encoder.finish())});
 }
 
-// The layer and the place of the first finding. Diagnosis has no part of the scenario.
+// The layer and the place of the first finding. Diagnosis has no part of the scenario, so it knows a host that reports
+// nothing only by its address.
 std::string verdict_of(const Traces& traces, bool despite_lost_reports = false) {
   for (const std::string& cause : causes_in(traces)) {
     if (!despite_lost_reports || cause.find("report-lost") == std::string::npos)
-      return cause.substr(0, cause.find(' ')) + cause.substr(cause.rfind(' '));
+      return cause.substr(0, cause.find(' ')) +
+             absl::StrReplaceAll(cause.substr(cause.rfind(' ')), {{"10.0.0.7", "auth"}});
   }
   return "nothing";
 }

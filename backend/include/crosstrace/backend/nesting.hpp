@@ -19,7 +19,7 @@ struct Part {
   const Part* parent = nullptr;
   std::vector<const Part*> children{};  // By their starts.
   Timestamp start{};
-  Timestamp end{};  // Of one that never ended, that of the part around it.
+  Timestamp end{};  // Of one that never ended, that of the last part within it, or of a failed one around it.
 
   std::string_view name() const { return tuple ? std::string_view(tuple->main->shape->name) : ""; }
   std::string_view host() const { return tuple ? std::string_view(tuple->main->process->host) : ""; }
@@ -57,6 +57,7 @@ class Nesting {
   const Part& part_of(NodeIndex node) const { return parts_[index_of_[node]]; }
 
  private:
+  Timestamp time_of(const Event& event) const;
   void settle_times();
 
   const TaskTree& tree_;

@@ -60,9 +60,10 @@ std::vector<const Part*> culprits_in(const Part& part) {
 
 // Whether a receiver's error only tells that its sender had gone, which is then the thing to explain.
 bool is_abandoned(const Part& part) {
+  const bool is_stuck_answering = part.is_unfinished() && part.child_named("tcp.transfer") != nullptr;
   return part.parent->receiver() == &part && !part.parent->error().empty() &&
          !part.parent->error().starts_with("status") &&
-         (part.error() == "cancelled" || part.error() == "reset" || part.error() == "closed" ||
+         (is_stuck_answering || part.error() == "cancelled" || part.error() == "reset" || part.error() == "closed" ||
           part.error() == "timeout");
 }
 

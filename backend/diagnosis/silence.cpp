@@ -41,7 +41,8 @@ Finding after_arrival(const Inquiry& inquiry, const Part& request, const Part& r
                    capture_at_both_ends(inquiry, request));
   }
   const bool was_cut = request.error() == "closed" || request.error() == "reset";
-  if (receiver.is_unfinished()) {
+  const Part* const response = receiver.child_named("tcp.transfer");
+  if (receiver.is_unfinished() && (was_cut || response == nullptr)) {
     const std::string summary = fmt::format("the request arrived, and {} {} before it had answered", receiver.service(),
                                             was_cut ? "died" : "stopped");
     return inquiry.finding(request, inquiry.here(receiver, Layer::kApp, was_cut ? "died" : "hung", summary),
@@ -52,7 +53,6 @@ Finding after_arrival(const Inquiry& inquiry, const Part& request, const Part& r
         request,
         inquiry.on_the_way(request, Layer::kTcp, "reset", "the request arrived, but a middlebox reset the connection"),
         {&receiver});
-  const Part* const response = receiver.child_named("tcp.transfer");
   const Duration writing = response != nullptr ? response->duration() : Duration();
   if (2 * (receiver.duration() - writing) > request.duration()) return explain_slowness(inquiry, receiver, false);
 
@@ -60,10 +60,13 @@ Finding after_arrival(const Inquiry& inquiry, const Part& request, const Part& r
                                               "the request arrived and was answered, but the path drops the response");
   const std::int64_t sent =
       response != nullptr ? std::max(response->number("bytesSent"), receiver.number("responseBytes")) : 0;
-  if (sent <= kSmallPacket) return inquiry.finding(request, lost, {&receiver});
+  // A small one would have fitted into the socket's buffer.
+  const bool is_stuck = response != nullptr && response->is_unfinished();
+  if (sent <= kSmallPacket && !is_stuck) return inquiry.finding(request, lost, {&receiver});
   const Explanation hole =
       inquiry.on_the_way(request, Layer::kIp, "mtu-black-hole",
-                         fmt::format("small packets pass both ways, but a response of {} bytes does not", sent));
+                         fmt::format("small packets pass both ways, but {} does not",
+                                     is_stuck ? "a large response" : fmt::format("a response of {} bytes", sent)));
   return or_else(inquiry.finding(request, hole, {&receiver}), lost, capture_at_both_ends(inquiry, request));
 }
 

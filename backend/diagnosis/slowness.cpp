@@ -109,17 +109,21 @@ Finding at_silent_peer(const Inquiry& inquiry, const Part& request, const std::s
                  fmt::format("a proxy or a capture on {} shows how long it takes by itself", inquiry.peer_of(request)));
 }
 
+Finding in_handshake(const Inquiry& inquiry, const Part& connection) {
+  const Duration handshake(connection.number("handshake"));
+  const bool was_lost = connection.number("retransmits") > 0 && handshake > 4 * Duration(connection.number("rtt"));
+  const std::string summary =
+      fmt::format("{}connecting took {}", was_lost ? "a SYN was lost, so " : "", human_text(handshake));
+  return inquiry.finding(connection, inquiry.on_the_way(connection, was_lost ? Layer::kTcp : Layer::kIp,
+                                                        was_lost ? "lost-syn" : "delay", summary));
+}
+
 Finding in_part(const Inquiry& inquiry, const Suspect& suspect) {
   const Part& part = *suspect.longest;
   const std::string time = human_text(suspect.time);
   if (!part.error().empty() && part.error() != "cancelled" && !part.is_unfinished() && part.layer() != Layer::kApp &&
       part.receiver() == nullptr && part.name() != "http.server" && part.name() != "dns.server")
     return explain_error(inquiry, part);
-  if (part.name() == "wire.tcp" && part.number("retransmits") > 0 &&
-      2 * Duration(part.number("handshake")) > suspect.time)
-    return inquiry.finding(part, inquiry.on_the_way(part, Layer::kTcp, "lost-syn",
-                                                    "a SYN was lost, so connecting took " +
-                                                        human_text(Duration(part.number("handshake")))));
   if (part.name() == "http.client" || part.name() == "dns.query" || part.name().starts_with("wire."))
     return at_silent_peer(inquiry, part, time);
   const Layer layer = part.name() == "http.server" ? Layer::kApp : part.layer();
@@ -131,6 +135,7 @@ Finding in_part(const Inquiry& inquiry, const Suspect& suspect) {
 }  // namespace
 
 Finding explain_slowness(const Inquiry& inquiry, const Part& slow, bool beyond_usual) {
+  if (slow.name() == "wire.tcp") return in_handshake(inquiry, slow);
   using Place = std::tuple<bool, std::string, std::string>;
   std::map<Place, Suspect> suspects;
   std::set<const Part*> seen;

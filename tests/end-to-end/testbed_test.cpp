@@ -88,6 +88,24 @@ TEST_F(Testbed, SeparatesASlowResolverALostSynAndASlowOriginThatEachAddASecond) 
   }
 }
 
+TEST_F(Testbed, DiagnosisFindsALostSynAndARefusalInACaptureAlone) {
+  run(std::string(kTwoHosts) + R"(
+    [[links]]
+    between = ["client", "web"]
+    capture = true
+    [[workloads]]
+    host = "client"
+    command = ["curl", "-s", "${web}:80", "${web}:81"]
+    [[faults]]
+    kind = "partition"
+    link = ["client", "web"]
+    packets = "first-syn"
+    port = 80)");
+  const std::string findings = run_crosstrace({"diagnose", scratch / "run/captures/client_web.pcap"}).out;
+  EXPECT_THAT(findings, AllOf(HasSubstr("failed: refused (tcp) at 10.0.0.2"),
+                              HasSubstr("slow: lost-syn (tcp) between 10.0.0.1 and 10.0.0.2")));
+}
+
 TEST_F(Testbed, RunsNginxWithTlsAndRedisAndFollowsA502ToTheRefusedConnection) {
   const Traces traces = run(R"(
     hosts = { client = { via = "edge" }, edge = { via = "web" }, web = {} }

@@ -48,7 +48,7 @@ std::int64_t unix_nanoseconds() { return Timestamp(std::chrono::system_clock::no
 class Experiment {
  public:
   Experiment(const Scenario& scenario, const RunFolder& folder, const ExperimentOptions& options)
-      : scenario_(scenario), folder_(folder), options_(options), system_(scenario, folder) {}
+      : scenario_(scenario), folder_(folder), options_(options), system_(scenario, folder, options.stop) {}
 
   Result<void> run() {
     const auto began = Clock::now();
@@ -62,7 +62,7 @@ class Experiment {
 
     const std::int64_t start = unix_nanoseconds();
     done = play();
-    std::ranges::for_each(system_.failures(), options_.warn);
+    if (done) done = system_.check_exits(options_.warn);
     system_.stop();
     const Result<void> kept = keep_results(start, start_up);
     return done ? kept : done;
@@ -105,7 +105,11 @@ class Experiment {
     const std::string& description = scenario_.faults[cue.number].description;
     options_.note(fmt::format("at {}: {}{}", backend::human_text(cue.at), begins ? "" : "end of ", description));
     faults_.push_back(json::object{{"fault", description}, {begins ? "began" : "ended", unix_nanoseconds()}});
-    return begins ? system_.inject(cue.number) : system_.lift(cue.number);
+    // The clock stands still while a program restarts, so that later cues keep their distances.
+    const auto before = Clock::now();
+    Result<void> done = begins ? system_.inject(cue.number) : system_.lift(cue.number);
+    start_ += Clock::now() - before;
+    return done;
   }
 
   Result<void> keep_results(std::int64_t start, Duration start_up) {

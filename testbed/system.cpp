@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <ranges>
 
 #include <fmt/core.h>
 
@@ -67,7 +66,7 @@ Result<void> System::start_backend() {
   backend_.emplace(scenario_, backend, "backend", node ? topology_.value().host(*node) : topology_.value().management(),
                    folder_, Words());
   const Result<void> started = backend_->start();
-  return started ? backend_->await_ready() : started;
+  return started ? backend_->await_ready(stop_) : started;
 }
 
 // One after another, since a program may need an earlier one as it starts. Those of one table start together.
@@ -82,13 +81,13 @@ Result<void> System::start_programs() {
   }
   std::vector<RunningProgram*> order;
   for (RunningProgram& each : programs_) order.push_back(&each);
-  std::ranges::stable_partition(order, [](const RunningProgram* each) { return observes(*each); });
+  std::stable_partition(order.begin(), order.end(), [](const RunningProgram* each) { return observes(*each); });
 
   Result<void> done;
   for (auto first = order.begin(), next = first; done && next != order.end();) {
     done = (*next++)->start();
     if (next != order.end() && (*next)->program().name == (*first)->program().name) continue;
-    for (; done && first != next; ++first) done = (*first)->await_ready();
+    for (; done && first != next; ++first) done = (*first)->await_ready(stop_);
   }
   return done;
 }
@@ -97,10 +96,10 @@ void System::stop() {
   for (RunningProgram& each : workloads_) each.ask_to_stop();
   for (RunningProgram& each : workloads_) each.stop();
   for (const bool observers : {false, true}) {
-    for (RunningProgram& each : programs_ | std::views::reverse) {
-      if (observes(each) != observers) continue;
-      each.ask_to_stop();
-      each.stop();
+    for (auto each = programs_.rbegin(); each != programs_.rend(); ++each) {
+      if (observes(*each) != observers) continue;
+      each->ask_to_stop();
+      each->stop();
     }
   }
   if (backend_) backend_->ask_to_stop();
@@ -153,7 +152,7 @@ Result<void> System::restart(std::size_t program, const ProgramFault* fault) {
   running.ask_to_stop();
   running.stop();
   const Result<void> started = fault != nullptr ? running.start(fault->arguments, fault->kind) : running.start();
-  return started ? running.await_ready() : started;
+  return started ? running.await_ready(stop_) : started;
 }
 
 Result<void> System::set_record(const std::string& name, const Words& addresses) {
@@ -165,16 +164,24 @@ Result<void> System::set_record(const std::string& name, const Words& addresses)
   return {};
 }
 
-Words System::failures() {
-  Words all;
-  for (Programs* const group : {&programs_, &workloads_}) {
+Result<void> System::check_exits(const std::function<void(const std::string&)>& warn) {
+  Result<void> outcome;
+  for (Programs* const group : {&workloads_, &programs_}) {
     for (RunningProgram& each : *group) {
       const auto status = each.exit_status();
-      if (status && (*status != 0 || each.program().port != 0))
-        all.push_back(fmt::format("{} exited with status {}. {}", each.label(), *status, each.end_of_log()));
+      if (!status || (*status == 0 && each.program().port == 0)) continue;
+      const std::string message = fmt::format("{} exited with status {}. {}", each.label(), *status, each.end_of_log());
+      const Words& words = each.program().arguments;
+      const bool is_command =
+          group == &workloads_ && !(words.size() > 2 && words[1] == "sample" && words[2] == "fetch");
+      if (is_command || !outcome) {
+        warn(message);
+      } else {
+        outcome = Error{message};
+      }
     }
   }
-  return all;
+  return outcome;
 }
 
 }  // namespace crosstrace::testbed

@@ -12,8 +12,9 @@ namespace crosstrace::testbed {
 
 class System {
  public:
-  System(const Scenario& scenario, const RunFolder& folder)
-      : scenario_(scenario), folder_(folder), records_(scenario.records) {}
+  // Waiting for a program ends once `stop` can be read.
+  System(const Scenario& scenario, const RunFolder& folder, int stop)
+      : scenario_(scenario), folder_(folder), stop_(stop), records_(scenario.records) {}
   System(const System&) = delete;
   System& operator=(const System&) = delete;
 
@@ -27,8 +28,9 @@ class System {
   Result<void> inject(std::size_t fault);
   Result<void> lift(std::size_t fault);
 
-  // Of each program that has exited by itself, and each workload that has failed.
-  Words failures();
+  // Fails for a program that has exited by itself, and for a workload that could not make its requests. A command
+  // among the workloads may well fail under a fault, and is only warned of.
+  Result<void> check_exits(const std::function<void(const std::string&)>& warn);
 
  private:
   using Programs = std::deque<RunningProgram>;
@@ -44,6 +46,7 @@ class System {
 
   const Scenario& scenario_;
   const RunFolder& folder_;
+  int stop_;
   Records records_;
   std::optional<Topology> topology_;
   std::optional<RunningProgram> backend_;

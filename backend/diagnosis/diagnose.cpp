@@ -22,15 +22,22 @@ Identity identity_of(const Finding& finding) {
   return {finding.effect, cause.name, cause.layer, cause.host, cause.from};
 }
 
+// It has no answer, but nothing shows that one was overdue when the capture ended.
+bool is_cut_by_capture(const Inquiry& inquiry, const Part& part) {
+  if (!part.is_unfinished() && part.error() != "unanswered") return false;
+  const Part* const transport = inquiry.transport_of(part);
+  const Part& connection = transport != nullptr ? *transport : part;
+  return connection.number("retransmits") == 0 && (&connection == &part || connection.text("open") == "true");
+}
+
 // These end so in the ordinary course of things.
-bool is_harmless(const Part& part) {
+bool is_harmless(const Inquiry& inquiry, const Part& part) {
   const bool is_within_lookup = part.layer() == Layer::kDns && part.parent->layer() == Layer::kDns;
   const bool is_hard_close = part.name() == "wire.tcp" && part.error() == "reset" &&
                              std::ranges::any_of(part.children, [](const Part* child) { return !child->is_echo(); });
-  const bool is_cut_by_capture =
-      part.name().starts_with("wire.") && (part.is_unfinished() || part.error() == "unanswered");
-  return part.is_echo() || is_within_lookup || is_hard_close || is_cut_by_capture ||
-         (part.parent->tuple && (part.error() == "cancelled" || part.is_unfinished())) || was_made_good(part);
+  if (part.is_echo() || is_within_lookup || is_hard_close || was_made_good(part)) return true;
+  if (part.name().starts_with("wire.")) return is_cut_by_capture(inquiry, part);
+  return part.parent->tuple && (part.error() == "cancelled" || part.is_unfinished());
 }
 
 class Examination {
@@ -65,7 +72,7 @@ class Examination {
     for (std::vector waiting{&inquiry_.task.whole()}; !waiting.empty() && failures.size() < kMostFailures;) {
       const Part& part = *waiting.back();
       waiting.pop_back();
-      if (!part.error().empty() && !is_harmless(part) && !has_only_lost_its_end(part)) {
+      if (!part.error().empty() && !is_harmless(inquiry_, part) && !has_only_lost_its_end(part)) {
         failures.push_back(&part);
       } else if (part.error().empty() || part.is_unfinished() || part.name() == "wire.tcp") {
         waiting.insert(waiting.end(), part.children.rbegin(), part.children.rend());

@@ -77,7 +77,7 @@ std::vector<Finding> find_gaps(const Inquiry& inquiry, bool may_be_arriving) {
     if (auto gap = gaps.size() < kMostGaps ? gap_at(inquiry, part, may_be_arriving) : std::nullopt)
       gaps.push_back(*std::move(gap));
   }
-  std::ranges::stable_partition(gaps, [](const Finding& gap) { return gap.cause.name != "report-lost"; });
+  std::stable_partition(gaps.begin(), gaps.end(), [](const Finding& gap) { return gap.cause.name != "report-lost"; });
   return gaps;
 }
 

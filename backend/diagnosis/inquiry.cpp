@@ -29,6 +29,17 @@ std::string Inquiry::host_of(const Part& part) const {
   return std::string(part.host().empty() ? part.service() : part.host());
 }
 
+const Part* Inquiry::transport_of(const Part& request) const {
+  if (!request.name().starts_with("wire.")) return request.child_named("tcp.transfer");
+  if (request.parent->name() == "wire.tcp") return request.parent;
+  // One that carries a context lies in its sender's operation instead.
+  const auto found = std::ranges::find_if(task.parts(), [&](const Part& each) {
+    return each.name() == "wire.tcp" && each.is_in_process_of(request) &&
+           each.text("localPort") == request.text("localPort") && each.text("peer") == request.text("peer");
+  });
+  return found != task.parts().end() ? &*found : nullptr;
+}
+
 Explanation Inquiry::here(const Part& part, Layer layer, std::string_view name, std::string summary) const {
   return {name, layer, host_of(part), {}, std::move(summary)};
 }

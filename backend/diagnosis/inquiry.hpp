@@ -20,6 +20,8 @@ struct Inquiry {
   // Of a captured exchange, its client's. Of a span with no host, its service.
   std::string host_of(const Part& part) const;
   std::string peer_of(const Part& part) const { return background.peer_of(part); }
+  // What TCP says of a request: its transfer, or if it was captured its connection. Null if neither is there.
+  const Part* transport_of(const Part& request) const;
 
   // In the part's own process, at its peer, and on the way there.
   Explanation here(const Part& part, Layer layer, std::string_view name, std::string summary) const;

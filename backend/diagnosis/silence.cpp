@@ -10,10 +10,9 @@
 namespace crosstrace::backend {
 namespace {
 
-// What TCP says of it. A captured request lies in its connection.
-const Part& transport_of(const Part& request) {
-  if (const Part* const transfer = request.child_named("tcp.transfer")) return *transfer;
-  return request.parent->name() == "wire.tcp" ? *request.parent : request;
+const Part& transport_or_itself(const Inquiry& inquiry, const Part& request) {
+  const Part* const transport = inquiry.transport_of(request);
+  return transport != nullptr ? *transport : request;
 }
 
 // Whether the connection's handshake had only just got through.
@@ -32,7 +31,7 @@ std::string capture_at_both_ends(const Inquiry& inquiry, const Part& request) {
 
 Finding after_arrival(const Inquiry& inquiry, const Part& request, const Part& receiver) {
   if (arrived_too_late(request)) {
-    const Part& transport = transport_of(request);
+    const Part& transport = transport_or_itself(inquiry, request);
     const std::string summary =
         fmt::format("the request was taken up only after {}", human_text(receiver.start - request.start));
     const Explanation held = inquiry.on_the_way(request, Layer::kIp, "delay", summary);
@@ -97,13 +96,14 @@ Finding unacknowledged(const Inquiry& inquiry, const Part& request, const Part& 
 
 Finding explain_silence(const Inquiry& inquiry, const Part& request) {
   if (const Part* const receiver = request.receiver()) return after_arrival(inquiry, request, *receiver);
-  const Part& transport = transport_of(request);
+  const Part& transport = transport_or_itself(inquiry, request);
   const std::string peer = inquiry.peer_of(request);
   const bool reports = inquiry.background.reports_at(request.text("peer"), request.text("peerPort"));
   const Explanation died = inquiry.at_peer(request, Layer::kApp, "died",
                                            fmt::format("the process closed the connection with no answer{}",
                                                        reports ? ", and sent no report: it died" : ""));
-  if (request.error() == "closed") return inquiry.finding(request, died);
+  // A capture does not say which end closed first.
+  if (request.error() == "closed" && !request.name().starts_with("wire.")) return inquiry.finding(request, died);
   if (request.error() == "reset") {
     return or_else(
         inquiry.finding(request, inquiry.on_the_way(request, Layer::kTcp, "reset", "a middlebox reset the connection")),
@@ -112,11 +112,19 @@ Finding explain_silence(const Inquiry& inquiry, const Part& request) {
   if (request.error() == "unreachable")
     return inquiry.finding(request, inquiry.on_the_way(request, Layer::kIp, "unreachable",
                                                        "a router or a firewall has no route, or rejects the packets"));
+  if (transport.name() == "wire.tcp" && transport.number("retransmits") > 0) {
+    const std::string summary =
+        fmt::format("there was no whole answer, and {} packets were sent again", transport.number("retransmits"));
+    return or_else(inquiry.finding(request, inquiry.on_the_way(request, Layer::kIp, "loss", summary), {&transport}),
+                   inquiry.on_the_way(request, Layer::kIp, "mtu-black-hole", "the path drops only large packets"),
+                   "the sizes of the packets that were sent again");
+  }
   if (transport.number("retransmits") > 0) return unacknowledged(inquiry, request, transport);
 
   const std::string waited = human_text(request.duration());
-  const Explanation slow = inquiry.at_peer(request, Layer::kApp, "no-answer",
-                                           fmt::format("it took the request, and gave no answer in {}", waited));
+  const Explanation slow = inquiry.at_peer(
+      request, Layer::kApp, "no-answer",
+      fmt::format("it took the request, and gave no answer in {}: it hangs, or waits for something behind it", waited));
   if (!reports) {
     return or_else(inquiry.finding(request, slow, {&transport}),
                    inquiry.on_the_way(request, Layer::kIp, "response-lost", "the path drops the response"),

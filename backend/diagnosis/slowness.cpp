@@ -32,12 +32,14 @@ const Part* sender_for(const Stretch& stretch) {
 
 struct Signs {
   Duration round_trip{};
+  std::optional<Duration> handshake;  // Its round trip has no queue of the transfer's own in it.
   const Part* lost_syn = nullptr;
   const Part* retransmitter = nullptr;
 
   void add(const Part* part) {
     if (part == nullptr || part->layer() != Layer::kTcp) return;
     round_trip = std::max(round_trip, Duration(part->number("rtt")));
+    if (part->name() == "tcp.connect") handshake = Duration(part->number("rtt"));
     if (part->number("retransmits") > 0) (part->name() == "tcp.transfer" ? retransmitter : lost_syn) = part;
   }
 };
@@ -65,7 +67,7 @@ Finding on_network(const Inquiry& inquiry, const Suspect& suspect) {
                 fmt::format("a SYN was lost, so connecting took {}", human_text(sender.duration())), nullptr),
         inquiry.at_peer(sender, Layer::kTcp, "backlog-full", "its queue of new connections was full"), to_tell);
   }
-  if (8 * signs.round_trip > suspect.time)
+  if (8 * signs.handshake.value_or(signs.round_trip) > suspect.time)
     return on_path(Layer::kIp, "delay",
                    fmt::format("a round trip takes {}, and the path {} in all", human_text(signs.round_trip), time),
                    receiver);
@@ -92,8 +94,7 @@ Finding on_network(const Inquiry& inquiry, const Suspect& suspect) {
 
 // Of a request whose receiver reports nothing.
 Finding at_silent_peer(const Inquiry& inquiry, const Part& request, const std::string& time) {
-  const Part* const transport =
-      request.parent->name() == "wire.tcp" ? request.parent : request.child_named("tcp.transfer");
+  const Part* const transport = inquiry.transport_of(request);
   if (transport != nullptr && transport->number("retransmits") > 0)
     return inquiry.finding(
         request, inquiry.on_the_way(request, Layer::kIp, "loss", "packets were lost, and the request took " + time),
@@ -102,7 +103,7 @@ Finding at_silent_peer(const Inquiry& inquiry, const Part& request, const std::s
   if (transport != nullptr && 2 * Duration(transport->number("rtt")) > request.duration())
     return inquiry.finding(request, delay, {transport});
   const Layer layer = request.layer() == Layer::kHttp ? Layer::kApp : request.layer();
-  const Finding slow =
+  Finding slow =
       inquiry.finding(request, inquiry.at_peer(request, layer, "slow", "it took " + time + " to answer"), {transport});
   if (transport != nullptr) return slow;
   return or_else(slow, delay,

@@ -1,7 +1,6 @@
 #include "crosstrace/backend/nesting.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 #include "crosstrace/query/operators.hpp"
 
@@ -67,7 +66,8 @@ Timestamp Nesting::time_of(const Event& event) const {
 }
 
 void Nesting::settle_times() {
-  for (Part& part : parts_ | std::views::drop(1) | std::views::reverse) {
+  for (std::size_t i = parts_.size() - 1; i > 0; --i) {
+    Part& part = parts_[i];
     const Event* const last = part.tuple ? part.tuple->end : nullptr;
     if (last != nullptr) part.end = time_of(*last);
     for (const Part* const child : part.children) {

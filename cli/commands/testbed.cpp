@@ -107,7 +107,8 @@ Outcome sweep(const Arguments& arguments, const Setting& values) {
   bool all_hold = true;
   for (const auto& [swept, scenario] : runs) {
     print_note(fmt::format("{} = {}", swept.first, swept.second));
-    const RunFolder folder(arguments.folder().concat(fmt::format("-{}", table.rows.size() + 1)));
+    const RunFolder folder(
+        (RunFolder(arguments.folder()).path() / "").parent_path().concat(fmt::format("-{}", table.rows.size() + 1)));
     if (Outcome played = play(scenario, folder.path(), {}); !played || *played != Exit::kSuccess) return played;
     const auto results = ScenarioResults::of(scenario, folder);
     if (!results) return results.error();
@@ -135,7 +136,9 @@ Outcome up(const Arguments& arguments) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) return Error{errno_text()};
   const Descriptor news(ends[0]);
-  if (const Descriptor writing_end(ends[1]); ::fork() == 0) {
+  const Descriptor stop = stop_signals();
+  pid_t keeper = 0;
+  if (const Descriptor writing_end(ends[1]); (keeper = ::fork()) == 0) {
     ::setsid();
     const Descriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) ::dup2(nothing.get(), stream);
@@ -150,11 +153,20 @@ Outcome up(const Arguments& arguments) {
       print_error(played.error().message);
     ::_exit(0);
   }
-  for (char each = 0; ::read(news.get(), &each, 1) == 1; std::fputc(each, stderr)) {
-    if (each != '\0') continue;
-    print_note(fmt::format("Try: crosstrace testbed exec {} {} -- crosstrace tasks", arguments.file,
-                           scenario->nodes.front().name));
-    return Exit::kSuccess;
+  std::array<pollfd, 2> waits{{{news.get(), POLLIN, 0}, {stop.get(), POLLIN, 0}}};
+  for (char each = 0; keeper > 0 && ::poll(waits.data(), waits.size(), -1) > 0;) {
+    if (waits[1].revents != 0) {
+      ::kill(keeper, SIGTERM);
+      waits[1].fd = -1;
+    } else if (::read(news.get(), &each, 1) != 1) {
+      break;
+    } else if (each != '\0') {
+      std::fputc(each, stderr);
+    } else if (waits[1].fd >= 0) {
+      print_note(fmt::format("Try: crosstrace testbed exec {} {} -- crosstrace tasks", arguments.file,
+                             scenario->nodes.front().name));
+      return Exit::kSuccess;
+    }
   }
   return Exit::kBadInput;
 }

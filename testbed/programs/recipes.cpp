@@ -70,7 +70,7 @@ Invocation haproxy(const Site& site) {
 listen site
   mode http
   bind :{port}{tls}
-  timeout connect 5s
+  timeout connect 1s
   timeout client 60s
   timeout server 60s
   option redispatch 1

@@ -1,5 +1,7 @@
 #include "programs/running_program.hpp"
 
+#include <poll.h>
+
 #include <algorithm>
 #include <csignal>
 #include <fstream>
@@ -121,7 +123,7 @@ bool RunningProgram::is_listening() const {
   return program_.port == 0 || static_cast<bool>(host_.inside("list sockets", is_there));
 }
 
-Result<void> RunningProgram::await_ready() {
+Result<void> RunningProgram::await_ready(int stop) {
   const std::string_view line = recipe_of(program_).ready_line;
   const auto deadline = std::chrono::steady_clock::now() + kTimeToStart;
   while (line.empty() ? !is_listening() : child_.value().errors().find(line) == std::string::npos) {
@@ -129,6 +131,8 @@ Result<void> RunningProgram::await_ready() {
       child_.reset();
       return Error{fmt::format("{} exited with status {} before it was ready. {}", label_, *status, end_of_log())};
     }
+    if (pollfd signal{stop, POLLIN, 0}; ::poll(&signal, 1, 0) > 0)
+      return Error{fmt::format("the run was stopped before {} was ready", label_)};
     if (std::chrono::steady_clock::now() > deadline)
       return Error{fmt::format("{} was not ready on port {} after {} s. {}", label_, program_.port,
                                kTimeToStart.count(), end_of_log())};

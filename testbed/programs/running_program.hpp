@@ -25,8 +25,8 @@ class RunningProgram {
 
   // `more` are further arguments. Each start has a log of its own.
   Result<void> start(const Words& more = {}, std::optional<ProgramFault::Kind> certificate_fault = std::nullopt);
-  // If it ends or takes too long, the error has the end of its log.
-  Result<void> await_ready();
+  // If it ends or takes too long, the error has the end of its log. It gives up once `stop` can be read.
+  Result<void> await_ready(int stop);
 
   // To all its processes.
   void signal(int number);

@@ -18,6 +18,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::array kEtcFiles{"resolv.conf", "hosts", "nsswitch.conf"};
+// Where programs would find the machine's own servers, or leave something behind.
+constexpr std::array kHidden{"/dev/shm", "/run/nscd", "/run/postgresql", "/run/mysqld", "/run/redis", "/run/dbus"};
 constexpr uid_t kNobody = 65534;
 
 Words matching(const char* pattern) {
@@ -55,7 +57,7 @@ std::optional<fs::path> find_program(const std::string& name, const fs::path& fo
 
 std::map<std::string, std::string> etc_files(const Scenario& scenario, NodeNumber node) {
   const Node& own = scenario.nodes[node];
-  std::string servers = own.resolvers.empty() ? "nameserver 127.0.0.1\n" : "";
+  std::string servers = own.resolvers.empty() ? "nameserver " + own.address + '\n' : "";
   for (const NodeNumber resolver : own.resolvers)
     servers += fmt::format("nameserver {}\n", scenario.nodes[resolver].address);
   return {{kEtcFiles[0], servers},
@@ -71,9 +73,14 @@ std::function<bool()> enter_surroundings(const fs::path& etc, const fs::path& fo
     const auto bind = [](const auto& each) {
       return ::mount(each.first.c_str(), each.second.c_str(), nullptr, MS_BIND, nullptr) == 0 || errno == ENOENT;
     };
-    return ::unshare(CLONE_NEWNS | CLONE_NEWIPC) == 0 && std::ranges::all_of(binds, bind) &&
-           ::chdir(folder.c_str()) == 0 &&
-           (::mount("tmpfs", "/dev/shm", "tmpfs", 0, nullptr) == 0 || errno == ENOENT) && (!nobody || nobody->enter());
+    const auto hide = [](const char* path) {
+      return ::mount("tmpfs", path, "tmpfs", 0, nullptr) == 0 || errno == ENOENT;
+    };
+    if (::unshare(CLONE_NEWNS | CLONE_NEWIPC) != 0) return false;
+    // So that it lists this host's interfaces. Where that is refused, so is writing to the machine's.
+    ::mount("sysfs", "/sys", "sysfs", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr);
+    return std::ranges::all_of(binds, bind) && ::chdir(folder.c_str()) == 0 && std::ranges::all_of(kHidden, hide) &&
+           (!nobody || nobody->enter());
   };
 }
 

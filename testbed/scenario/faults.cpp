@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "crosstrace/internal/text.hpp"
+#include "programs/recipes.hpp"
 #include "scenario/parts.hpp"
 
 namespace crosstrace::testbed {
@@ -90,6 +91,15 @@ void read_middlebox(const Section& section, Draft& draft) {
   add_on_link(section, effect, draft);
 }
 
+// Whether the end of `one` would put a program right while `other` still has it.
+bool would_undo(const Fault& one, const Fault& other) {
+  const auto* const own = std::get_if<ProgramFault>(&one.what);
+  const auto* const others = std::get_if<ProgramFault>(&other.what);
+  if (&one == &other || own == nullptr || others == nullptr || own->program != others->program || !one.lasts)
+    return false;
+  return other.at < one.at + *one.lasts && (!other.lasts || one.at + *one.lasts < other.at + *other.lasts);
+}
+
 // `program` is a name, for all that have it, or NAME@HOST.
 void add_on_program(const Section& section, ProgramFault fault, Draft& draft) {
   const Scenario& scenario = draft.scenario;
@@ -103,6 +113,11 @@ void add_on_program(const Section& section, ProgramFault fault, Draft& draft) {
     if (fault.kind >= ProgramFault::kExpiredCertificate && !program.uses_tls)
       section.refuse("program", wanted + " needs tls = true");
     add(section, "of " + known.back(), fault, draft);
+    for (const Fault& other : scenario.faults) {
+      if (would_undo(other, scenario.faults.back()) || would_undo(scenario.faults.back(), other))
+        section.refuse("program", fmt::format("this overlaps with the {}, and the end of one would undo the other",
+                                              other.description));
+    }
   }
   if (scenario.faults.size() == before) section.refuse_name("program", "program", wanted, {known.begin(), known.end()});
 }
@@ -116,6 +131,11 @@ void read_program_fault(const Section& section, Draft& draft) {
 void read_record(const Section& section, Draft& draft) {
   allow_with(section, {"name", "to"}, {});
   const std::string name = domain_name(section, "name", section.text("name"));
+  const auto serves = [](const Program& each) {
+    return recipe_of(each).has(Recipe::kServesRecords) && each.upstreams.empty();
+  };
+  if (std::ranges::none_of(draft.scenario.programs, serves))
+    section.refuse("kind", "only an nsd, or a dnsmasq with no upstreams, takes a changed record");
   add(section, "for " + name, RecordFault{name, draft.addresses(section, "to")}, draft);
 }
 

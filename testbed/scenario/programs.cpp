@@ -10,6 +10,8 @@
 namespace crosstrace::testbed {
 namespace {
 
+constexpr std::uint16_t kDnsPort = 53;
+
 std::vector<Upstream> read_upstreams(const Section& section, const Recipe& recipe, const Draft& draft) {
   std::vector<Upstream> upstreams;
   for (const std::string& text : section.texts("upstreams")) {
@@ -25,6 +27,8 @@ std::vector<Upstream> read_upstreams(const Section& section, const Recipe& recip
       section.refuse("upstreams", fmt::format("{} is not set up for TLS upstreams", recipe.name));
 
     if (place->host.find('.') != std::string::npos) {
+      if (recipe.upstream_port == kDnsPort && !parse_address(place->host))
+        section.refuse("upstreams", "a name server's upstream is a host or an address");
       upstreams.push_back({is_secure ? scheme : "", domain_name(section, "upstreams", place->host), place->port});
       continue;
     }

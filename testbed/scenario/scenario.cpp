@@ -135,6 +135,11 @@ Result<Scenario> read_scenario(std::string text, const std::filesystem::path& fi
     scenario.settle = all.duration("settle", 200ms);
     scenario.time_limit = all.duration("time_limit", 10min);
     if (all.has("reports")) scenario.backend_node = draft.node(all, "reports");
+    const auto reaches_backend = [&](const Link& link) {
+      return std::ranges::count(link.ends, scenario.backend_node) > 0;
+    };
+    if (scenario.backend_node && scenario.nodes.size() > 1 && std::ranges::none_of(scenario.links, reaches_backend))
+      all.refuse("reports", "that host has no link");
   } catch (const toml::parse_error& error) {
     return Error{fmt::format("{}, line {}: {}", file.string(), error.source().begin.line, error.description())};
   } catch (const Mistake& mistake) {

@@ -167,6 +167,7 @@ TEST_F(Testbed, StaysUpToBeExploredWithNoRouteOutAndGetPrintsTheFinding) {
   EXPECT_THAT(verb("up").err, HasSubstr("a testbed is running there"));
   EXPECT_EQ(verb("exec", {"client", "--", "curl", "-s", "10.0.0.2/a b"}).status, 3);
   EXPECT_EQ(verb("exec", {"client", "--", "sh", "-c", "hostname; curl -s 10.0.0.2/a"}).out, "client\n/a\n");
+  EXPECT_EQ(verb("exec", {"client", "--", "ls", "-d", "/sys/class/net/to-web"}).status, 0);
   EXPECT_EQ(verb("exec", {"client", "--", "ip", "-brief", "route", "show", "default"}).out, "");
   EXPECT_THAT(verb("exec", {"client", "--", "crosstrace", "get", "10.0.0.2:81"}).out,
               HasSubstr("finding: refused (tcp) at 10.0.0.2"));
@@ -197,6 +198,41 @@ TEST_F(Testbed, LeavesNoProcessAfterCtrlCOrAKillAndTheNextRunClearsTheFolder) {
   }
 }
 
+TEST_F(Testbed, CtrlCEndsAStartThatHangsAndAWorkloadThatCannotRunIsAnError) {
+  const std::string word = fmt::format("sleep {}", 200'000 + ::getpid());
+  const std::string file =
+      write(kTwoHosts + fmt::format("[[programs]]\nhost = 'web'\nport = 99\ncommand = ['sh', '-c', '{}']", word));
+  for (const char* const verb : {"run", "up"}) {
+    testbed::Child child = must(testbed::Child::start(testbed({verb, file, "--out", scratch / "run"})));
+    ASSERT_TRUE(eventually([&] { return is_running('^' + word); }));
+    child.signal(SIGINT);
+    EXPECT_EQ(child.wait(), 2);
+    EXPECT_THAT(child.errors(), HasSubstr("stopped before command@web was ready"));
+    EXPECT_FALSE(is_running('^' + word));
+  }
+  EXPECT_EQ(
+      run_file(write(std::string(kTwoHosts) + "[[workloads]]\nhost = 'web'\nget = 'http://a/'\narguments = ['-Z']"))
+          .status,
+      2);
+}
+
+TEST_F(Testbed, ACaptureOfARequestThatWasDroppedBlamesThePath) {
+  run(std::string(kTwoHosts) + R"(
+    [[links]]
+    between = ["client", "web"]
+    capture = true
+    [[workloads]]
+    host = "client"
+    get = "http://${web}/"
+    timeout = "1s"
+    [[faults]]
+    kind = "drop"
+    what = "header"
+    link = ["client", "web"])");
+  EXPECT_THAT(run_crosstrace({"diagnose", scratch / "run/captures/client_web.pcap"}).out,
+              HasSubstr("failed: loss (ip) between 10.0.0.1 and 10.0.0.2"));
+}
+
 TEST_F(Testbed, ShowsTheEndOfTheLogOfAProgramThatDoesNotComeUp) {
   const Finished finished =
       run_file(write(std::string(kTwoHosts) + "[[programs]]\nhost = 'client'\nrun = 'nginx'\nconfig = 'lisen 81;'"));
@@ -217,6 +253,9 @@ TEST_F(Testbed, RefusesAWrongScenarioWithItsLineBeforeAnythingStarts) {
            {"[[programs]]\nhost = 'web'\nrun = 'nginx'", "web on web already has the port 80"},
            {"[[workloads]]\nhost = 'web'\ncommand = 'ls -l'", "expected a list of words"},
            {"[queries]\nq = 'From e In * Selcet COUNT'", "line 9: q: in its line 1"},
+           {"[[faults]]\nkind = 'dns-record'\nname = 'web.test'", "only an nsd, or a dnsmasq"},
+           {"[[faults]]\nkind = 'freeze'\nprogram = 'web'\nfor = '1s'\n[[faults]]\nkind = 'kill'\nprogram = 'web'",
+            "would undo the other"},
            {"[links]", "each under [[links]]"},
            {"= 1", "line 8: "}}) {
     const Finished finished = run_file(write(kTwoHosts + more));

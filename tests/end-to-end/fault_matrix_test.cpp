@@ -35,17 +35,17 @@ struct Kind {
   unsigned needs = kAnyHop;
 };
 
-std::string on_link(const std::string& keys) { return R"({at = "400ms", link = ["CALLER", "CALLEE"], )" + keys + '}'; }
+// Five healthy requests come first. Even on a busy machine they must be over by then, or a restart would refuse them.
+std::string on_link(const std::string& keys) { return R"({at = "1s", link = ["CALLER", "CALLEE"], )" + keys + '}'; }
 std::string on_program(const std::string& name, const std::string& keys) {
-  return fmt::format(R"({{at = "400ms", program = "{}", {}}})", name, keys);
+  return fmt::format(R"({{at = "1s", program = "{}", {}}})", name, keys);
 }
 
 std::vector<Kind> kinds() {
-  const std::string to_resolver = R"({at = "400ms", link = ["CALLER", "resolver"], what = "edns-option", )";
+  const std::string to_resolver = R"({at = "1s", link = ["CALLER", "resolver"], what = "edns-option", )";
   return {
-      {"missing record", "dns auth", R"({at = "400ms", kind = "dns-record", name = "CALLEE.test"})", kSamples},
-      {"wrong record", "dns auth", R"({at = "400ms", kind = "dns-record", name = "CALLEE.test", to = "spare"})",
-       kSamples},
+      {"missing record", "dns auth", R"({at = "1s", kind = "dns-record", name = "CALLEE.test"})", kSamples},
+      {"wrong record", "dns auth", R"({at = "1s", kind = "dns-record", name = "CALLEE.test", to = "spare"})", kSamples},
       {"dead resolver", "dns resolver", on_program("resolver", R"(kind = "kill")")},
       {"frozen name server", "dns auth", on_program("auth", R"(kind = "freeze")")},
       {"slow name server", "dns auth", on_program("auth", R"(kind = "restart", arguments = ["--work", "300ms"])"),
@@ -81,7 +81,7 @@ std::vector<Kind> kinds() {
        on_program("CALLEE", R"(kind = "restart", arguments = ["--work", "3500ms"])"), kSamples},
       {"crash in a request", "app CALLEE",
        on_program("CALLEE", R"(kind = "restart", arguments = ["--work", "9s"])") +
-           R"(, {at = "1300ms", program = "CALLEE", kind = "kill"})",
+           R"(, {at = "1900ms", program = "CALLEE", kind = "kill"})",
        kSamples},
       {"clock offset", "app CALLEE", R"({kind = "clock-offset", host = "CALLEE", offset = "3s"})", kNoTls},
   };
@@ -127,7 +127,7 @@ Trial draw(const Kind& kind, std::mt19937_64& random) {
       fmt::format(R"(seed = {0}
 ttl = "0s"
 programs = [{1}]
-workloads = [{{{2}, count = 5, every = "30ms"}}, {{{2}, at = "600ms", count = {3}, every = "50ms"}}]
+workloads = [{{{2}, count = 5, every = "30ms"}}, {{{2}, at = "1200ms", count = {3}, every = "50ms"}}]
 faults = [{4}]
 [hosts]
 client = {{dns = "resolver", via = ["edge", "resolver", "spare"]}}

@@ -96,11 +96,11 @@ void System::stop() {
   for (RunningProgram& each : workloads_) each.ask_to_stop();
   for (RunningProgram& each : workloads_) each.stop();
   for (const bool observers : {false, true}) {
-    for (auto each = programs_.rbegin(); each != programs_.rend(); ++each) {
-      if (observes(*each) != observers) continue;
-      each->ask_to_stop();
-      each->stop();
-    }
+    std::for_each(programs_.rbegin(), programs_.rend(), [&](RunningProgram& each) {
+      if (observes(each) != observers) return;
+      each.ask_to_stop();
+      each.stop();
+    });
   }
   if (backend_) backend_->ask_to_stop();
   if (backend_) backend_->stop();

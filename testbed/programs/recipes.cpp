@@ -207,7 +207,7 @@ Invocation name_server(const Site& site) {
   Invocation invocation = ours(site, {"sample", "dns", "--ttl", fmt::format("{}ns", site.scenario.ttl.count())});
   for (const auto& [name, addresses] : site.scenario.records) {
     for (const std::string& address : addresses)
-      invocation.arguments.insert(invocation.arguments.end(), {"--record", name + '=' + address});
+      invocation.arguments.insert(invocation.arguments.end(), {"--record", fmt::format("{}={}", name, address)});
   }
   return invocation;
 }

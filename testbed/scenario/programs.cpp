@@ -12,29 +12,34 @@ namespace {
 
 constexpr std::uint16_t kDnsPort = 53;
 
+// Its host is as it was written.
+Upstream parse_upstream(const Section& section, const Recipe& recipe, const std::string& text) {
+  const std::size_t scheme_end = text.find("://");
+  const std::string scheme = scheme_end != std::string::npos ? lower_case(text.substr(0, scheme_end)) : "";
+  const bool is_secure = scheme == "https" || scheme == "tls";
+  const auto place =
+      parse_host_port(text.substr(scheme.empty() ? 0 : scheme_end + 3), is_secure ? 443 : recipe.upstream_port);
+  if (!place || (!scheme.empty() && !is_secure && scheme != "http"))
+    section.refuse("upstreams",
+                   fmt::format(R"(expected a place such as "app:8080" or "https://shop.test", not "{}")", text));
+  if (is_secure && !recipe.has(Recipe::kTlsUpstream))
+    section.refuse("upstreams", fmt::format("{} is not set up for TLS upstreams", recipe.name));
+  return {is_secure ? scheme : "", place->host, place->port};
+}
+
 std::vector<Upstream> read_upstreams(const Section& section, const Recipe& recipe, const Draft& draft) {
   std::vector<Upstream> upstreams;
   for (const std::string& text : section.texts("upstreams")) {
-    const std::size_t scheme_end = text.find("://");
-    const std::string scheme = scheme_end != std::string::npos ? lower_case(text.substr(0, scheme_end)) : "";
-    const bool is_secure = scheme == "https" || scheme == "tls";
-    const auto place =
-        parse_host_port(text.substr(scheme.empty() ? 0 : scheme_end + 3), is_secure ? 443 : recipe.upstream_port);
-    if (!place || (!scheme.empty() && !is_secure && scheme != "http"))
-      section.refuse("upstreams",
-                     fmt::format(R"(expected a place such as "app:8080" or "https://shop.test", not "{}")", text));
-    if (is_secure && !recipe.has(Recipe::kTlsUpstream))
-      section.refuse("upstreams", fmt::format("{} is not set up for TLS upstreams", recipe.name));
-
-    if (place->host.find('.') != std::string::npos) {
-      if (recipe.upstream_port == kDnsPort && !parse_address(place->host))
+    const Upstream written = parse_upstream(section, recipe, text);
+    if (written.host.find('.') != std::string::npos) {
+      if (recipe.upstream_port == kDnsPort && !parse_address(written.host))
         section.refuse("upstreams", "a name server's upstream is a host or an address");
-      upstreams.push_back({is_secure ? scheme : "", domain_name(section, "upstreams", place->host), place->port});
+      upstreams.push_back({written.scheme, domain_name(section, "upstreams", written.host), written.port});
       continue;
     }
-    for (const NodeNumber number : draft.nodes_named(section, "upstreams", place->host)) {
+    for (const NodeNumber number : draft.nodes_named(section, "upstreams", written.host)) {
       const Node& node = draft.scenario.nodes[number];
-      upstreams.push_back({is_secure ? scheme : "", node.address, place->port, node.name});
+      upstreams.push_back({written.scheme, node.address, written.port, node.name});
     }
   }
   if (upstreams.empty() && recipe.has(Recipe::kNeedsUpstream))

@@ -57,9 +57,9 @@ TEST(CriticalPath, AddsUpToTheDurationOfAnyGraph) {
     std::mt19937_64 random(seed);
     std::vector<EventSpec> events;
     for (std::uint64_t id = 1, count = 2 + random() % 30; id <= count; ++id) {
-      const auto name = std::array{"http.client",   "http.server", "tcp.transfer", "tcp.connect", "dns.query",
-                                   "tls.handshake", "log.http",    "wire.tcp",     "db.query",    "x"}
-                            .at(random() % 10);
+      const auto* const name = std::array{"http.client",   "http.server", "tcp.transfer", "tcp.connect", "dns.query",
+                                          "tls.handshake", "log.http",    "wire.tcp",     "db.query",    "x"}
+                                   .at(random() % 10);
       events.push_back({id,
                         name,
                         {random() % 35, random() % 35},

@@ -47,7 +47,7 @@ class QueryWriter {
 
   // Declares the variable, and gives its sources.
   std::string declare(bool is_whole_at_end, bool encloses) {
-    const std::string sources =
+    std::string sources =
         encloses ? any_of({"O.X", "O.X", "O.X.begin", "O.*", "http.server", "http.client", "O.X, P.A", "dns.query"})
                  : any_of({"P.A", "P.B", "P.*", "P.*", "O.X", "O.Y", "O.X.begin", "O.X.end", "O.Y.end", "P.A, O.X",
                            "O.X, O.X.end", "http.server", "http.client.end", "dns.server", "dns.lookup.end"});
@@ -77,7 +77,7 @@ class QueryWriter {
   std::string exists(int depth) {
     const std::string other = variable().name;
     const bool encloses = one_in(4);
-    const std::string sources = declare(false, encloses);
+    std::string sources = declare(false, encloses);
     const std::string where = one_in(4) ? "" : " Where " + condition(depth);
     std::string text = fmt::format("Exists({0} In {1} On {0} {2} {3}{4})", variables_.back().name, sources,
                                    encloses ? "Contains" : "->", other, where);
@@ -98,17 +98,17 @@ class QueryWriter {
     const std::string other = variable().name;
     const bool nests = may_nest && one_in(8);
     const bool encloses = !nests && one_in(4);
-    const std::string sources = nests ? subquery()
-                                      : fmt::format(fmt::runtime(any_of({"{}", "{}", "First({})", "MostRecent({})",
-                                                                         "FirstN(2, {})", "MostRecentN(2, {})"})),
-                                                    declare(false, encloses));
+    std::string sources = nests ? subquery()
+                                : fmt::format(fmt::runtime(any_of({"{}", "{}", "First({})", "MostRecent({})",
+                                                                   "FirstN(2, {})", "MostRecentN(2, {})"})),
+                                              declare(false, encloses));
     has_subquery_ |= nests;
     return fmt::format(" {0}Join {1} In {2} On {1} {3} {4}", one_in(3) ? "Left " : "", variables_.back().name, sources,
                        encloses ? "Contains" : "->", other);
   }
 
   std::string body(bool is_outermost, bool may_nest) {
-    const std::string sources = declare(is_outermost, false);
+    std::string sources = declare(is_outermost, false);
     std::string text = fmt::format("From {} In {}", variables_.back().name, sources);
     for (std::size_t joins = random_() % (is_outermost ? 4 : 2); joins > 0; --joins) {
       text += join(may_nest);

@@ -102,7 +102,7 @@ TEST(BlockStoreLive, CarriesLessBaggageForTheSameAnswerWithTheOptimizer) {
 
 class Live : public testing::Test {
  protected:
-  Words quiet(const std::string& service) const { return {"--sample", "0", "--service", service}; }
+  static Words quiet(const std::string& service) { return {"--sample", "0", "--service", service}; }
   Finished crosstrace(const Words& arguments) const { return run_crosstrace(arguments + Words{backend.url()}); }
 
   LiveBackend backend;

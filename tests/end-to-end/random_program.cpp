@@ -44,6 +44,7 @@ void use_threads(Random& random) {
   std::vector<Context> branches(2, current_context().fork());
   {
     std::vector<std::jthread> threads;
+    threads.reserve(branches.size());
     for (Context& branch : branches) {
       threads.emplace_back([&branch, own = Random(random())]() mutable {
         const ContextScope scope(branch);

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <thread>
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "crosstrace/crosstrace.h"
@@ -100,8 +101,7 @@ TEST_F(Advice, NeitherGrowsTheBaggageNorJoinsWithoutBound) {
   EXPECT_EQ(shed.figure("baggageLost"), 1);
 
   std::string cross = "From d In done";
-  for (const std::string name : {"a", "b", "c", "e", "f", "g", "h"})
-    cross += " Join " + name + " In step On " + name + " -> d";
+  for (const char name : std::string_view("abcefgh")) cross += fmt::format(" Join {0} In step On {0} -> d", name);
   const Answer overrun = backend.during(cross + " Select COUNT <= 10000", [&] { steps_then_done(30); });
   EXPECT_EQ(overrun.rows(), "[[true]]");
   EXPECT_THAT(overrun.warnings(), HasSubstr("joined over 10000 rows, and kept only some: 1"));

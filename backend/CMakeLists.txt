@@ -3,14 +3,21 @@ crosstrace_library(backend
     analysis/comparison.cpp
     analysis/critical_path.cpp
     analysis/describe.cpp
+    analysis/parties.cpp
     analysis/profile.cpp
     analysis/task_list.cpp
     analysis/tracepoint_list.cpp
+    analysis/verdicts.cpp
     api/call.cpp
+    api/ingest_routes.cpp
     api/json_forms.cpp
     api/live_routes.cpp
+    api/outline_json.cpp
+    api/pages.cpp
+    api/query_routes.cpp
     api/routes.cpp
     api/server.cpp
+    api/task_routes.cpp
     diagnosis/background.cpp
     diagnosis/diagnose.cpp
     diagnosis/errors.cpp
@@ -52,6 +59,11 @@ crosstrace_library(backend
     store/rocks_store.cpp
     store/spool.cpp
     store/store.cpp
+    summaries/call_tree.cpp
+    summaries/dependencies.cpp
+    summaries/facts.cpp
+    summaries/services.cpp
+    summaries/shapes.cpp
     tree/clock_offsets.cpp
     tree/forwarding_hops.cpp
     tree/inferred_edges.cpp
@@ -62,3 +74,9 @@ crosstrace_library(backend
     tree/tuple.cpp
   PUBLIC crosstrace::querylang Boost::json
   PRIVATE crosstrace::asio absl::flat_hash_map absl::strings Boost::url fmt::fmt PkgConfig::re2 PkgConfig::rocksdb PkgConfig::xxhash)
+
+add_subdirectory(web)
+add_dependencies(crosstrace_backend crosstrace_pages)
+set(pages ${CMAKE_CURRENT_BINARY_DIR}/web)
+set_source_files_properties(api/pages.cpp PROPERTIES COMPILE_OPTIONS -Wa,-I${pages}
+                                                     OBJECT_DEPENDS "${pages}/served.html;${pages}/saved.html")

@@ -21,6 +21,7 @@ add_executable(crosstrace
   commands/tasks.cpp
   commands/testbed.cpp
   commands/tracepoints.cpp
+  commands/view.cpp
   files.cpp
   flags.cpp
   http_flags.cpp
@@ -34,6 +35,7 @@ add_executable(crosstrace
   print_tree.cpp
   privileges.cpp
   proxied_program.cpp
+  run_backend.cpp
   run_service.cpp
   scenario_results.cpp
   source.cpp

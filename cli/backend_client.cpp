@@ -20,9 +20,10 @@ std::string time_parameters(const backend::TimeRange& time) {
 }
 
 std::string filter_parameters(const backend::TaskFilter& filter) {
-  return fmt::format("{}&service={}&tracepoint={}&errors={}&minDuration={}", time_parameters(filter.time),
-                     url_encoded(filter.service), url_encoded(filter.tracepoint), filter.errors,
-                     filter.min_duration.count());
+  return fmt::format("{}&service={}&tracepoint={}&field={}&errors={}&minDuration={}&maxDuration={}",
+                     time_parameters(filter.time), url_encoded(filter.service), url_encoded(filter.tracepoint),
+                     url_encoded(filter.field), filter.errors, filter.min_duration.count(),
+                     filter.max_duration.count());
 }
 
 class BackendClient final : public Source {

@@ -52,7 +52,44 @@ Result<std::string> read_whole(const File& file, std::size_t expected_size) {
   return contents;
 }
 
+// A file's size is zero if it is not known.
+struct Input {
+  std::function<Result<File>()> open;
+  std::size_t size = 0;
+};
+
+Result<void> read_inputs(const std::vector<Input>& inputs, const Reading& reading, EventBatch& into,
+                         const capture::Listener& listener) {
+  std::size_t done = 0;
+  const auto progress = [&](std::size_t bytes) { listener.progress(done + bytes); };
+  backend::TraceReader reader(into, reading.limits, {listener.warn, progress}, reading.record_query_strings);
+  std::vector<File> captures;
+  for (const Input& input : inputs) {
+    auto file = input.open();
+    if (!file) return file.error();
+    if (is_capture(*file)) {
+      captures.push_back(*std::move(file));
+      continue;
+    }
+    const auto contents = read_whole(*file, input.size);
+    if (!contents) return contents.error();
+    if (auto read = reader.read(file->name, *contents); !read) return read;
+    done += contents->size();
+  }
+  reader.finish();
+  if (captures.empty()) return {};
+  return capture::read_files(std::move(captures), {reading.limits, reading.record_query_strings}, into,
+                             {listener.warn, progress});
+}
+
 }  // namespace
+
+void add_trace_files(Command& command, std::vector<std::string>& paths) {
+  command.list(
+      {"FILE", "",
+       ".xtr, pcap, pcapng, an access log, or Zipkin v2, Jaeger, OTLP or X-Trace JSON (- is standard input)", true},
+      paths, as_text);
+}
 
 void add_reading(Command& command, Reading& reading) {
   add_query_strings(command, reading.record_query_strings);
@@ -73,31 +110,24 @@ Result<void> read_trace_files(const std::vector<std::string>& paths, const Readi
                               const std::function<void()>& on_events) {
   ProgressBar bar("Reading");
   std::size_t total = 0;
-  for (const std::string& path : paths) total += size_of(path);
-  std::size_t done = 0;
+  std::vector<Input> inputs;
+  for (const std::string& path : paths)
+    total += inputs.emplace_back(Input{std::bind_front(open_file, path), size_of(path)}).size;
   const auto progress = [&](std::size_t bytes) {
-    if (total > 0) bar.update(std::min(done + bytes, total), total);
+    if (total > 0) bar.update(std::min(bytes, total), total);
     if (on_events) on_events();
   };
+  return read_inputs(inputs, reading, into, {print_warning, progress});
+}
 
-  backend::TraceReader reader(into, reading.limits, {print_warning, progress}, reading.record_query_strings);
-  std::vector<File> captures;
-  for (const std::string& path : paths) {
-    auto file = open_file(path);
-    if (!file) return file.error();
-    if (is_capture(*file)) {
-      captures.push_back(*std::move(file));
-      continue;
-    }
-    const auto contents = read_whole(*file, size_of(path));
-    if (!contents) return contents.error();
-    if (auto read = reader.read(file->name, *contents); !read) return read;
-    done += contents->size();
-  }
-  reader.finish();
-  if (captures.empty()) return {};
-  return capture::read_files(std::move(captures), {reading.limits, reading.record_query_strings}, into,
-                             {print_warning, progress});
+Result<void> read_trace_bytes(const Reading& reading, const std::string& name, std::string_view contents,
+                              EventBatch& into, const std::function<void(const std::string&)>& warn) {
+  const auto open = [&]() -> Result<File> {
+    capture::Stream stream(::fmemopen(const_cast<char*>(contents.data()), contents.size(), "r"), std::fclose);
+    if (!stream) return unreadable(name);
+    return File{name, std::move(stream)};
+  };
+  return read_inputs({{open, contents.size()}}, reading, into, {warn, [](std::size_t /*bytes*/) {}});
 }
 
 }  // namespace crosstrace::cli

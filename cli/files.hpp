@@ -16,6 +16,7 @@ struct Reading {
   bool record_query_strings = false;  // Of the requests in a capture.
 };
 
+void add_trace_files(Command& command, std::vector<std::string>& paths);
 void add_reading(Command& command, Reading& reading);
 
 // `-` is standard input.
@@ -26,5 +27,8 @@ Result<std::string> as_text_or_file(const std::string& text);
 // Prints warnings and progress. `on_events` is called as events come in, and may take them and clear `into`.
 Result<void> read_trace_files(const std::vector<std::string>& paths, const Reading& reading, EventBatch& into,
                               const std::function<void()>& on_events = nullptr);
+// The same for one that is in memory. It prints nothing.
+Result<void> read_trace_bytes(const Reading& reading, const std::string& name, std::string_view contents,
+                              EventBatch& into, const std::function<void(const std::string&)>& warn);
 
 }  // namespace crosstrace::cli

@@ -7,7 +7,6 @@
 #include "crosstrace/internal/flat_value.hpp"
 #include "crosstrace/internal/packet_options.hpp"
 #include "crosstrace/internal/text.hpp"
-#include "crosstrace/query/quantity.hpp"
 #include "terminal.hpp"
 
 namespace crosstrace::cli {
@@ -52,22 +51,6 @@ Result<std::size_t> as_count(const std::string& text) {
   if (value.type != ValueType::kInteger || value.number < 0)
     return Error{fmt::format("expected a whole number, not '{}'", text)};
   return value.number;
-}
-
-Result<Duration> as_duration(const std::string& text) {
-  constexpr Duration kLongest = std::chrono::years(100);
-  const FlatValue value = flatten(query::parse_quantity(text).value_or(Value()));
-  if (text != "0" && (value.type != ValueType::kDuration || value.number < 0)) {
-    return Error{fmt::format("expected a duration with its unit, such as 250ms or 2s, not '{}'", text)};
-  }
-  return std::min(Duration(value.number), kLongest);
-}
-
-Result<Timestamp> as_time(const std::string& text) {
-  if (const auto ago = as_duration(text)) return std::chrono::system_clock::now() - *ago;
-  if (const auto time = query::parse_time(text)) return *time;
-  return Error{fmt::format(
-      "expected how long ago, such as 15m, or a time in UTC, such as 2026-01-31T09:30:00Z, not '{}'", text)};
 }
 
 Result<TaskId> as_task(const std::string& text) {

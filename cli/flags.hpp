@@ -9,6 +9,7 @@
 #include "crosstrace/address.hpp"
 #include "crosstrace/backend/store.hpp"
 #include "crosstrace/internal/limits.hpp"
+#include "crosstrace/query/quantity.hpp"
 #include "crosstrace/reporter.hpp"
 
 namespace crosstrace::cli {
@@ -17,8 +18,8 @@ inline constexpr const char* kDefaultBackend = "http://127.0.0.1:7831";
 
 Result<std::string> as_text(const std::string& text);
 Result<std::size_t> as_count(const std::string& text);  // Also a size, such as 64MiB.
-Result<Duration> as_duration(const std::string& text);
-Result<Timestamp> as_time(const std::string& text);
+using query::as_duration;
+using query::as_time;
 Result<TaskId> as_task(const std::string& text);
 Result<Endpoint> as_endpoint(const std::string& text);
 Result<Endpoint> as_dns_server(const std::string& text);

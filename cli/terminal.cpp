@@ -53,10 +53,6 @@ std::string printable(std::string_view text) {
 }
 
 // fmt knows which characters are wide, and shows it in how much it pads.
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::size_t width_of(std::string_view text) {
   const std::size_t field = 2 * text.size();
   return field - (fmt::formatted_size("{:<{}}", text, field) - text.size());

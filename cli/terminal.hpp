@@ -7,13 +7,14 @@
 #include <string>
 #include <string_view>
 
+#include "crosstrace/backend/describe.hpp"
+
 namespace crosstrace::cli {
 
 // Control characters, and bytes that are not UTF-8, are written out as `\n`, `\x1b` or `\u202e`.
 std::string printable(std::string_view text);
 
-// "1 row", "2 rows".
-std::string counted(std::size_t count, std::string_view noun);
+using backend::counted;
 
 // In terminal columns.
 std::size_t width_of(std::string_view text);

@@ -15,13 +15,17 @@ std::size_t characters(std::string_view text) {
 
 }  // namespace
 
+Mistake Diagnostic::locate(std::string_view query) const {
+  const std::string_view before = query.substr(0, place_.data() - query.data());
+  return {static_cast<std::size_t>(std::ranges::count(before, '\n')) + 1,
+          characters(before.substr(before.rfind('\n') + 1)) + 1, characters(place_), what()};
+}
+
 std::string Diagnostic::render(std::string_view query) const {
+  const Mistake mistake = locate(query);
   const std::size_t offset = place_.data() - query.data();
   std::string_view before = query.substr(0, offset);
-  const auto line_number = std::ranges::count(before, '\n') + 1;
   before.remove_prefix(before.rfind('\n') + 1);
-  const std::size_t column = characters(before) + 1;
-
   before.remove_prefix(before.size() - std::min(before.size(), kShownEitherSide));
   std::string_view after = query.substr(offset, kShownEitherSide);
   after = after.substr(0, after.find_first_of("\r\n"));
@@ -29,7 +33,7 @@ std::string Diagnostic::render(std::string_view query) const {
   std::ranges::replace(line, '\t', ' ');
 
   const std::size_t width = std::max<std::size_t>(1, characters(after.substr(0, place_.size())));
-  return fmt::format("line {}, column {}: {}\n  {}\n  {}{}", line_number, column, what(), line,
+  return fmt::format("line {}, column {}: {}\n  {}\n  {}{}", mistake.line, mistake.column, what(), line,
                      std::string(characters(before), ' '), std::string(width, '^'));
 }
 

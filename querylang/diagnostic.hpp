@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "crosstrace/query/mistake.hpp"
+
 namespace crosstrace::query {
 
 // The passes throw it, and compile() turns it into a Result.
@@ -13,6 +15,7 @@ class Diagnostic : public std::runtime_error {
   // `place` is a view of the query's text.
   Diagnostic(std::string_view place, const std::string& message) : std::runtime_error(message), place_(place) {}
 
+  Mistake locate(std::string_view query) const;
   std::string render(std::string_view query) const;
 
  private:

@@ -4,6 +4,7 @@
 #include <array>
 
 #include <absl/time/time.h>
+#include <fmt/core.h>
 
 #include "crosstrace/internal/text.hpp"
 #include "crosstrace/query/operators.hpp"
@@ -67,6 +68,23 @@ std::optional<Value> parse_quantity(std::string_view text) {
   if (unit == nullptr) return std::nullopt;
   const Value scaled = with_magnitude(unit->type, *size * unit->size);
   return is_null(scaled) ? std::nullopt : std::optional(scaled);
+}
+
+Result<Duration> as_duration(const std::string& text) {
+  constexpr Duration kLongest = std::chrono::years(100);
+  const FlatValue value = flatten(parse_quantity(text).value_or(Value()));
+  if (text != "0" && (value.type != ValueType::kDuration || value.number < 0)) {
+    return Error{fmt::format("expected a duration with its unit, such as 250ms or 2s, not '{}'", text)};
+  }
+  return std::min(Duration(value.number), kLongest);
+}
+
+Result<Timestamp> as_time(const std::string& text) {
+  if (equal_ignoring_case(text, "now")) return Timestamp(std::chrono::system_clock::now());
+  if (const auto ago = as_duration(text)) return std::chrono::system_clock::now() - *ago;
+  if (const auto time = parse_time(text)) return *time;
+  return Error{fmt::format(
+      "expected how long ago, such as 15m, or a time in UTC, such as 2026-01-31T09:30:00Z, not '{}'", text)};
 }
 
 }  // namespace crosstrace::query

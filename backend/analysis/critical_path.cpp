@@ -35,7 +35,7 @@ class Walk {
     const Part* following = nullptr;  // The child that starts at the cursor.
   };
 
-  std::vector<bool>::reference is_taken(const Part& part) { return is_taken_[&part - &nesting_.whole()]; }
+  std::vector<bool>::reference is_taken(const Part& part) { return is_taken_[nesting_.index_of(part)]; }
 
   void enter(const Part& part, Timestamp floor, Timestamp cursor) {
     const NodeIndex end = part.node != kNoNode ? nesting_.tree()[part.node].partner : kNoNode;

@@ -111,6 +111,10 @@ std::string human_text(const Value& value) {
   }
 }
 
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string_view type_name(ValueType type) {
   constexpr std::array<std::string_view, 10> kNames{"any",  "boolean",  "integer",   "real", "text",
                                                     "list", "duration", "timestamp", "task", "event"};

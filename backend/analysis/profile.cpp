@@ -110,16 +110,19 @@ class Profile {
   std::map<Field, std::map<std::string, double>> values_;
 };
 
-}  // namespace
+// A task belongs to the period in which it starts, so that two periods share none.
+bool is_in_set(const TaskFilter& filter, const TaskTree& tree, const TaskSummary& summary) {
+  return filter.time.contains(summary.start) && matches(filter, tree, summary);
+}
 
-Result<query::Table> profile_tasks(const TaskSource& source, const TaskFilter& filter, bool of_others,
-                                   const Budget& budget) {
+Result<query::Table> profile_of(const TaskSource& source, const TaskFilter& filter, const TaskFilter* excluded,
+                                const Budget& budget) {
   std::vector<std::string> warnings;
   auto profile = fold_trees<Profile>(
       source, filter.time, budget, warnings, [&](Profile& own, const TaskTree& tree) -> Result<void> {
         const TaskSummary summary = summarize(tree);
-        // A task belongs to the period in which it starts, so that two periods share none.
-        if (filter.time.contains(summary.start) && matches(filter, tree, summary) != of_others) own.add(tree, summary);
+        if (is_in_set(filter, tree, summary) && (excluded == nullptr || !is_in_set(*excluded, tree, summary)))
+          own.add(tree, summary);
         if (own.size() <= budget.limits.groups) return {};
         return Error{
             fmt::format("the tasks have more than {} kinds of part and field (narrow them, or raise --max-groups)",
@@ -130,6 +133,19 @@ Result<query::Table> profile_tasks(const TaskSource& source, const TaskFilter& f
   query::Table table = profile->table();
   table.warnings = std::move(warnings);
   return table;
+}
+
+}  // namespace
+
+Result<query::Table> profile_tasks(const TaskSource& source, const TaskFilter& filter, bool of_others,
+                                   const Budget& budget) {
+  return of_others ? profile_rest(source, {.time = filter.time}, filter, budget)
+                   : profile_of(source, filter, nullptr, budget);
+}
+
+Result<query::Table> profile_rest(const TaskSource& source, const TaskFilter& filter, const TaskFilter& excluded,
+                                  const Budget& budget) {
+  return profile_of(source, filter, &excluded, budget);
 }
 
 }  // namespace crosstrace::backend

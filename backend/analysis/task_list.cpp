@@ -3,6 +3,8 @@
 
 #include "crosstrace/backend/describe.hpp"
 #include "crosstrace/backend/questions.hpp"
+#include "crosstrace/internal/text.hpp"
+#include "crosstrace/query/operators.hpp"
 #include "evaluate/warnings.hpp"
 #include "tree/tree_scan.hpp"
 
@@ -16,6 +18,25 @@ template <typename Test>
 bool any_event(const TaskTree& tree, Test test) {
   return std::ranges::any_of(tree.nodes(),
                              [&](const Node& node) { return node.event != nullptr && test(*node.event); });
+}
+
+// A list has each of its items as a value.
+bool has_field(const TaskTree& tree, std::string_view condition) {
+  const std::size_t equals = condition.find('=');
+  const std::string_view key = trim(condition.substr(0, equals));
+  const std::string_view wanted = trim(condition.substr(equals + 1));
+  const std::optional<StandardField> standard = find_standard_field(key);
+  for (NodeIndex i = 0; i < tree.size(); ++i) {
+    const auto tuple = Tuple::at(tree, i);
+    if (!tuple) continue;
+    const Value value = standard ? tuple->standard(*standard) : tuple->field(key);
+    if (is_null(value)) continue;
+    const auto* const list = std::get_if<ListView>(&value);
+    if (equals == std::string_view::npos || query::to_text(value) == wanted || human_text(value) == wanted ||
+        (list != nullptr && std::ranges::count(list->items(), wanted) > 0))
+      return true;
+  }
+  return false;
 }
 
 Result<void> add_if_matching(const TaskFilter& filter, const TaskTree& tree, query::ResultBuilder& result) {
@@ -40,7 +61,10 @@ Result<void> add_if_matching(const TaskFilter& filter, const TaskTree& tree, que
 }  // namespace
 
 bool matches(const TaskFilter& filter, const TaskTree& tree, const TaskSummary& summary) {
-  return summary.root && summary.end - summary.start >= filter.min_duration && (!filter.errors || summary.errors > 0) &&
+  if (!summary.root) return false;
+  const Duration duration = summary.end - summary.start;
+  return filter.min_duration <= duration && duration <= filter.max_duration && (!filter.errors || summary.errors > 0) &&
+         (filter.field.empty() || has_field(tree, filter.field)) &&
          any_event(tree, [&](const Event& event) { return filter.time.contains(event.time); }) &&
          any_event(
              tree,

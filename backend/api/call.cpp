@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "crosstrace/backend/json_forms.hpp"
+#include "crosstrace/query/quantity.hpp"
 #include "crosstrace/query/suggestion.hpp"
 
 namespace crosstrace::backend {
@@ -19,7 +20,7 @@ Result<void> Parameters::add_json(std::string_view body) {
 }
 
 std::string Parameters::text(std::string_view name) {
-  known_.push_back(name);
+  known_.emplace_back(name);
   const auto entry = values_.extract(std::string(name));
   return entry ? entry.mapped() : "";
 }
@@ -30,17 +31,30 @@ bool Parameters::flag(std::string_view name, bool otherwise) {
   return given.empty() ? otherwise : given == "true";
 }
 
-TimeRange Parameters::time_range() {
-  const auto time = [this](std::string_view name, Timestamp otherwise) {
-    return Timestamp(Duration(number(name, otherwise.time_since_epoch().count())));
-  };
-  return {time("since", Timestamp::min()), time("until", Timestamp::max())};
+template <typename T>
+T Parameters::nanoseconds(std::string_view name, T otherwise, Result<T> (*parse)(const std::string&)) {
+  const std::string given = text(name);
+  if (given.empty()) return otherwise;
+  if (const auto count = parse_number<Duration::rep>(given)) return T(Duration(*count));
+  const Result<T> parsed = parse(given);
+  if (!parsed) error_ = Error{fmt::format("{}: {:.200}", name, parsed.error().message)};
+  return parsed ? *parsed : otherwise;
+}
+
+Duration Parameters::duration(std::string_view name, Duration otherwise) {
+  return nanoseconds(name, otherwise, query::as_duration);
+}
+
+TimeRange Parameters::time_range(const std::string& prefix) {
+  return {nanoseconds(prefix + "since", Timestamp::min(), query::as_time),
+          nanoseconds(prefix + "until", Timestamp::max(), query::as_time)};
 }
 
 Result<void> Parameters::check() const {
   if (values_.empty()) return error_;
   const std::string& name = values_.begin()->first;
-  return Error{fmt::format("there is no parameter {:.40}{}", name, query::did_you_mean(name, known_))};
+  const std::vector<std::string_view> known(known_.begin(), known_.end());
+  return Error{fmt::format("there is no parameter {:.40}{}", name, query::did_you_mean(name, known))};
 }
 
 void Parameters::refuse(std::string_view name, std::string_view expected, std::string_view given) {

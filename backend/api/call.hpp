@@ -21,7 +21,9 @@ class Parameters {
 
   std::string text(std::string_view name);
   bool flag(std::string_view name, bool otherwise = false);
-  TimeRange time_range();
+  // Each of these is integer nanoseconds, or as a flag takes it.
+  Duration duration(std::string_view name, Duration otherwise);
+  TimeRange time_range(const std::string& prefix = "");
 
   template <typename Number>
   Number number(std::string_view name, Number otherwise) {
@@ -34,10 +36,12 @@ class Parameters {
   Result<void> check() const;
 
  private:
+  template <typename T>
+  T nanoseconds(std::string_view name, T otherwise, Result<T> (*parse)(const std::string&));
   void refuse(std::string_view name, std::string_view expected, std::string_view given);
 
   std::map<std::string, std::string> values_;
-  std::vector<std::string_view> known_;
+  std::vector<std::string> known_;
   Result<void> error_;
 };
 
@@ -47,6 +51,7 @@ struct Call {
   Parameters parameters;
   Store& store;
   LiveQueries& live;
+  const FileReader& read_file;
   const Budget& budget;
 };
 

@@ -18,6 +18,7 @@ json::object answer_json(LiveAnswer answer) {
   }
   const query::Tally& tally = answer.tally;
   json::object object = to_typed_json(answer.table);
+  object["keys"] = json::array(answer.keys.begin(), answer.keys.end());
   object["live"] = json::object{
       {"name", answer.name},
       {"age", answer.age.count()},

@@ -6,130 +6,53 @@
 #include <boost/url/parse.hpp>
 #include <fmt/core.h>
 
+#include "api/ingest_routes.hpp"
 #include "api/live_routes.hpp"
-#include "crosstrace/backend/comparison.hpp"
-#include "crosstrace/backend/critical_path.hpp"
-#include "crosstrace/backend/diagnosis.hpp"
-#include "crosstrace/backend/ingest.hpp"
-#include "crosstrace/backend/json_forms.hpp"
-#include "crosstrace/internal/batch.hpp"
+#include "api/query_routes.hpp"
+#include "api/task_routes.hpp"
+#include "crosstrace/backend/pages.hpp"
 #include "crosstrace/internal/text.hpp"
-#include "crosstrace/internal/xtr.hpp"
 
 namespace crosstrace::backend {
 namespace {
 
 Result<ApiReply> health(Call& /*call*/) { return ApiReply{.body = "ok\n", .content_type = "text/plain"}; }
 
-Result<ApiReply> take_reports(Call& call) {
-  const auto events = ingest(call.store, call.body, call.budget.limits);
-  if (!events) return events.error();
-  return json_reply(json::object{{"events", *events}});
-}
-
-Result<ApiReply> answer_query(Call& call) {
-  if (auto added = call.parameters.add_json(call.body); !added) return added.error();
-  const std::string text = call.parameters.text("query");
-  const TimeRange time = call.parameters.time_range();
-  if (auto checked = call.parameters.check(); !checked) return checked.error();
-  const auto plan = query::compile(text, call.budget.limits);
-  if (!plan) return plan.error();
-  return table_reply(evaluate(*plan, call.store, time, call.budget));
-}
-
-TaskFilter filter_from(Parameters& given) {
-  return {given.time_range(), given.text("service"), given.text("tracepoint"), given.flag("errors"),
-          Duration(given.number<Duration::rep>("minDuration", 0))};
-}
-
-Result<TaskId> task_from(std::string_view text) {
-  if (const auto task = parse_task_id(text)) return *task;
-  return Error{fmt::format("\"{:.40}\" is not a task ID: expected hex digits", text)};
-}
-
-Result<ApiReply> find_tasks(Call& call) {
-  TaskFilter filter = filter_from(call.parameters);
-  filter.limit = call.parameters.number("limit", filter.limit);
-  if (auto checked = call.parameters.check(); !checked) return checked.error();
-  return table_reply(list_tasks(call.store, filter, call.budget));
-}
-
-Result<ApiReply> profile(Call& call) {
-  const TaskFilter filter = filter_from(call.parameters);
-  const bool of_others = call.parameters.flag("others");
-  if (auto checked = call.parameters.check(); !checked) return checked.error();
-  return table_reply(profile_tasks(call.store, filter, of_others, call.budget));
-}
-
-Result<ApiReply> find_causes(Call& call) {
-  Parameters& given = call.parameters;
-  DiagnosisOptions options{.time = given.time_range(), .now = std::chrono::system_clock::now()};
-  options.slow = Duration(given.number("slow", options.slow.count()));
-  options.limit = std::min(given.number("limit", options.limit), call.budget.limits.groups);
-  if (const std::string text = given.text("task"); !text.empty()) {
-    const auto task = task_from(text);
-    if (!task) return task.error();
-    options.task = *task;
-  }
-  if (auto checked = given.check(); !checked) return checked.error();
-  const auto diagnosis = diagnose(call.store, options, call.budget);
-  if (!diagnosis) return diagnosis.error();
-  return json_reply(to_json(*diagnosis));
-}
-
-Result<ApiReply> find_tracepoints(Call& call) {
-  const bool is_live = call.parameters.flag("live");
-  const TimeRange time = is_live ? TimeRange() : call.parameters.time_range();
-  if (auto checked = call.parameters.check(); !checked) return checked.error();
-  return table_reply(is_live ? call.live.tracepoints() : list_tracepoints(call.store, time, call.budget));
-}
-
-ApiReply tree_reply(const TaskTree& tree, const Limits& /*limits*/) { return json_reply(to_json(tree)); }
-
-ApiReply path_reply(const TaskTree& tree, const Limits& /*limits*/) {
-  return json_reply(to_typed_json(critical_path_table(tree, PathView::kSteps)));
-}
-
-ApiReply xtr_reply(const TaskTree& tree, const Limits& limits) {
-  ApiReply reply{.body = xtr::header(), .content_type = "application/octet-stream"};
-  BatchEncoder encoder(limits);
-  for (const Node& node : tree.nodes()) {
-    if (node.event != nullptr) encoder.add(*node.event);
-    if (encoder.full() || &node == &tree.nodes().back()) reply.body += xtr::frame(encoder.finish());
-  }
-  return reply;
-}
-
-template <ApiReply (*Render)(const TaskTree&, const Limits&)>
-Result<ApiReply> get_task(Call& call) {
-  const auto task = task_from(call.wildcard);
-  if (!task) return task.error();
-  ApiReply reply;
-  const Limits& limits = call.budget.limits;
-  if (auto found = with_task(call.store, *task, limits, [&](const TaskTree& tree) { reply = Render(tree, limits); });
-      !found)
-    return found.error();
-  return reply;
-}
+Result<ApiReply> page(Call& /*call*/) { return ApiReply{.body = std::string(served_page()), .content_type = kHtml}; }
 
 struct Route {
   std::string_view method;
   std::string_view path;
   Result<ApiReply> (*handle)(Call&);
+  bool is_question = false;
 };
 
+constexpr bool kQuestion = true;
+
 constexpr auto kRoutes = std::to_array<Route>({
+    {"GET", "/", page},
     {"GET", "/healthz", health},
     {"POST", "/v1/reports", take_reports},
-    {"GET", "/v1/query", answer_query},
-    {"POST", "/v1/query", answer_query},
-    {"GET", "/v1/tracepoints", find_tracepoints},
-    {"GET", "/v1/tasks", find_tasks},
-    {"GET", "/v1/tasks/*", get_task<tree_reply>},
-    {"GET", "/v1/tasks/*/reports", get_task<xtr_reply>},
-    {"GET", "/v1/tasks/*/critical-path", get_task<path_reply>},
-    {"GET", "/v1/diagnosis", find_causes},
-    {"GET", "/v1/profile", profile},
+    {"POST", "/v1/import", take_file, kQuestion},
+    {"GET", "/v1/query", answer_query, kQuestion},
+    {"POST", "/v1/query", answer_query, kQuestion},
+    {"POST", "/v1/check", check_rules, kQuestion},
+    {"POST", "/v1/syntax", check_syntax},
+    {"GET", "/v1/tracepoints", get_tracepoints, kQuestion},
+    {"GET", "/v1/tasks", get_tasks, kQuestion},
+    {"GET", "/v1/tasks/*", get_tree, kQuestion},
+    {"GET", "/v1/tasks/*/reports", get_reports, kQuestion},
+    {"GET", "/v1/tasks/*/critical-path", get_critical_path, kQuestion},
+    {"GET", "/v1/tasks/*/outline", get_outline, kQuestion},
+    {"GET", "/v1/tasks/*/page", get_saved_page, kQuestion},
+    {"GET", "/v1/diagnosis", get_diagnosis, kQuestion},
+    {"GET", "/v1/profile", get_profile, kQuestion},
+    {"GET", "/v1/comparison", get_comparison, kQuestion},
+    {"GET", "/v1/dependencies", get_dependencies, kQuestion},
+    {"GET", "/v1/call-tree", get_call_tree, kQuestion},
+    {"GET", "/v1/services", get_services, kQuestion},
+    {"GET", "/v1/shapes", get_shapes, kQuestion},
+    {"GET", "/v1/shapes/*", get_flow, kQuestion},
     {"POST", "/v1/live", install_live_query},
     {"GET", "/v1/live", list_live_queries},
     {"GET", "/v1/live/*", read_live_query},
@@ -148,7 +71,7 @@ bool matches(std::string_view pattern, std::string_view path, std::string_view& 
 
 unsigned status_of(const Error& error, const Route& route) {
   if (error.cause == kNotFound) return 404;
-  if (error.cause == kOverLimit) return route.handle == take_reports ? 413 : 422;
+  if (error.cause == kOverLimit) return route.handle == take_reports || route.handle == take_file ? 413 : 422;
   return error.cause == "store" || error.cause == "cancelled" ? 503 : 400;
 }
 
@@ -160,10 +83,11 @@ ApiReply error_reply(unsigned status, std::string_view message) {
   return reply;
 }
 
-ApiReply route(const ApiRequest& request, Store& store, LiveQueries& live, const Budget& budget) {
+ApiReply route(const ApiRequest& request, Store& store, LiveQueries& live, const FileReader& read_file,
+               const Budget& budget) {
   const auto url = boost::urls::parse_origin_form(request.target);
   if (!url) return error_reply(400, "the URL is malformed (percent-encode its parameters)");
-  Call call{request.body, {}, {}, store, live, budget};
+  Call call{request.body, {}, {}, store, live, read_file, budget};
   for (const auto& parameter : url->params()) call.parameters.add(parameter.key, parameter.value);
 
   bool path_exists = false;
@@ -179,8 +103,10 @@ ApiReply route(const ApiRequest& request, Store& store, LiveQueries& live, const
 }
 
 bool is_question(const ApiRequest& request) {
-  constexpr std::array kStarts{"/v1/query", "/v1/tasks", "/v1/tracepoints", "/v1/diagnosis", "/v1/profile"};
-  return std::ranges::any_of(kStarts, [&](const char* start) { return request.target.starts_with(start); });
+  const std::string_view path = request.target.substr(0, request.target.find('?'));
+  std::string_view wildcard;
+  return std::ranges::any_of(kRoutes,
+                             [&](const Route& each) { return each.is_question && matches(each.path, path, wildcard); });
 }
 
 }  // namespace crosstrace::backend

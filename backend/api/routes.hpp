@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "crosstrace/backend/api.hpp"
 #include "crosstrace/backend/questions.hpp"
 #include "crosstrace/backend/store.hpp"
 #include "live/live_queries.hpp"
@@ -34,12 +35,15 @@ struct ApiReply {
   std::optional<Delay> delay{};
 };
 
+inline constexpr std::string_view kHtml = "text/html; charset=utf-8";
+
 ApiReply error_reply(unsigned status, std::string_view message);
 
 // May block for as long as the budget allows. Any thread may call it.
-ApiReply route(const ApiRequest& request, Store& store, LiveQueries& live, const Budget& budget);
+ApiReply route(const ApiRequest& request, Store& store, LiveQueries& live, const FileReader& read_file,
+               const Budget& budget);
 
-// Whether the request is one of those that read the store, which may be slow.
+// Whether the request is one of those that may be slow, as reading the store is.
 bool is_question(const ApiRequest& request);
 
 }  // namespace crosstrace::backend

@@ -190,7 +190,7 @@ class Server {
   asio::awaitable<ApiReply> handle(ApiRequest request) {
     ApiReply reply;
     try {
-      reply = route(request, store_, live_, budget_);
+      reply = route(request, store_, live_, options_.read_file, budget_);
     } catch (const std::exception& failure) {
       reply = error_reply(500, failure.what());
     }

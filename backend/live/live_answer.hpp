@@ -21,6 +21,7 @@ struct Shortfall {
 struct LiveAnswer {
   std::string name;
   query::Table table;
+  std::vector<std::size_t> keys{};  // The columns that it groups by.
   Duration age{};
   std::size_t processes = 0;
   std::size_t silent_processes = 0;

@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "crosstrace/backend/questions.hpp"
+#include "crosstrace/query/columns.hpp"
 #include "crosstrace/query/live.hpp"
 #include "evaluate/warnings.hpp"
 #include "live/metrics.hpp"
@@ -207,6 +208,7 @@ LiveAnswer LiveQueries::answer_of(const Entry& entry) const {
   const Roster::Attendance attendance = roster_.attendance(entry.edition);
   LiveAnswer answer{.name = entry.name,
                     .table = entry.rows.so_far(),
+                    .keys = query::key_columns(entry.plan.output),
                     .age = LiveClock::now() - entry.since,
                     .processes = attendance.present,
                     .silent_processes = attendance.silent,

@@ -51,7 +51,7 @@ Nesting::Nesting(const TaskTree& tree)
     index_of_[row.node] = parts_.size();
     around.push_back(tree[row.node].is(EventKind::kPoint) ? around.back() : parts_.size());
     parent.children.push_back(
-        &parts_.emplace_back(Part{row.node, Tuple::at(tree, row.node), &parent, {}, row.start, row.start}));
+        &parts_.emplace_back(Part{row.node, Tuple::at(tree, row.node), &parent, {}, row.start, row.start, row.depth}));
   }
   for (NodeIndex node = 0; node < tree.size(); ++node) {
     if (tree[node].is(EventKind::kEnd) && tree[node].partner != kNoNode)

@@ -89,7 +89,7 @@ class Checker {
 
   Result<void> print(const std::vector<Checked>& all) {
     if (arguments_.format == Format::kJson) {
-      fmt::print("{}", judgements_json(all));
+      fmt::print("{}\n", backend::to_json_text(backend::to_json(all, SIZE_MAX)));
     } else {
       for (const Checked& checked : all) {
         if (auto printed = print_judgement(checked, source_, arguments_.examples); !printed) return printed;

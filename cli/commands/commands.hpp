@@ -25,5 +25,6 @@ void add_show(Command& program);
 void add_tasks(Command& program);
 void add_testbed(Command& program);
 void add_tracepoints(Command& program);
+void add_view(Command& program);
 
 }  // namespace crosstrace::cli

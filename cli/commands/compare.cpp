@@ -13,7 +13,7 @@ struct Arguments {
   std::optional<Timestamp> split;
   std::vector<std::string> with;
   bool against_rest = false;
-  std::size_t most = 10;
+  std::size_t most = backend::kChangesShown;
   Format format = Format::kTable;
 };
 

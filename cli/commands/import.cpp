@@ -79,10 +79,7 @@ void add_import(Command& program) {
                                        R"(  crosstrace import zipkin.json jaeger.json
   crosstrace import otlp.jsonl --to all.xtr)");
   const auto arguments = std::make_shared<Arguments>();
-  command.list(
-      {"FILE", "",
-       ".xtr, pcap, pcapng, an access log, or Zipkin v2, Jaeger, OTLP or X-Trace JSON (- is standard input)", true},
-      arguments->files, as_text);
+  add_trace_files(command, arguments->files);
   add_destination(command, arguments->to);
   add_reading(command, arguments->reading);
   command.on_run([arguments] { return Importer(*arguments).run(); });

@@ -1,8 +1,11 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "commands/commands.hpp"
 #include "crosstrace/backend/json_forms.hpp"
+#include "crosstrace/backend/pages.hpp"
 #include "print_tree.hpp"
 #include "source.hpp"
 #include "task_filter.hpp"
@@ -17,6 +20,7 @@ struct Arguments {
   backend::TaskFilter filter{.limit = 10};
   TreeStyle style;
   Format format = Format::kTable;
+  bool as_page = false;
 };
 
 // Oldest first, so that the latest is the one left on the screen.
@@ -31,11 +35,29 @@ Result<std::vector<TaskId>> choose_tasks(Source& source, const Arguments& argume
   return tasks;
 }
 
+Outcome print_page(Source& source, const std::vector<TaskId>& tasks) {
+  if (tasks.empty()) return Error{"there is no task to put on a page"};
+  backend::SavedPage page;
+  Result<void> added;
+  const auto add = [&](const backend::TaskTree& tree) {
+    added = page.add(tree, std::bind_front(&Source::diagnose, &source));
+  };
+  for (const TaskId task : tasks) {
+    if (auto found = source.with_task(task, add); !found) return found.error();
+    if (!added) return added.error();
+  }
+  fmt::print("{}", page.html());
+  return Exit::kSuccess;
+}
+
 Outcome run(const Arguments& arguments) {
+  if (arguments.as_page && ::isatty(STDOUT_FILENO) != 0)
+    return Error{"--html writes the page to standard output (add `> task.html`)"};
   const auto source = open_source(arguments.source);
   if (!source) return source.error();
   const auto tasks = choose_tasks(**source, arguments);
   if (!tasks) return tasks.error();
+  if (arguments.as_page) return print_page(**source, *tasks);
 
   boost::json::array trees;
   const char* gap = "";
@@ -55,13 +77,14 @@ Outcome run(const Arguments& arguments) {
 
 void add_show(Command& program) {
   Command command = program.subcommand("show", "Draw task trees", R"(  crosstrace show trace.json
-  crosstrace show --errors --limit 1
+  crosstrace show --errors --limit 1 --html > failure.html
   crosstrace show --task 4bf92f3577b34da6a3ce929d0e0e4736 --fields)");
   const auto arguments = std::make_shared<Arguments>();
   command.list({"--task", "ID", "The task to draw, or its ID's low half (default: the latest that match)"},
                arguments->tasks, as_task);
   command.flag("--fields", "Print every field", arguments->style.all_fields);
   command.flag("--raw-times", "Do not correct for the hosts' clocks", arguments->style.raw_times);
+  command.flag("--html", "Write one web page that needs no server", arguments->as_page);
   add_tree_format(command, arguments->format);
   add_task_filter(command, arguments->filter);
   add_source(command, arguments->source);

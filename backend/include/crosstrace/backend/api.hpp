@@ -13,11 +13,16 @@
 
 namespace crosstrace::backend {
 
+// Adds the events of a file in any format that the program knows. Called on any thread.
+using FileReader = std::function<Result<void>(const std::string& name, std::string_view contents, EventBatch& into,
+                                              const std::function<void(const std::string&)>& warn)>;
+
 struct ServerOptions {
   boost::asio::ip::address address;
   std::uint16_t port = 0;
   Limits limits;
   std::filesystem::path kept_queries;  // The file of named live queries.
+  FileReader read_file;
   std::function<void(std::uint16_t port)> on_listening;
   std::function<void(const std::string&)> warn;  // Called on any thread.
 };

@@ -10,6 +10,12 @@ namespace crosstrace::backend {
 Result<query::Table> profile_tasks(const TaskSource& source, const TaskFilter& filter, bool of_others,
                                    const Budget& budget = {});
 
+// Of the tasks that match `filter` but not `excluded`.
+Result<query::Table> profile_rest(const TaskSource& source, const TaskFilter& filter, const TaskFilter& excluded,
+                                  const Budget& budget = {});
+
+inline constexpr std::size_t kChangesShown = 10;
+
 // The totals, and then for each aspect the `most` largest changes that chance does not explain.
 Result<query::Table> compare(const query::Table& before, const query::Table& after, std::size_t most);
 

@@ -17,5 +17,7 @@ json::object to_typed_json(const query::Table& table);
 Result<query::Table> table_from_json(const json::value& typed);
 
 json::object to_json(const TaskTree& tree);
+// As rows to draw. Fails for a task that is too large for that.
+Result<json::object> outline_json(const TaskTree& tree);
 
 }  // namespace crosstrace::backend

@@ -19,7 +19,8 @@ struct Part {
   const Part* parent = nullptr;
   std::vector<const Part*> children{};  // By their starts.
   Timestamp start{};
-  Timestamp end{};  // Of one that never ended, that of the last part within it, or of a failed one around it.
+  Timestamp end{};          // Of one that never ended, that of the last part within it, or of a failed one around it.
+  std::uint32_t depth = 0;  // In the outline.
 
   std::string_view name() const { return tuple ? std::string_view(tuple->main->shape->name) : ""; }
   std::string_view host() const { return tuple ? std::string_view(tuple->main->process->host) : ""; }
@@ -53,6 +54,7 @@ class Nesting {
   // The task itself, and then each part before those within it.
   const std::vector<Part>& parts() const { return parts_; }
   const Part& whole() const { return parts_.front(); }
+  std::size_t index_of(const Part& part) const { return &part - parts_.data(); }
   // For an end, its operation's.
   const Part& part_of(NodeIndex node) const { return parts_[index_of_[node]]; }
 

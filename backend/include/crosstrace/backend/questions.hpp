@@ -30,8 +30,10 @@ struct TaskFilter {
   TimeRange time{};
   std::string service{};     // If set, tasks with an event from this service,
   std::string tracepoint{};  // with an event of this name,
+  std::string field{};       // with an event that has this field, as KEY or KEY=VALUE,
   bool errors = false;       // with an error.
   Duration min_duration{};
+  Duration max_duration = Duration::max();
   std::size_t limit = 20;
 };
 

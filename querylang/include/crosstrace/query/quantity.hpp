@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "crosstrace/result.hpp"
 #include "crosstrace/value.hpp"
 
 namespace crosstrace::query {
@@ -15,5 +16,9 @@ bool is_unit(std::string_view word);
 
 // RFC 3339, or its start down to the day. In UTC unless it has an offset.
 std::optional<Timestamp> parse_time(const std::string& text);
+
+// What a flag or a form takes. A time may be given as how long ago it was.
+Result<Duration> as_duration(const std::string& text);
+Result<Timestamp> as_time(const std::string& text);
 
 }  // namespace crosstrace::query

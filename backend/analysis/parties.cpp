@@ -1,0 +1,50 @@
+#include "analysis/parties.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace crosstrace::backend {
+namespace {
+
+constexpr auto kRequests = std::to_array<std::string_view>({"http.client", "dns.query", "db.query", "tcp.connect"});
+
+}  // namespace
+
+bool is_captured(const Part& part) { return part.name().starts_with("wire."); }
+
+bool is_work(const Part& part) {
+  return part.tuple && part.tuple->main->shape->kind != EventKind::kPoint && !part.is_echo();
+}
+
+bool is_request(const Part& part) {
+  if (!is_work(part)) return false;
+  const std::string kind = part.text("span.kind");
+  return is_captured(part) || kind == "client" || kind == "producer" || std::ranges::count(kRequests, part.name()) > 0;
+}
+
+std::string party_of(const Part& part) {
+  if (is_captured(part)) return part.text("local");
+  if (!part.service().empty()) return std::string(part.service());
+  if (std::string agent = part.text("Agent"); !agent.empty()) return agent;
+  return std::string(part.host().empty() ? "(unnamed)" : part.host());
+}
+
+std::string endpoint_text(const std::string& address, const std::string& port) {
+  if (address.empty() || port.empty()) return address;
+  return (address.find(':') != std::string::npos ? '[' + address + ']' : address) + ':' + port;
+}
+
+std::string silent_peer_of(const Part& part) {
+  const auto takes_it = [&](const Part* child) { return is_work(*child) && party_of(*child) != party_of(part); };
+  if (!is_request(part) || part.receiver() != nullptr || std::ranges::any_of(part.children, takes_it)) return {};
+  // A connection that was made tells nothing that the requests on it do not.
+  if (part.name() == "tcp.connect" && part.error().empty()) return {};
+  if (part.name() == "wire.tcp" && std::ranges::any_of(part.children, [](const Part* each) { return is_work(*each); }))
+    return {};
+  if (std::string named = part.text("peer.service"); !named.empty()) return named;
+  // In a capture a server may be a client too, and as that it is known by its address alone.
+  const std::string peer = part.text("peer");
+  return is_captured(part) && peer != party_of(part) ? peer : endpoint_text(peer, part.text("peerPort"));
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,39 @@
+#include "api/ingest_routes.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "crosstrace/backend/ingest.hpp"
+#include "crosstrace/backend/json_forms.hpp"
+
+namespace crosstrace::backend {
+
+Result<ApiReply> take_reports(Call& call) {
+  const auto events = ingest(call.store, call.body, call.budget.limits);
+  if (!events) return events.error();
+  return json_reply(json::object{{"events", *events}});
+}
+
+Result<ApiReply> take_file(Call& call) {
+  const std::string name = call.parameters.text("name");
+  if (auto checked = call.parameters.check(); !checked) return checked.error();
+  EventBatch events;
+  json::array warnings;
+  const auto warn = [&](const std::string& warning) { warnings.emplace_back(warning); };
+  if (auto read = call.read_file(name.empty() ? "the file" : name, call.body, events, warn); !read) return read.error();
+  if (auto stored = ingest(call.store, events, call.budget.limits); !stored) return stored.error();
+
+  std::map<ShortTaskId, std::pair<std::size_t, TaskId>> tasks;
+  for (const Event& event : events.events) {
+    auto& [size, task] = tasks[event.task.low_half()];
+    ++size;
+    task = std::max(task, event.task);
+  }
+  const auto largest = std::ranges::max_element(tasks, {}, [](const auto& each) { return each.second; });
+  return json_reply(json::object{{"events", events.events.size()},
+                                 {"tasks", tasks.size()},
+                                 {"example", to_json(tasks.empty() ? Value() : Value(largest->second.second))},
+                                 {"warnings", std::move(warnings)}});
+}
+
+}  // namespace crosstrace::backend

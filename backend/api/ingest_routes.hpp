@@ -1,0 +1,11 @@
+// The routes that take events in.
+#pragma once
+
+#include "api/call.hpp"
+
+namespace crosstrace::backend {
+
+Result<ApiReply> take_reports(Call& call);
+Result<ApiReply> take_file(Call& call);
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,13 @@
+// The routes that take the query language, over what is stored.
+#pragma once
+
+#include "api/call.hpp"
+
+namespace crosstrace::backend {
+
+Result<ApiReply> answer_query(Call& call);
+Result<ApiReply> check_rules(Call& call);
+Result<ApiReply> check_syntax(Call& call);
+Result<ApiReply> get_tracepoints(Call& call);
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,73 @@
+// Plain messages, and what stands in for an answer that has not come.
+
+import type { ComponentChildren, JSX } from "preact";
+
+import type { Table } from "../api/types";
+import type { Pending } from "../api/use_answer";
+
+export function Notice({
+  kind,
+  children,
+}: {
+  kind: "note" | "warning" | "error";
+  children: ComponentChildren;
+}): JSX.Element {
+  return (
+    <p class={`notice ${kind}`} role={kind === "error" ? "alert" : "status"}>
+      {children}
+    </p>
+  );
+}
+
+export function Warnings({ of }: { of: string[] }): JSX.Element {
+  return (
+    <>
+      {of.map((warning) => (
+        <Notice kind="warning">{warning}</Notice>
+      ))}
+    </>
+  );
+}
+
+export function Answer<T>({
+  of,
+  children,
+}: {
+  of: Pending<T>;
+  children: (value: T) => ComponentChildren;
+}): JSX.Element | null {
+  if (of.error !== undefined) return <Notice kind="error">{of.error}</Notice>;
+  if (of.value === undefined) return of.busy ? <p class="faint waiting">Asking the backend…</p> : null;
+  return (
+    <div class="answer" aria-busy={of.busy}>
+      {children(of.value)}
+    </div>
+  );
+}
+
+export function TableAnswer({
+  of,
+  empty,
+  children,
+}: {
+  of: Pending<Table>;
+  empty: ComponentChildren;
+  children: (table: Table) => ComponentChildren;
+}): JSX.Element {
+  return (
+    <Answer of={of}>
+      {(table) => (
+        <>
+          <Warnings of={table.warnings} />
+          {table.rows.length > 0 ? (
+            children(table)
+          ) : typeof empty === "string" ? (
+            <Notice kind="note">{empty}</Notice>
+          ) : (
+            empty
+          )}
+        </>
+      )}
+    </Answer>
+  );
+}

@@ -1,0 +1,88 @@
+// The editor of queries and rules. As one types, the backend checks the text, and what is wrong is marked in place.
+
+import "./query.css";
+
+import { acceptCompletion, autocompletion } from "@codemirror/autocomplete";
+import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
+import { linter, type Diagnostic } from "@codemirror/lint";
+import type { Text } from "@codemirror/state";
+import { EditorView, keymap, lineNumbers } from "@codemirror/view";
+import type { JSX } from "preact";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+
+import { post } from "../api/client";
+import { completer } from "./completion";
+import { language } from "./language";
+
+interface Mistake {
+  line: number;
+  column: number;
+  length: number;
+  message: string;
+}
+
+// The backend counts characters, and the editor UTF-16 units.
+function diagnosticOf({ line, column, length, message }: Mistake, doc: Text): Diagnostic {
+  const { from, text } = doc.line(Math.min(line, doc.lines));
+  const offset = (characters: number) => from + Array.from(text).slice(0, characters).join("").length;
+  return { from: offset(column - 1), to: offset(column - 1 + length), severity: "error", message };
+}
+
+/** It stands for a field of the form that it is in: Ctrl-Enter submits that, with the text as `name`. */
+export function Editor({ name, text }: { name: "query" | "rules"; text: string }): JSX.Element {
+  const holder = useRef<HTMLDivElement>(null);
+  const field = useRef<HTMLInputElement>(null);
+  const editor = useRef<EditorView>();
+  const [mistake, setMistake] = useState<Mistake | null>(null);
+
+  useLayoutEffect(() => {
+    const check = async ({ state: { doc } }: EditorView) => {
+      // If the backend is gone, running the text says so.
+      const answer = await post<{ mistake: Mistake | null }>("syntax", { [name]: doc.toString() }).catch(() => ({
+        mistake: null,
+      }));
+      setMistake(answer.mistake);
+      return answer.mistake ? [diagnosticOf(answer.mistake, doc)] : [];
+    };
+    const submit = () => {
+      field.current?.form?.requestSubmit();
+      return true;
+    };
+    const view = new EditorView({
+      parent: holder.current ?? undefined,
+      extensions: [
+        language,
+        lineNumbers(),
+        history(),
+        autocompletion({ override: [completer()], icons: false }),
+        linter(check, { delay: 400 }),
+        keymap.of([
+          { key: "Mod-Enter", run: submit },
+          { key: "Tab", run: acceptCompletion },
+          ...defaultKeymap,
+          ...historyKeymap,
+        ]),
+        EditorView.contentAttributes.of({ "aria-label": name }),
+        EditorView.updateListener.of(({ state }) => field.current?.setAttribute("value", state.doc.toString())),
+      ],
+    });
+    editor.current = view;
+    return () => view.destroy();
+  }, [name]);
+
+  useEffect(() => {
+    const view = editor.current;
+    if (view && view.state.doc.toString().trim() !== text.trim())
+      view.dispatch({ changes: { from: 0, to: view.state.doc.length, insert: text } });
+  }, [text]);
+
+  return (
+    <div class="editor">
+      <div ref={holder} />
+      <input type="hidden" name={name} ref={field} />
+      <p class="bad" role="status">
+        {mistake && `Line ${mistake.line}: ${mistake.message}`}
+      </p>
+    </div>
+  );
+}

@@ -1,0 +1,105 @@
+// Asking the store, or the running system.
+
+import type { JSX } from "preact";
+import { useRef, useState } from "preact/hooks";
+
+import { urlOf } from "../api/client";
+import type { Answered } from "../api/types";
+import { useAnswer } from "../api/use_answer";
+import { AddressForm, TimeFields } from "../parts/filter_bar";
+import { counted, durationText } from "../parts/format";
+import { Answer } from "../parts/notice";
+import { hrefOf, type Params } from "../shell/address";
+import { Editor } from "./editor";
+import { Result } from "./result";
+import { useLive } from "./use_live";
+
+const EXAMPLES = [
+  {
+    title: "What is there?",
+    query: "From e In *\nGroupBy e.service, e.name\nSelect e.service, e.name, COUNT, P50(e.duration), P99(e.duration)",
+  },
+  {
+    title: "Which resolver's answers led to slow connections?",
+    as: "bars",
+    query:
+      "From c In tcp.connect\nJoin q In MostRecent(dns.query) On q -> c\nGroupBy q.peer, c.service\nSelect q.peer As resolver, c.service, P99(c.duration), COUNT",
+  },
+  {
+    title: "Latency over time",
+    as: "series",
+    query:
+      "From s In http.server\nLet second = Bucket(s.timestamp, 1s)\nGroupBy second, s.service\nSelect second, s.service, P50(s.duration), COUNT",
+  },
+  {
+    title: "How long each layer takes",
+    as: "heat",
+    query: "From e In *\nGroupBy e.layer\nSelect e.layer, HISTOGRAM(e.duration)",
+  },
+] as const;
+
+export function Query({ params }: { params: Params }): JSX.Element {
+  const { query, since, until } = params;
+  const isLive = params.live === "true";
+  // A live query costs every process something, so a link alone never starts one.
+  const [run, setRun] = useState<{ query: string }>();
+  const live = useLive(isLive && run?.query === query ? run : undefined);
+  const isRunning = isLive && run !== undefined && run.query === query && live.error === undefined;
+  const stored = useAnswer<Answered>(query && !isLive ? urlOf("query") : null, {
+    body: { query, since, until, examples: true },
+  });
+
+  const liveButton = useRef<HTMLButtonElement>(null);
+  const onSubmit = (values: Params, submitter: HTMLElement | null) => {
+    const goesLive = submitter === liveButton.current || (submitter === null && isRunning);
+    setRun(goesLive ? { query: values.query ?? "" } : undefined);
+    return { live: goesLive ? "true" : undefined };
+  };
+  return (
+    <>
+      <AddressForm also={onSubmit}>
+        <Editor name="query" text={query ?? EXAMPLES[0].query} />
+        <TimeFields params={params} />
+        <button class="primary" title="Ask the store (Ctrl Enter)">
+          Run
+        </button>
+        <button ref={liveButton} title="Ask the running system, from now on, sampled or not">
+          Run live
+        </button>
+        {isRunning && (
+          <button type="button" onClick={() => setRun(undefined)}>
+            Stop
+          </button>
+        )}
+      </AddressForm>
+      {!query && (
+        <ul>
+          {EXAMPLES.map(({ title, ...example }) => (
+            <li>
+              <a href={hrefOf("query", { ...example, since, until })}>{title}</a>
+            </li>
+          ))}
+        </ul>
+      )}
+      {isLive ? (
+        <Answer of={live}>
+          {(answer) => (
+            <>
+              <p role="status">
+                <b class={isRunning ? "live" : ""}>{isRunning ? "Live" : "Stopped"}</b> after{" "}
+                {durationText(answer.live.age)}, in {counted(answer.live.processes, "process", "processes")}:{" "}
+                {counted(answer.live.tuples, "tuple")}
+              </p>
+              <Result answer={answer} history={live.history} params={params} />
+            </>
+          )}
+        </Answer>
+      ) : (
+        <Answer of={stored}>{(answer) => <Result answer={answer} params={params} />}</Answer>
+      )}
+      {isLive && !isRunning && !live.value && !live.error && (
+        <p class="faint">This is a live query. Run live starts it.</p>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,74 @@
+// What the page shows is in its URL's fragment, so that any view can be shared, and a saved page can have views too.
+
+import { useEffect, useState } from "preact/hooks";
+
+export type Params = Record<string, string | undefined>;
+
+export interface Address {
+  view: string;
+  params: Params;
+}
+
+// Browsers limit how often a page may rewrite its URL, and a held key or a wheel would pass that.
+const WRITE_DELAY_MS = 150;
+
+function read(): Address {
+  const [, view = "", query] = /^#?\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
+  return { view, params: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+let current = read();
+let pendingWrite: number | undefined;
+const listeners = new Set<(address: Address) => void>();
+
+function show(address: Address): void {
+  clearTimeout(pendingWrite);
+  current = address;
+  for (const listener of listeners) listener(address);
+}
+
+function write(): void {
+  history.replaceState(null, "", hrefOf(current.view, current.params));
+}
+
+addEventListener("hashchange", () => show(read()));
+
+/** Empty parameters are left out. */
+export function queryString(params: Params): string {
+  const given = Object.entries(params).filter((entry): entry is [string, string] => Boolean(entry[1]));
+  return given.length > 0 ? `?${new URLSearchParams(given).toString()}` : "";
+}
+
+export function hrefOf(view: string, params: Params = {}): string {
+  return `#/${view}${queryString(params)}`;
+}
+
+export function taskHref(task: string, event?: string | null): string {
+  return hrefOf("task", { id: task, event: event ?? undefined });
+}
+
+/** A step that Back undoes. False if it would change nothing. */
+export function advance(changes: Params): boolean {
+  write();
+  const next = hrefOf(current.view, { ...current.params, ...changes });
+  if (next === hrefOf(current.view, current.params)) return false;
+  history.pushState(null, "", next);
+  show(read());
+  return true;
+}
+
+/** A change to the current step, such as a selection. */
+export function amend(changes: Params): void {
+  show({ view: current.view, params: { ...current.params, ...changes } });
+  pendingWrite = window.setTimeout(write, WRITE_DELAY_MS);
+}
+
+export function useAddress(): Address {
+  const [address, setAddress] = useState(current);
+  useEffect(() => {
+    listeners.add(setAddress);
+    setAddress(current);
+    return () => void listeners.delete(setAddress);
+  }, []);
+  return address;
+}

@@ -1,0 +1,199 @@
+// The panel beside a task: all that is known of the selected row, or else of the whole.
+
+import { rollups, sum } from "d3-array";
+import type { JSX } from "preact";
+
+import { counted, durationText, percentText } from "../parts/format";
+import { LayerName, tint } from "../parts/layers";
+import { Notice } from "../parts/notice";
+import { taskHref } from "../shell/address";
+import { doubtsAbout } from "./doubts";
+import { hasDuration, nameOf, placeText, type Arc, type Item, type Model, type ViewProps } from "./model";
+
+const MOST_EDGES = 12;
+
+function Facts({ of }: { of: [string, string | false | undefined][] }): JSX.Element {
+  return (
+    <dl class="facts">
+      {of.map(
+        ([key, value]) =>
+          typeof value === "string" && (
+            <>
+              <dt>{key}</dt>
+              <dd>{value}</dd>
+            </>
+          ),
+      )}
+    </dl>
+  );
+}
+
+function Neighbours({
+  title,
+  arcs,
+  side,
+  select,
+}: {
+  title: string;
+  arcs: Arc[];
+  side: "from" | "to";
+  select: ViewProps["select"];
+}): JSX.Element | null {
+  if (arcs.length === 0) return null;
+  return (
+    <>
+      <h3>{title}</h3>
+      <ul>
+        {arcs.slice(0, MOST_EDGES).map((arc) => (
+          <li>
+            <button class="link" onClick={() => select(arc[side])}>
+              {arc[`${side}End`] && "the end of "}
+              {nameOf(arc[side])}
+            </button>{" "}
+            <span class="faint">
+              {arc[side].where?.service} · {arc.kind}
+            </span>{" "}
+            {arc.rule && <span class="doubt">inferred</span>}
+          </li>
+        ))}
+        {arcs.length > MOST_EDGES && <li class="faint">and {counted(arcs.length - MOST_EDGES, "other")}</li>}
+      </ul>
+    </>
+  );
+}
+
+export function Details({
+  item,
+  view,
+  canOpen,
+}: {
+  item: Item;
+  view: ViewProps;
+  canOpen: (task: string) => boolean;
+}): JSX.Element {
+  const { model, select } = view;
+  const { where, link } = item;
+  const critical = sum(model.critical.get(item.index) ?? [], ([, , length]) => length);
+  const causes = model.arcs.filter((arc) => arc.to === item && arc.from !== item);
+  return (
+    <>
+      <h2>
+        {nameOf(item)} {item.layer && <LayerName layer={item.layer} />}
+      </h2>
+      {item.error !== undefined && !item.unfinished && <p class="bad">✗ {item.error}</p>}
+      {doubtsAbout(item).map(({ word, why }) => (
+        <p class="explanation">
+          <span class="doubt">{word}</span> {why}
+        </p>
+      ))}
+      {link && (
+        <p>
+          <b>{link.kind}</b>:{" "}
+          {canOpen(link.task) ? (
+            <a href={taskHref(link.task, link.event)}>open the other task</a>
+          ) : (
+            `task ${link.task} is not in this file`
+          )}
+        </p>
+      )}
+      <Facts
+        of={[
+          ["where", where && placeText(where)],
+          ["process", Boolean(where?.pid) && `${where?.procName} (${where?.pid})`],
+          ["starts at", item.kind !== "missing" && durationText(item.start + view.shiftOf(item))],
+          ["duration", hasDuration(item) && durationText(item.end - item.start)],
+          [
+            "critical",
+            critical > 0 &&
+              `${durationText(critical)} of its own, ${percentText(critical / model.outline.duration)} of the task`,
+          ],
+          ["id", item.id],
+        ]}
+      />
+      {item.fields && (
+        <>
+          <h3>Fields</h3>
+          <Facts of={Object.entries(item.fields)} />
+        </>
+      )}
+      <Neighbours title="Follows" arcs={causes.filter(({ toEnd }) => !toEnd)} side="from" select={select} />
+      <Neighbours title="Ends after" arcs={causes.filter(({ toEnd }) => toEnd)} side="from" select={select} />
+      <Neighbours
+        title="Leads to"
+        arcs={model.arcs.filter((arc) => arc.from === item && arc.to !== item)}
+        side="to"
+        select={select}
+      />
+    </>
+  );
+}
+
+export function Overview({ model: { outline }, isRaw }: { model: Model; isRaw: boolean }): JSX.Element {
+  const times = rollups(
+    outline.criticalPath,
+    (stretches) => sum(stretches, ([, , length]) => length),
+    ([, , , layer]) => layer,
+  );
+  const clocks = new Map(outline.places.filter(({ offset }) => offset !== 0).map((place) => [place.host, place]));
+  return (
+    <>
+      {[...clocks.values()].map(({ host, offset, uncertainty }) => (
+        <Notice kind="note">
+          The clock of {host} seems to be {durationText(Math.abs(offset))} {offset > 0 ? "ahead" : "behind"} (±{" "}
+          {durationText(uncertainty)}). {isRaw ? "Times are raw." : "Times are corrected for it."}
+        </Notice>
+      ))}
+      {outline.brokenEdges > 0 && (
+        <Notice kind="warning">
+          Left out, since each would close a cycle: {counted(outline.brokenEdges, "edge")}.
+        </Notice>
+      )}
+      <h2>Critical path</h2>
+      <div class="shares">
+        {times
+          .sort((a, b) => b[1] - a[1])
+          .map(([layer, time]) => (
+            <>
+              <LayerName layer={layer} />
+              <span>
+                <i style={{ ...tint(layer), width: `${(100 * time) / outline.duration}%` }} />
+              </span>
+              <span>{durationText(time)}</span>
+            </>
+          ))}
+      </div>
+      <h3>Marks</h3>
+      <dl class="facts marks" style={tint("app")}>
+        <dt class="operation">
+          <i class="bar">
+            <i class="critical" />
+          </i>
+        </dt>
+        <dd>On the critical path</dd>
+        <dt class="point">
+          <i class="bar" />
+        </dt>
+        <dd>A point event</dd>
+        <dt class="operation failed">
+          <i class="bar" />
+        </dt>
+        <dd>Failed</dd>
+        <dt class="operation open-ended">
+          <i class="bar" />
+        </dt>
+        <dd>Its end, or its begin, was not reported</dd>
+        <dt class="missing">
+          <i class="bar" />
+        </dt>
+        <dd>Named by others, but not reported</dd>
+        <dt>
+          <svg width="36" height="8">
+            <path class="edge inferred" d="M0 4h36" />
+          </svg>
+        </dt>
+        <dd>Inferred by a rule, not carried</dd>
+      </dl>
+      <p class="faint">Select anything for its fields and causes. Press ? for the keys.</p>
+    </>
+  );
+}

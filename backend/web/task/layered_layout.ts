@@ -1,0 +1,93 @@
+// Where X-Trace's layered graph puts each row: its step gives the column, and its layer the band.
+
+import { groups } from "d3-array";
+
+import type { Box } from "../parts/pan_zoom";
+import type { Arc, Item, Model } from "./model";
+
+const NODE = { width: 124, height: 38 };
+const FOLDED_HEIGHT = 6;
+const COLUMN = NODE.width + 26;
+const LANE = NODE.height + 16;
+const HEADING = 22;
+
+export interface Layered {
+  width: number;
+  height: number;
+  bands: { layer: string; y: number; height: number }[];
+  /** By the rows' indices. */
+  boxes: Box[];
+}
+
+// A row that is missing has no layer, so it stands in that of what it leads to.
+function layersOf({ items, arcs }: Model): string[] {
+  const layers = items.map((item) => item.layer ?? items[item.index + 1]?.layer ?? "app");
+  for (const { from, to } of arcs) if (!from.layer && to.layer) layers[from.index] = to.layer;
+  return layers;
+}
+
+// A row takes the lane of what it follows, if that is free, so that a chain is a straight line and a fork fans out.
+function lanesOf({ items, arcs }: Model, layers: string[]): number[] {
+  const lanes = items.map(() => 0);
+  const follows = new Map<Item, Item>();
+  const isBeside = ({ from, to }: Pick<Arc, "from" | "to">) =>
+    layers[from.index] === layers[to.index] && from.step < to.step;
+  for (const arc of arcs) if (!arc.toEnd && isBeside(arc) && !follows.has(arc.to)) follows.set(arc.to, arc.from);
+  const wanted = (item: Item) => {
+    const before =
+      follows.get(item) ?? (item.parent && isBeside({ from: item.parent, to: item }) ? item.parent : undefined);
+    return before ? (lanes[before.index] ?? 0) : 0;
+  };
+  for (const [, column] of groups(items, (item) => item.step).sort(([a], [b]) => a - b)) {
+    const free = new Map<string | undefined, number>();
+    for (const item of column.sort((a, b) => wanted(a) - wanted(b))) {
+      const lane = Math.max(wanted(item), free.get(layers[item.index]) ?? 0);
+      lanes[item.index] = lane;
+      free.set(layers[item.index], lane + 1);
+    }
+  }
+  return lanes;
+}
+
+export function layeredLayout(model: Model, order: string[], folded: ReadonlySet<string>): Layered {
+  const layers = layersOf(model);
+  const lanes = lanesOf(model, layers);
+  const laneCounts = new Map<string, number>();
+  layers.forEach((layer, i) => laneCounts.set(layer, Math.max(laneCounts.get(layer) ?? 0, (lanes[i] ?? 0) + 1)));
+
+  let height = 0;
+  const bands = order
+    .filter((layer) => laneCounts.has(layer))
+    .map((layer) => {
+      const band = {
+        layer,
+        y: height,
+        height: HEADING + (folded.has(layer) ? 2 * FOLDED_HEIGHT : (laneCounts.get(layer) ?? 0) * LANE),
+      };
+      height += band.height + 6;
+      return band;
+    });
+  let width = 0;
+  const boxes = model.items.map(({ index, step }) => {
+    const { layer = "", y = 0 } = bands.find((band) => band.layer === layers[index]) ?? {};
+    const box = { ...NODE, x: step * COLUMN, y: y + HEADING };
+    width = Math.max(width, box.x + box.width);
+    return folded.has(layer) ? { ...box, height: FOLDED_HEIGHT } : { ...box, y: box.y + (lanes[index] ?? 0) * LANE };
+  });
+  return { width, height, bands, boxes };
+}
+
+/** From side to side, or within one column from bottom to top. An edge that leads back bows out of the way. */
+export function pathBetween(from: Box, to: Box): string {
+  if (from.x === to.x) {
+    const [x, isDown] = [from.x + from.width / 2 + (to.y > from.y ? 0 : 14), to.y > from.y];
+    return `M${x} ${from.y + (isDown ? from.height : 0)}V${to.y + (isDown ? 0 : to.height)}`;
+  }
+  const isForward = to.x > from.x;
+  const [x1, y1] = [from.x + (isForward ? from.width : 0), from.y + from.height * (isForward ? 0.5 : 0.8)];
+  const [x2, y2] = [to.x + (isForward ? 0 : to.width), to.y + to.height * (isForward ? 0.5 : 0.8)];
+  const pull = (x2 - x1) / 2;
+  const bow = y1 === y2 && Math.abs(x2 - x1) > COLUMN ? LANE * 0.65 : 0;
+  const reach = bow ? Math.sign(pull) * 30 : pull;
+  return `M${x1} ${y1}C${x1 + reach} ${y1 + bow} ${x2 - reach} ${y2 + bow} ${x2} ${y2}`;
+}

@@ -1,0 +1,28 @@
+// Running a backend, for `serve` and `view`.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include "command.hpp"
+#include "crosstrace/address.hpp"
+#include "crosstrace/backend/store.hpp"
+#include "files.hpp"
+
+namespace crosstrace::cli {
+
+struct BackendArguments {
+  Endpoint listen;
+  bool insecure = false;
+  Reading reading{};  // Its limits are the backend's.
+};
+
+void add_backend_arguments(Command& command, BackendArguments& arguments);
+Result<void> check_may_listen(const BackendArguments& arguments);
+
+// Serves until SIGINT or SIGTERM. `data` is the store's directory.
+Outcome run_backend(const BackendArguments& arguments, backend::Store& store, const std::filesystem::path& data,
+                    const std::function<void(const std::string& url)>& on_listening);
+
+}  // namespace crosstrace::cli

@@ -36,7 +36,8 @@ crosstrace_test(protocol-shims capture_causes_test.cpp capture_http2_test.cpp ca
 target_include_directories(protocol_shims_test PRIVATE ../protocol-shims)
 target_link_libraries(protocol_shims_test PRIVATE crosstrace::agent)
 crosstrace_test(querylang advice_test.cpp language_test.cpp)
-crosstrace_test(backend access_log_test.cpp diagnosis_test.cpp formats_test.cpp model_test.cpp store_test.cpp tree_test.cpp)
+crosstrace_test(backend access_log_test.cpp diagnosis_test.cpp formats_test.cpp model_test.cpp store_test.cpp
+                summaries_test.cpp tree_test.cpp)
 crosstrace_test(end-to-end agent_test.cpp capture_test.cpp check_test.cpp commands_test.cpp database_test.cpp dns_proxy_test.cpp
                 fault_matrix_test.cpp get_test.cpp http2_test.cpp http_proxy_test.cpp live_equals_stored_test.cpp live_test.cpp
                 recursion_test.cpp run_test.cpp servers_test.cpp tcp_proxy_test.cpp testbed_test.cpp tls_test.cpp
@@ -52,3 +53,7 @@ endif()
 # Here too, so that the linter and the warnings reach it.
 add_library(consumer OBJECT end-to-end/consumer/consumer.cpp)
 target_link_libraries(consumer PRIVATE crosstrace::shims)
+
+add_test(NAME Page.InChromium COMMAND node_modules/.bin/playwright test --config tests/web --project tests
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(Page.InChromium PROPERTIES ENVIRONMENT CROSSTRACE_PROGRAM=$<TARGET_FILE:crosstrace> TIMEOUT 1200)

@@ -7,6 +7,7 @@
 #include "crosstrace/backend/critical_path.hpp"
 #include "crosstrace/backend/describe.hpp"
 #include "crosstrace/backend/json_forms.hpp"
+#include "crosstrace/internal/limits.hpp"
 #include "crosstrace/internal/link.hpp"
 
 namespace crosstrace::backend {

@@ -49,6 +49,7 @@ TEST_F(Commands, EachHasHelpWithAnExample) {
                                                  {"import"},
                                                  {"tasks"},
                                                  {"show"},
+                                                 {"view"},
                                                  {"query"}}) {
     const Finished help = run_crosstrace(command + Words{"--help"});
     EXPECT_EQ(help.status, 0);
@@ -84,6 +85,11 @@ TEST_F(Commands, TasksFilters) {
   EXPECT_EQ(found({"--service", "api"}), "a");
   EXPECT_EQ(found({"--tracepoint", "job"}), "b");
   EXPECT_EQ(found({"--min-duration", "2ms"}), "a");
+  EXPECT_EQ(found({"--max-duration", "1.5ms"}), "b");
+  for (const char* const field :
+       {"share", "share=0.1", " list = b", "error=no stock", "host=10.0.0.2", "duration=20.0ms"})
+    EXPECT_EQ(found({"--field", field}), "a") << field;
+  EXPECT_EQ(found({"--field", "share=0.2"}), "");
   EXPECT_EQ(found({"--limit", "1"}), "b");
   EXPECT_EQ(found({"--since", "2023-11-14 22:15:00.000Z"}), "b");
   EXPECT_EQ(found({"--until", "2023-11-14T23:14:00+01:00"}), "a");
@@ -102,6 +108,8 @@ TEST_F(Commands, AnswerAlikeOverJsonStandardInputAnXtrFileAndABackend) {
                                                  {"query", query, "--format=json"},
                                                  {"query", query, "--since", "2023-11-14T22:14"},
                                                  {"tasks", "--service", "api"},
+                                                 {"tasks", "--field", "error=no stock", "--max-duration", "1h"},
+                                                 {"show", "--html"},
                                                  {"show", "--fields"},
                                                  {"show", "--format", "json"}}) {
     const Finished expected = run_crosstrace(command + Words{file});
@@ -137,6 +145,27 @@ TEST_F(Commands, TheApiAnswersInJsonWithFittingStatuses) {
   EXPECT_THAT(call("/v1/reports"), ContainsRegex("error.*405"));
   EXPECT_THAT(call("/v1/reports", {"-d", "junk"}), ContainsRegex("zstd.*400"));
   EXPECT_THAT(call("/v1/reports", {"-d", std::string(10'241, 'x')}), ContainsRegex("--max-batch-size.*413"));
+}
+
+TEST_F(Commands, TheApiImportsAFileWholeOrNotAtAllAndOutlinesItsTasks) {
+  const Server backend = start_crosstrace({"serve", "--data", scratch / "store"});
+  const auto call = [&](const std::string& path, const Words& flags = {}) {
+    return curl(Words{backend.address + path, "-w", "%{http_code}"} + flags);
+  };
+  EXPECT_THAT(call("/v1/import?name=a.txt", {"-d", "junk"}), ContainsRegex("a.txt.*400"));
+  EXPECT_EQ(ask("From s In * Select COUNT", backend.address), "[[0]]");
+  EXPECT_THAT(call("/v1/import", {"--data-binary", '@' + file}), ContainsRegex(R"("events": 6, "tasks": 2.*0a1.*200)"));
+
+  EXPECT_THAT(
+      call("/v1/tasks/a1/outline"),
+      AllOf(HasSubstr(R"("start": 10000000, "end": 30000000)"), HasSubstr(R"("offset": -1000000000)"),
+            HasSubstr(R"([[0, 0, 10000000, "app"], [1, 10000000, 20000000, "app"], [0, 30000000, 10000000, "app"]])")));
+  EXPECT_THAT(call("/v1/tasks?minDuration=2ms&until=2023-11-15"), AllOf(HasSubstr("0a1"), Not(HasSubstr("0b2"))));
+  EXPECT_THAT(call("/v1/services?since=soon"), ContainsRegex("since: .*such as 15m.*400"));
+  EXPECT_THAT(call("/v1/syntax", {"--json", R"({"query": "From s In *\n Selct s.id"})"}),
+              HasSubstr(R"("line": 2, "column": 2, "length": 5)"));
+  EXPECT_THAT(call("/v1/check", {"--json", R"({"rules": "Assert \"fine\" From s In * Require s.error == null"})"}),
+              HasSubstr(R"("verdict": "fails")"));
 }
 
 TEST_F(Commands, NeverPrintAControlCharacterOrAFormula) {
@@ -207,6 +236,9 @@ TEST_F(Commands, ExitWithTwoAndNameTheCauseOfBadInput) {
       {{"show", scratch / "none.json"}, "none.json: No such file"},
       {{"show", scratch.path()}, "Is a directory"},
       {{"show", file, "--task", "77"}, "there is no task"},
+      {{"show", file, "--html", "--service", "none"}, "no task to put on a page"},
+      {{"view", scratch / "none.json"}, "none.json: No such file"},
+      {{"view", file, "--listen", "0.0.0.0:0"}, "--insecure"},
       {{"tasks", nowhere}, "crosstrace serve"},
       {{"tasks", nowhere, file}, "either files or one backend"},
       {{"import", file, "--to", nowhere}, "crosstrace serve"},

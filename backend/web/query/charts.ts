@@ -136,7 +136,7 @@ interface HeatCell {
 
 // Buckets are in order within each histogram, and their names start with their lower bounds.
 function boundOf(bucket: string): number {
-  const [, number = "", unit = ""] = /^(-?[\d.e+-]+?)([a-z]*)\.\./.exec(bucket) ?? [];
+  const [, number = "0", unit = ""] = /^(-?[\d.e+-]+?)([a-z]*)\.\./.exec(bucket) ?? [];
   return Number(number) * ({ us: 1e3, ms: 1e6, s: 1e9 }[unit] ?? 1);
 }
 

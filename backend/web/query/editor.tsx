@@ -28,6 +28,14 @@ function diagnosticOf({ line, column, length, message }: Mistake, doc: Text): Di
   return { from: offset(column - 1), to: offset(column - 1 + length), severity: "error", message };
 }
 
+// If the backend is gone, running the text says so.
+function findMistake(name: string, doc: Text): Promise<Mistake | null> {
+  return post<{ mistake: Mistake | null }>("syntax", { [name]: doc.toString() }).then(
+    ({ mistake }) => mistake,
+    () => null,
+  );
+}
+
 /** It stands for a field of the form that it is in: Ctrl-Enter submits that, with the text as `name`. */
 export function Editor({ name, text }: { name: "query" | "rules"; text: string }): JSX.Element {
   const holder = useRef<HTMLDivElement>(null);
@@ -37,12 +45,9 @@ export function Editor({ name, text }: { name: "query" | "rules"; text: string }
 
   useLayoutEffect(() => {
     const check = async ({ state: { doc } }: EditorView) => {
-      // If the backend is gone, running the text says so.
-      const answer = await post<{ mistake: Mistake | null }>("syntax", { [name]: doc.toString() }).catch(() => ({
-        mistake: null,
-      }));
-      setMistake(answer.mistake);
-      return answer.mistake ? [diagnosticOf(answer.mistake, doc)] : [];
+      const found = doc.length > 0 ? await findMistake(name, doc) : null;
+      setMistake(found);
+      return found ? [diagnosticOf(found, doc)] : [];
     };
     const submit = () => {
       field.current?.form?.requestSubmit();

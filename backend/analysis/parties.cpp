@@ -41,7 +41,9 @@ std::string silent_peer_of(const Part& part) {
   if (part.name() == "tcp.connect" && part.error().empty()) return {};
   if (part.name() == "wire.tcp" && std::ranges::any_of(part.children, [](const Part* each) { return is_work(*each); }))
     return {};
-  if (std::string named = part.text("peer.service"); !named.empty()) return named;
+  if (const std::string named = part.text("peer.service"); !named.empty())
+    return named == party_of(part) ? named + " (peer)" : named;
+  if (part.name() == "db.query") return part.text("system");
   // In a capture a server may be a client too, and as that it is known by its address alone.
   const std::string peer = part.text("peer");
   return is_captured(part) && peer != party_of(part) ? peer : endpoint_text(peer, part.text("peerPort"));

@@ -102,7 +102,8 @@ class Outliner {
 
   static Place place_of(const Part& part, const Process& process) {
     if (is_captured(part)) return {.host = party_of(part), .vantage = part.text("vantage"), .clock = process.host};
-    return {process.host, process.service, "", process.name, process.pid, process.host};
+    return {process.host, process.service.empty() ? part.text("Agent") : process.service, "", process.name, process.pid,
+            process.host};
   }
 
   json::object row_json(const Part& part) {

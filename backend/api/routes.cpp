@@ -88,7 +88,9 @@ ApiReply route(const ApiRequest& request, Store& store, LiveQueries& live, const
   const auto url = boost::urls::parse_origin_form(request.target);
   if (!url) return error_reply(400, "the URL is malformed (percent-encode its parameters)");
   Call call{request.body, {}, {}, store, live, read_file, budget};
-  for (const auto& parameter : url->params()) call.parameters.add(parameter.key, parameter.value);
+  for (const auto& parameter : url->params()) {
+    if (!parameter.key.empty()) call.parameters.add(parameter.key, parameter.value);
+  }
 
   bool path_exists = false;
   for (const Route& each : kRoutes) {

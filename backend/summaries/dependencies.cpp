@@ -12,8 +12,8 @@ namespace {
 constexpr std::string_view kListeners = R"(
     From s In http.server, dns.server, tcp.accept
     GroupBy s.local, s.localPort
-    Having MIN(s.service) == MAX(s.service)
-    Select s.local, s.localPort, MIN(s.service))";
+    Select s.local, s.localPort, MIN(s.service)
+    Having MIN(s.service) == MAX(s.service))";
 
 constexpr std::string_view kDependencies = R"(
     From c In call

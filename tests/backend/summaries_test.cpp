@@ -115,6 +115,12 @@ TEST(SummariesOfForks, CountEachMomentOnceForTheCallerAndOnlyTheLongerBranchAsCr
               Contains("web 20.0ms 80.0ms"));
 }
 
+TEST(Dependencies, TellAServiceFromASilentPeerOfTheSameName) {
+  const Traces traces = Traces::parse(
+      {zipkin(1, {{1, 0, "auth", "cql", 0, 1, R"(, "kind": "CLIENT", "remoteEndpoint": {"serviceName": "auth"})"}})});
+  EXPECT_THAT(cells(backend::find_dependencies(traces.source(), {}), {"from", "to"}), ElementsAre("auth auth (peer)"));
+}
+
 TEST(Shapes, IgnoreTheOrderOfSiblingsButNotTheirNumberOrNesting) {
   const Span root{1, 0, "s", "root", 0, 9};
   const Traces traces = Traces::parse({zipkin(1, {root, {2, 1, "s", "a", 1, 2}, {3, 1, "s", "b", 3, 4}}),

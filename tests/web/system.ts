@@ -55,34 +55,34 @@ export class System {
   }
 }
 
-async function withSystem(use: (system: System) => Promise<void>): Promise<void> {
+async function withSystem(provide: (system: System) => Promise<void>): Promise<void> {
   const folder = await mkdtemp(join(tmpdir(), "crosstrace-web-"));
   const system = new System(folder);
-  await use(system);
+  await provide(system);
   await system.stop();
   await rm(folder, { recursive: true });
 }
 
-async function withWatched(page: Page, use: (page: Page) => Promise<void>): Promise<void> {
+async function withWatched(page: Page, provide: (page: Page) => Promise<void>): Promise<void> {
   const faults: string[] = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
   page.on("request", (request) => /^(http:\/\/127\.0\.0\.1:|file:)/.test(request.url()) || faults.push(request.url()));
-  await use(page);
+  await provide(page);
   expect(faults).toEqual([]);
 }
 
 /* eslint-disable no-empty-pattern -- Playwright reads what a fixture needs from that pattern. */
 export const test = base.extend<{ system: System }, { demo: string }>({
-  system: ({}, use) => withSystem(use),
-  page: ({ page }, use) => withWatched(page, use),
+  system: ({}, provide) => withSystem(use),
+  page: ({ page }, provide) => withWatched(page, provide),
   // The URL of a backend that `crosstrace demo` has reported to. Tests leave it as it is.
   demo: [
-    ({}, use) =>
+    ({}, provide) =>
       withSystem(async (system) => {
         const url = await system.serve();
         await system.run("demo", "--to", url);
-        await use(url);
+        await provide(url);
       }),
     { scope: "worker" },
   ],

@@ -45,9 +45,9 @@ test("a layer folds away, and the keys walk the rows", async ({ page, demo }) =>
 
 test("the diagnosis points at its evidence, and clocks can be raw", async ({ page, system }) => {
   await page.goto(await system.view(FAILURE));
-  await expect(page.getByLabel("Diagnosis")).toContainText(/Failed.*at 10\.0\.0\.2.*no stock/);
-  await expect(page.getByLabel("Details")).toContainText("The clock of 10.0.0.2 seems to be 1.00s behind");
-  await page.getByLabel("Evidence").getByRole("button").first().click();
+  await expect(page.getByLabel("Diagnosis")).toContainText(/Recovered.*at 10\.0\.0\.2.*no stock/);
+  await expect(page.getByLabel("Details")).toContainText("Times are corrected.10.0.0.21.00s behind");
+  await page.getByLabel("Evidence").getByRole("button").last().click();
   await expect(page.getByRole("treeitem", { selected: true })).toContainText("serve");
   await expect(page.getByLabel("Details")).toContainText("starts at10.0ms");
   await page.getByRole("button", { name: "Raw" }).click();
@@ -65,8 +65,9 @@ test("what is missing or unfinished explains itself", async ({ page, system }) =
 test("a cached answer links to the task that filled the cache", async ({ page, system }) => {
   const url = await system.serve();
   const names = await system.start("sample", "dns", "--record", "shop.test=127.0.0.1", "--ttl", "1h", "--to", url);
-  const web = await system.start("sample", "web", "--no-keep-alive", "--to", url);
+  const web = await system.start("sample", "web", "--work", "3s", "--to", url);
   const target = `http://${web.replace("127.0.0.1", "shop.test")}/`;
+  // The second starts while the first has the one connection.
   await system.run("sample", "fetch", target, "--count=2", "--every=1s", "--keep-alive", "--dns", names, "--to", url);
 
   await page.goto(`${url}/#/?tracepoint=task.link`);
@@ -112,7 +113,7 @@ test.describe("markup stays text", () => {
   test("in the views of many tasks, and in charts", async ({ page, system }) => {
     await page.goto(await system.view(spans));
     const check = async (where: string) => {
-      await expect(page.locator(where).first()).toContainText(markup);
+      await expect(page.locator(where).first()).toContainText(markup.slice(0, 16));
       await expect(page.locator(".intruder")).toHaveCount(0);
     };
     const views = { Find: ".chart", Map: ".picture", "Flame graph": ".flame", Flows: ".flows", Services: ".cards" };

@@ -44,7 +44,7 @@ function rateText({ calls, perSecond }: Dependency): string {
 }
 
 function DependencyMap({ table, params }: { table: Table; params: Params }): JSX.Element {
-  const calls = useMemo(() => recordsOf<Dependency>(table), [table]);
+  const calls = useMemo(() => recordsOf<Dependency>(table).filter(({ from, to }) => from !== to), [table]);
   const layout = useMemo(() => {
     const nodes = new Map(calls.map(({ from }) => [from, { id: from, layer: "app", reports: true }]));
     for (const { to, layer, reports } of calls.slice().reverse())

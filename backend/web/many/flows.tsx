@@ -91,7 +91,7 @@ function FlowGraph({ table, tasks }: { table: Table; tasks: number }): JSX.Eleme
     </>
   );
   return (
-    <PanZoom label="Flow graph" width={layout.width} height={layout.height}>
+    <PanZoom label="Flow graph" width={layout.width} height={layout.height} centre={layout.nodes[0]?.x}>
       {draw}
     </PanZoom>
   );
@@ -99,7 +99,7 @@ function FlowGraph({ table, tasks }: { table: Table; tasks: number }): JSX.Eleme
 
 function Shapes({ table, params }: { table: Table; params: Params }): JSX.Element {
   const shapes = recordsOf<Shape>(table);
-  const chosen = shapes.find(({ shape }) => shape === params.shape) ?? (shapes[0] as Shape);
+  const chosen = shapes.find(({ shape }) => shape === params.shape) ?? shapes[0];
   const flow = useAnswer<Table>(urlOf(`shapes/${chosen.shape}`, filterIn(params)));
   return (
     <div class="flows">

@@ -42,7 +42,7 @@ export function DataTable({ table }: { table: Table }): JSX.Element {
   }, [table, order]);
   const sortBy = (column: number) =>
     setOrder({ column, falls: order?.column === column ? !order.falls : isNumeric(table.types[column]) });
-  const classOf = (column: number) => (isNumeric(table.types[column]) ? "number" : table.types[column]);
+  const classOf = (column: number) => (isNumeric(table.types[column]) ? "number" : `of-${table.types[column]}`);
   return (
     <div class="data-table">
       <table>

@@ -29,10 +29,12 @@ interface Props {
   height: number;
   /** It is brought into sight whenever it changes. */
   focus?: Box;
+  /** If the drawing is too wide to fit, this x is in the middle at first. */
+  centre?: number;
   children: (visible: Box, scale: number) => ComponentChildren;
 }
 
-export function PanZoom({ label, width, height, focus, children }: Props): JSX.Element {
+export function PanZoom({ label, width, height, focus, centre = 0, children }: Props): JSX.Element {
   const holder = useRef<HTMLDivElement>(null);
   const room = useViewport(holder);
   const [transform, setTransform] = useState(zoomIdentity);
@@ -54,12 +56,11 @@ export function PanZoom({ label, width, height, focus, children }: Props): JSX.E
         Math.min(1.15, (clientWidth - 2 * MARGIN) / width, (clientHeight - 2 * MARGIN) / height),
       );
       const corner = (space: number, size: number) => Math.max(MARGIN, (space - size * scale) / 2);
-      behaviour.transform(
-        target(),
-        zoomIdentity.translate(corner(clientWidth, width), corner(clientHeight, height)).scale(scale),
-      );
+      const fits = width * scale <= clientWidth;
+      const left = fits ? corner(clientWidth, width) : Math.min(MARGIN, clientWidth / 2 - centre * scale);
+      behaviour.transform(target(), zoomIdentity.translate(left, corner(clientHeight, height)).scale(scale));
     },
-    [behaviour, target, width, height],
+    [behaviour, target, width, height, centre],
   );
 
   useLayoutEffect(() => {

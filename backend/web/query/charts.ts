@@ -56,7 +56,7 @@ function readerOf(table: Table, { value = -1, task = -1, time = -1 }: Roles) {
     text: (columns: number[]) => (row: Row) => columns.map((i) => cellText(row[i], table.types[i])).join(" · "),
     value: (row: Row) => (row[value] === null ? NaN : Number(row[value])),
     valueText: (row: Row) => cellText(row[value], table.types[value]),
-    time: (row: Row) => (row[time] === null ? undefined : dateOf(row[time] as bigint)),
+    time: (row: Row) => ((row[time] ?? null) === null ? undefined : dateOf(row[time] as bigint)),
     href: (row: Row) => (typeof row[task] === "string" ? taskHref(row[task]) : undefined),
     axis: {
       label: table.columns[value],

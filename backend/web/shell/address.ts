@@ -32,6 +32,8 @@ function write(): void {
 }
 
 addEventListener("hashchange", () => show(read()));
+// Before a link is followed, so that Back comes to the step as it was left.
+addEventListener("click", ({ target }) => (target as Element).closest("a") && write(), { capture: true });
 
 /** Empty parameters are left out. */
 export function queryString(params: Params): string {

@@ -3,6 +3,7 @@
 import { rollups, sum } from "d3-array";
 import type { JSX } from "preact";
 
+import type { Place } from "../api/types";
 import { counted, durationText, percentText } from "../parts/format";
 import { LayerName, tint } from "../parts/layers";
 import { Notice } from "../parts/notice";
@@ -11,6 +12,7 @@ import { doubtsAbout } from "./doubts";
 import { hasDuration, nameOf, placeText, type Arc, type Item, type Model, type ViewProps } from "./model";
 
 const MOST_EDGES = 12;
+const MOST_CLOCKS = 4;
 
 function Facts({ of }: { of: [string, string | false | undefined][] }): JSX.Element {
   return (
@@ -128,21 +130,32 @@ export function Details({
   );
 }
 
+function Clocks({ places, isRaw }: { places: Place[]; isRaw: boolean }): JSX.Element | null {
+  const clocks = new Map(places.filter(({ offset }) => offset !== 0).map((place) => [place.host, place]));
+  if (clocks.size === 0) return null;
+  return (
+    <details open={clocks.size <= MOST_CLOCKS}>
+      <summary>
+        {counted(clocks.size, "clock seems", "clocks seem")} to be off. Times are {isRaw ? "raw" : "corrected"}.
+      </summary>
+      <Facts
+        of={[...clocks.values()].map(({ host, offset, uncertainty }) => [
+          host,
+          `${durationText(Math.abs(offset))} ${offset > 0 ? "ahead" : "behind"} ± ${durationText(uncertainty)}`,
+        ])}
+      />
+    </details>
+  );
+}
+
 export function Overview({ model: { outline }, isRaw }: { model: Model; isRaw: boolean }): JSX.Element {
   const times = rollups(
     outline.criticalPath,
     (stretches) => sum(stretches, ([, , length]) => length),
     ([, , , layer]) => layer,
   );
-  const clocks = new Map(outline.places.filter(({ offset }) => offset !== 0).map((place) => [place.host, place]));
   return (
     <>
-      {[...clocks.values()].map(({ host, offset, uncertainty }) => (
-        <Notice kind="note">
-          The clock of {host} seems to be {durationText(Math.abs(offset))} {offset > 0 ? "ahead" : "behind"} (±{" "}
-          {durationText(uncertainty)}). {isRaw ? "Times are raw." : "Times are corrected for it."}
-        </Notice>
-      ))}
       {outline.brokenEdges > 0 && (
         <Notice kind="warning">
           Left out, since each would close a cycle: {counted(outline.brokenEdges, "edge")}.
@@ -162,6 +175,7 @@ export function Overview({ model: { outline }, isRaw }: { model: Model; isRaw: b
             </>
           ))}
       </div>
+      <Clocks places={outline.places} isRaw={isRaw} />
       <h3>Marks</h3>
       <dl class="facts marks" style={tint("app")}>
         <dt class="operation">

@@ -27,7 +27,7 @@ function Node({
 }): JSX.Element {
   const doubts = doubtsAbout(item).map(({ word, why }) => `${word}: ${why}`);
   const where = [item.where?.service, item.where?.host].find(Boolean) ?? "";
-  const isPlain = item.kind === "point" && item.detail;
+  const title = item.fields?.Label ?? item.fields?.text ?? nameOf(item);
   const outcome =
     item.error !== undefined ? `✗ ${item.error}` : hasDuration(item) ? durationText(item.end - item.start) : "";
   return (
@@ -45,13 +45,13 @@ function Node({
             <path class="critical" d={`M8 ${box.height - 2}H${box.width - 8}`} />
           )}
           <text x="7" y="15" class="title">
-            {clipped(isPlain ? (item.detail ?? "") : nameOf(item), 17)}
+            {clipped(title, 18)}
           </text>
           <text x="7" y="29">
-            {clipped(isPlain ? nameOf(item) : where, Math.max(19 - Math.min(outcome.length, 11), 8))}
+            {clipped(where, 20 - Math.min(outcome.length, 12))}
           </text>
           <text x={box.width - 6} y="29" class="outcome">
-            {clipped(outcome, 11)}
+            {clipped(outcome, 12)}
           </text>
         </>
       )}

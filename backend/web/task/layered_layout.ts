@@ -5,7 +5,7 @@ import { groups } from "d3-array";
 import type { Box } from "../parts/pan_zoom";
 import type { Arc, Item, Model } from "./model";
 
-const NODE = { width: 124, height: 38 };
+const NODE = { width: 140, height: 38 };
 const FOLDED_HEIGHT = 6;
 const COLUMN = NODE.width + 26;
 const LANE = NODE.height + 16;

@@ -16,6 +16,8 @@ const SPARE_ROWS = 12;
 const INDENT = 12;
 const DEEPEST_INDENT = 16;
 const NAMES_SHARE = 0.36;
+const END_MARGIN = 12;
+const NARROWEST_OPEN_BAR = 14;
 
 interface Shown {
   items: Item[];
@@ -45,13 +47,14 @@ function Track({ item, view, width }: { item: Item; view: ViewProps; width: numb
     return { left, width: shareOf(end + shift, view.span) * width - left };
   };
   const bar = place(item.start, item.end);
+  if (item.unfinished ?? item.beginMissing) bar.width = Math.max(bar.width, NARROWEST_OPEN_BAR);
   const [before, after] = [bar.left, width - bar.left - bar.width];
   // The words go wherever there is the most room for them: after the bar, in it, or before it.
   const side = after >= Math.min(Math.max(before, bar.width), 380) ? "after" : before > bar.width ? "before" : "inside";
   const words = {
     after: { left: Math.max(width - after, 0) + 8, right: 0 },
-    before: { left: 0, right: Math.max(width - before, 0) + 8 },
-    inside: { left: Math.max(before, 0) + 6, right: Math.max(after, 0) },
+    before: { left: 0, right: Math.max(width - before, 0) + END_MARGIN + 8 },
+    inside: { left: Math.max(before, 0) + 6, right: Math.max(after, 0) + END_MARGIN + 4 },
   }[side];
   const stretches = view.showsCritical ? (view.model.critical.get(item.index) ?? []) : [];
   const critical = stretches
@@ -105,7 +108,7 @@ export function Timeline(view: ViewProps): JSX.Element {
   }, [selected, shown]);
 
   const namesWidth = Math.round(NAMES_SHARE * viewport.width);
-  const width = viewport.width - namesWidth - 12;
+  const width = viewport.width - namesWidth - END_MARGIN;
   const first = Math.max(0, Math.floor(viewport.top / ROW_HEIGHT) - SPARE_ROWS);
   const inSight = shown.items.slice(first, first + Math.ceil(viewport.height / ROW_HEIGHT) + 2 * SPARE_ROWS);
   return (

@@ -99,7 +99,8 @@ function FlowGraph({ table, tasks }: { table: Table; tasks: number }): JSX.Eleme
 
 function Shapes({ table, params }: { table: Table; params: Params }): JSX.Element {
   const shapes = recordsOf<Shape>(table);
-  const chosen = shapes.find(({ shape }) => shape === params.shape) ?? shapes[0];
+  const wanted = shapes.findIndex(({ shape }) => shape === params.shape);
+  const chosen = shapes[Math.max(wanted, 0)] as Shape;
   const flow = useAnswer<Table>(urlOf(`shapes/${chosen.shape}`, filterIn(params)));
   return (
     <div class="flows">

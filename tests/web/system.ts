@@ -74,7 +74,7 @@ async function withWatched(page: Page, provide: (page: Page) => Promise<void>): 
 
 /* eslint-disable no-empty-pattern -- Playwright reads what a fixture needs from that pattern. */
 export const test = base.extend<{ system: System }, { demo: string }>({
-  system: ({}, provide) => withSystem(use),
+  system: ({}, provide) => withSystem(provide),
   page: ({ page }, provide) => withWatched(page, provide),
   // The URL of a backend that `crosstrace demo` has reported to. Tests leave it as it is.
   demo: [

@@ -9,6 +9,8 @@ crosstrace_library(backend
     analysis/tracepoint_list.cpp
     analysis/verdicts.cpp
     api/call.cpp
+    api/content_coding.cpp
+    api/http2_session.cpp
     api/ingest_routes.cpp
     api/json_forms.cpp
     api/live_routes.cpp
@@ -16,8 +18,11 @@ crosstrace_library(backend
     api/pages.cpp
     api/query_routes.cpp
     api/routes.cpp
+    api/sampling_routes.cpp
     api/server.cpp
+    api/span_routes.cpp
     api/task_routes.cpp
+    api/zipkin_routes.cpp
     diagnosis/background.cpp
     diagnosis/diagnose.cpp
     diagnosis/errors.cpp
@@ -29,34 +34,56 @@ crosstrace_library(backend
     diagnosis/slowness.cpp
     evaluate/evaluate.cpp
     evaluate/joiner.cpp
+    evaluate/link_follower.cpp
     evaluate/observer.cpp
     evaluate/related.cpp
     evaluate/relation_graph.cpp
+    evaluate/sample_rates.cpp
     evaluate/warnings.cpp
+    export/dot.cpp
+    export/exporter.cpp
+    export/forwarder.cpp
+    export/jaeger.cpp
+    export/otlp.cpp
+    export/perfetto.cpp
+    export/spans.cpp
+    export/xtr.cpp
+    export/zipkin.cpp
     formats/access_log.cpp
-    formats/export.cpp
+    formats/ctf_placement.cpp
+    formats/ctf_reader.cpp
     formats/jaeger.cpp
     formats/json.cpp
     formats/json_documents.cpp
     formats/json_format.cpp
     formats/otlp.cpp
+    formats/otlp_protobuf.cpp
     formats/record.cpp
+    formats/span_request.cpp
     formats/span_set.cpp
     formats/trace_reader.cpp
     formats/xtrace.cpp
+    formats/xtrace_text.cpp
     formats/zipkin.cpp
+    formats/zipkin_v1.cpp
     ingest/ingest.cpp
+    ingest/intake.cpp
     live/kept_queries.cpp
     live/live_answer.cpp
     live/live_queries.cpp
     live/metrics.cpp
     live/roster.cpp
+    sampling/policy.cpp
+    sampling/tail_judge.cpp
+    sampling/tail_sampler.cpp
+    sampling/trigger_log.cpp
     store/chunk.cpp
     store/dictionary.cpp
     store/directory.cpp
     store/memory_source.cpp
     store/parallel.cpp
     store/rocks_store.cpp
+    store/settings_file.cpp
     store/spool.cpp
     store/store.cpp
     summaries/call_tree.cpp
@@ -67,13 +94,17 @@ crosstrace_library(backend
     tree/clock_offsets.cpp
     tree/forwarding_hops.cpp
     tree/inferred_edges.cpp
+    tree/linked_tree.cpp
+    tree/links.cpp
     tree/nesting.cpp
     tree/outline.cpp
     tree/task_tree.cpp
     tree/tree_scan.cpp
     tree/tuple.cpp
   PUBLIC crosstrace::querylang Boost::json
-  PRIVATE crosstrace::asio absl::flat_hash_map absl::strings Boost::url fmt::fmt PkgConfig::re2 PkgConfig::rocksdb PkgConfig::xxhash)
+  PRIVATE crosstrace::asio absl::flat_hash_map absl::strings Boost::url fmt::fmt protobuf::libprotobuf-lite ZLIB::ZLIB
+          PkgConfig::babeltrace PkgConfig::nghttp2 PkgConfig::re2 PkgConfig::rocksdb PkgConfig::xxhash)
+crosstrace_protobuf(backend formats/otlp.proto)
 
 add_subdirectory(web)
 add_dependencies(crosstrace_backend crosstrace_pages)

@@ -8,6 +8,7 @@ add_executable(crosstrace
   commands/critical_path.cpp
   commands/demo.cpp
   commands/diagnose.cpp
+  commands/export.cpp
   commands/get.cpp
   commands/import.cpp
   commands/live.cpp
@@ -16,6 +17,7 @@ add_executable(crosstrace
   commands/query.cpp
   commands/run.cpp
   commands/sample.cpp
+  commands/sampling.cpp
   commands/serve.cpp
   commands/show.cpp
   commands/tasks.cpp
@@ -24,6 +26,7 @@ add_executable(crosstrace
   commands/view.cpp
   files.cpp
   flags.cpp
+  forwarding.cpp
   http_flags.cpp
   live_backend.cpp
   main.cpp

@@ -32,9 +32,9 @@ class BackendClient final : public Source {
   explicit BackendClient(std::string url)
       : api_(std::move(url), std::chrono::hours(1), "start one with `crosstrace serve`, or name trace files") {}
 
-  Result<query::Table> query(const std::string& text, const backend::TimeRange& time) override {
-    return api_.table_from(
-        api_.call("POST", "/v1/query?" + time_parameters(time), backend::to_json_text(json::object{{"query", text}})));
+  Result<query::Table> answer(const std::string& text, const backend::TimeRange& time, bool is_weighted) override {
+    return api_.table_from(api_.call("POST", "/v1/query?" + time_parameters(time),
+                                     backend::to_json_text(json::object{{"query", text}, {"weighted", is_weighted}})));
   }
 
   Result<query::Table> tasks(const backend::TaskFilter& filter) override {

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "crosstrace/backend/ctf_reader.hpp"
 #include "crosstrace/backend/trace_reader.hpp"
 #include "crosstrace/internal/capture.hpp"
 #include "crosstrace/internal/descriptor.hpp"
@@ -58,10 +59,15 @@ struct Input {
   std::size_t size = 0;
 };
 
-Result<void> read_inputs(const std::vector<Input>& inputs, const Reading& reading, EventBatch& into,
-                         const capture::Listener& listener) {
+Result<void> read_inputs(const std::vector<Input>& inputs, backend::CtfReader& ctf, const Reading& reading,
+                         EventBatch& into, const capture::Listener& listener) {
   std::size_t done = 0;
-  const auto progress = [&](std::size_t bytes) { listener.progress(done + bytes); };
+  std::size_t noted = 0;
+  const auto progress = [&](std::size_t bytes) {
+    ctf.note(std::span(into.events).subspan(noted));
+    listener.progress(done + bytes);
+    noted = into.events.size();
+  };
   backend::TraceReader reader(into, reading.limits, {listener.warn, progress}, reading.record_query_strings);
   std::vector<File> captures;
   for (const Input& input : inputs) {
@@ -77,6 +83,10 @@ Result<void> read_inputs(const std::vector<Input>& inputs, const Reading& readin
     done += contents->size();
   }
   reader.finish();
+  if (!ctf.empty()) {
+    progress(0);
+    if (auto read = ctf.read(into, reading.limits, listener.warn, std::bind_front(progress, 0)); !read) return read;
+  }
   if (captures.empty()) return {};
   return capture::read_files(std::move(captures), {reading.limits, reading.record_query_strings}, into,
                              {listener.warn, progress});
@@ -87,7 +97,8 @@ Result<void> read_inputs(const std::vector<Input>& inputs, const Reading& readin
 void add_trace_files(Command& command, std::vector<std::string>& paths) {
   command.list(
       {"FILE", "",
-       ".xtr, pcap, pcapng, an access log, or Zipkin v2, Jaeger, OTLP or X-Trace JSON (- is standard input)", true},
+       ".xtr, pcap, pcapng, an access log, Zipkin, Jaeger, OTLP, X-Trace, or LTTng's directory (- is standard input)",
+       true},
       paths, as_text);
 }
 
@@ -111,13 +122,15 @@ Result<void> read_trace_files(const std::vector<std::string>& paths, const Readi
   ProgressBar bar("Reading");
   std::size_t total = 0;
   std::vector<Input> inputs;
-  for (const std::string& path : paths)
-    total += inputs.emplace_back(Input{std::bind_front(open_file, path), size_of(path)}).size;
+  backend::CtfReader ctf;
+  for (const std::string& path : paths) {
+    if (!ctf.add(path)) total += inputs.emplace_back(Input{std::bind_front(open_file, path), size_of(path)}).size;
+  }
   const auto progress = [&](std::size_t bytes) {
     if (total > 0) bar.update(std::min(bytes, total), total);
     if (on_events) on_events();
   };
-  return read_inputs(inputs, reading, into, {print_warning, progress});
+  return read_inputs(inputs, ctf, reading, into, {print_warning, progress});
 }
 
 Result<void> read_trace_bytes(const Reading& reading, const std::string& name, std::string_view contents,
@@ -127,7 +140,8 @@ Result<void> read_trace_bytes(const Reading& reading, const std::string& name, s
     if (!stream) return unreadable(name);
     return File{name, std::move(stream)};
   };
-  return read_inputs({{open, contents.size()}}, reading, into, {warn, [](std::size_t /*bytes*/) {}});
+  backend::CtfReader none;
+  return read_inputs({{open, contents.size()}}, none, reading, into, {warn, [](std::size_t /*bytes*/) {}});
 }
 
 }  // namespace crosstrace::cli

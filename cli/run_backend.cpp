@@ -35,11 +35,15 @@ Result<void> check_may_listen(const BackendArguments& arguments) {
 Outcome run_backend(const BackendArguments& arguments, backend::Store& store, const std::filesystem::path& data,
                     const std::function<void(const std::string& url)>& on_listening) {
   const Endpoint& listen = arguments.listen;
+  const auto forward = sender_for(arguments.forwarding, listen);
+  if (!forward) return forward.error();
   const auto served = backend::serve(store, {.address = listen.address,
                                              .port = listen.port,
                                              .limits = arguments.reading.limits,
-                                             .kept_queries = data / "live-queries.json",
+                                             .directory = data,
+                                             .sampling = arguments.sampling,
                                              .read_file = std::bind_front(read_trace_bytes, arguments.reading),
+                                             .forward = *forward,
                                              .on_listening =
                                                  [&](std::uint16_t port) {
                                                    on_listening("http://" + to_string(Endpoint{listen.address, port}));

@@ -9,11 +9,14 @@
 #include "crosstrace/address.hpp"
 #include "crosstrace/backend/store.hpp"
 #include "files.hpp"
+#include "forwarding.hpp"
 
 namespace crosstrace::cli {
 
 struct BackendArguments {
   Endpoint listen;
+  Forwarding forwarding{};
+  backend::SamplingSettings sampling{};
   bool insecure = false;
   Reading reading{};  // Its limits are the backend's.
 };

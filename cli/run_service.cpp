@@ -54,8 +54,21 @@ void add_service_arguments(Command& command, ServiceArguments& arguments, const 
                  as_endpoint);
   add_reporting(command, arguments.reporting, service);
   add_sampling(command, arguments.reporting);
+  add_metrics(command, arguments.metrics);
   command.option({"--grace", "DURATION", "How long requests may go on after SIGTERM or Ctrl-C (default: 10s)"},
                  arguments.grace, as_duration);
+}
+
+void add_metrics(Command& command, std::optional<Endpoint>& local) {
+  command.option({"--metrics", "ADDR:PORT", "Where to serve /metrics for Prometheus"}, local, as_endpoint);
+}
+
+Result<std::unique_ptr<MetricsEndpoint>> serve_metrics(const std::optional<Endpoint>& local,
+                                                       std::vector<std::string_view> prefixes) {
+  if (!local) return std::unique_ptr<MetricsEndpoint>();
+  auto endpoint = MetricsEndpoint::open(*local, std::move(prefixes));
+  if (endpoint) print_note("metrics are at http://" + to_string((*endpoint)->local()) + "/metrics");
+  return endpoint;
 }
 
 void prepare_to_serve() {
@@ -73,6 +86,8 @@ Outcome run_service(const ServiceArguments& arguments,
   const Result<ServicePtr> service = listen(io.get_executor());
   if (!service)
     return Error{service.error().message + (service.error().cause == "usage" ? "" : " (pick another with --listen)")};
+  const auto metrics = serve_metrics(arguments.metrics, {"dns_", "http_", "reporter_", "tcp_"});
+  if (!metrics) return metrics.error();
   if (auto started = start_reporting(arguments.reporting); !started) return started.error();
 
   asio::signal_set signals(io, SIGINT, SIGTERM);

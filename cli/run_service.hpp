@@ -6,6 +6,7 @@
 
 #include "command.hpp"
 #include "crosstrace/http.hpp"
+#include "crosstrace/internal/metrics_endpoint.hpp"
 #include "crosstrace/reporter.hpp"
 
 namespace crosstrace::cli {
@@ -18,6 +19,7 @@ Result<http::Response> fetch_now(http::Request request, const http::Options& opt
 struct ServiceArguments {
   Endpoint listen;
   ReporterOptions reporting;
+  std::optional<Endpoint> metrics{};
   Duration grace = std::chrono::seconds(10);
 };
 
@@ -26,6 +28,11 @@ void add_service_arguments(Command& command, ServiceArguments& arguments, const 
 // Serves until SIGINT or SIGTERM, and then lets requests finish unless a second signal comes.
 Outcome run_service(const ServiceArguments& arguments,
                     const std::function<Result<ServicePtr>(const asio::any_io_executor&)>& listen);
+
+void add_metrics(Command& command, std::optional<Endpoint>& local);
+// Null if there is no `local`.
+Result<std::unique_ptr<MetricsEndpoint>> serve_metrics(const std::optional<Endpoint>& local,
+                                                       std::vector<std::string_view> prefixes);
 
 // What any long-running command wants of the system: as many descriptors as it may have, and no SIGPIPE.
 void prepare_to_serve();

@@ -7,6 +7,7 @@
 
 #include "crosstrace/backend/comparison.hpp"
 #include "crosstrace/internal/sink.hpp"
+#include "crosstrace/query/columns.hpp"
 #include "flags.hpp"
 #include "terminal.hpp"
 
@@ -21,9 +22,10 @@ class LocalSource final : public Source {
   LocalSource(std::unique_ptr<backend::TaskSource> tasks, const Limits& limits)
       : tasks_(std::move(tasks)), budget_{limits} {}
 
-  Result<query::Table> query(const std::string& text, const backend::TimeRange& time) override {
-    const auto plan = query::compile(text, budget_.limits);
+  Result<query::Table> answer(const std::string& text, const backend::TimeRange& time, bool is_weighted) override {
+    auto plan = query::compile(text, budget_.limits);
     if (!plan) return plan.error();
+    if (auto weighed = is_weighted ? query::weigh(*plan) : Result<void>(); !weighed) return weighed.error();
     return backend::evaluate(*plan, *tasks_, time, budget_);
   }
 
@@ -110,6 +112,18 @@ Result<query::Table> find_tasks(Source& source, backend::TaskFilter filter) {
     print_note(fmt::format("These are the latest {} tasks; --limit gives more.", limit));
   }
   return table;
+}
+
+Result<std::vector<TaskId>> choose_tasks(Source& source, const std::vector<TaskId>& named,
+                                         const backend::TaskFilter& filter) {
+  if (!named.empty()) return named;
+  const auto table = find_tasks(source, filter);
+  if (!table) return table.error();
+  std::ranges::for_each(table->warnings, print_warning);
+  std::vector<TaskId> tasks(table->rows.size());
+  std::ranges::transform(table->rows, tasks.rbegin(),
+                         [](const query::Row& row) { return std::get<TaskId>(row.front().view()); });
+  return tasks;
 }
 
 std::unique_ptr<Source> source_of(EventBatch events, const Limits& limits) {

@@ -17,7 +17,11 @@ class Source {
  public:
   virtual ~Source() = default;
 
-  virtual Result<query::Table> query(const std::string& text, const backend::TimeRange& time) = 0;
+  Result<query::Table> query(const std::string& text, const backend::TimeRange& time) {
+    return answer(text, time, false);
+  }
+
+  virtual Result<query::Table> answer(const std::string& text, const backend::TimeRange& time, bool is_weighted) = 0;
   virtual Result<query::Table> tasks(const backend::TaskFilter& filter) = 0;
   virtual Result<query::Table> tracepoints(const backend::TimeRange& time) = 0;
   virtual Result<query::Table> profile(const backend::TaskFilter& filter, bool of_others) = 0;
@@ -37,6 +41,10 @@ Result<std::unique_ptr<Source>> open_source(const SourceArguments& arguments);
 
 // As Source::tasks(), with a note on standard error if there are none, or more than the filter's limit.
 Result<query::Table> find_tasks(Source& source, backend::TaskFilter filter);
+
+// Those that are named, or else those that match, oldest first.
+Result<std::vector<TaskId>> choose_tasks(Source& source, const std::vector<TaskId>& named,
+                                         const backend::TaskFilter& filter);
 
 std::unique_ptr<Source> source_of(EventBatch events, const Limits& limits);
 std::unique_ptr<Source> connect_to_backend(const std::string& url);

@@ -51,7 +51,7 @@ Result<TracedTask> trace_task(ReporterOptions reporting, const std::function<Res
   const testbed::ScratchDirectory scratch;
   if (reporting.live.empty() && std::getenv("CROSSTRACE_LIVE") == nullptr && is_url(reporting.to))
     reporting.live = reporting.to;
-  reporting.sampling = Sampling();
+  reporting.sampling = Sampling{.is_fixed = true};
   reporting.to = scratch / "request.xtr";
   if (auto started = start_reporting(reporting); !started) return started.error();
   const Context context = new_task();

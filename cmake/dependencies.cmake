@@ -3,6 +3,8 @@ include(${CMAKE_CURRENT_LIST_DIR}/library-dependencies.cmake)
 # What only the program links.
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
 find_package(CLI11 CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(babeltrace REQUIRED IMPORTED_TARGET babeltrace2)
 pkg_check_modules(netfilter REQUIRED IMPORTED_TARGET libmnl libnetfilter_queue libnftnl)
 pkg_check_modules(pcap REQUIRED IMPORTED_TARGET libpcap)
 pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET rocksdb)

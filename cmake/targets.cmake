@@ -24,3 +24,17 @@ function(crosstrace_library name)
     endif()
   endif()
 endfunction()
+
+# Compiles a .proto file of the calling folder into the library crosstrace::NAME.
+function(crosstrace_protobuf name file)
+  cmake_path(GET file STEM stem)
+  cmake_path(GET file PARENT_PATH folder)
+  set(generated ${CMAKE_CURRENT_BINARY_DIR}/${stem}.pb)
+  add_custom_command(
+    OUTPUT ${generated}.cc ${generated}.h
+    COMMAND protobuf::protoc --proto_path=${CMAKE_CURRENT_SOURCE_DIR}/${folder} --cpp_out=. ${stem}.proto
+    DEPENDS ${file})
+  target_sources(crosstrace_${name} PRIVATE ${generated}.cc)
+  target_include_directories(crosstrace_${name} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  set_source_files_properties(${generated}.cc PROPERTIES COMPILE_OPTIONS -w)
+endfunction()

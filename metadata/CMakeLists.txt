@@ -10,6 +10,7 @@ crosstrace_library(metadata INSTALL
     event.cpp
     http_context.cpp
     ids.cpp
+    metrics.cpp
     packet_options.cpp
     text.cpp
     value.cpp
@@ -19,12 +20,5 @@ crosstrace_library(metadata INSTALL
   PRIVATE
     absl::flat_hash_map absl::strings Boost::headers fmt::fmt protobuf::libprotobuf-lite PkgConfig::xxhash PkgConfig::zstd)
 
-set(generated ${CMAKE_CURRENT_BINARY_DIR}/crosstrace_report.pb)
-add_custom_command(
-  OUTPUT ${generated}.cc ${generated}.h
-  COMMAND protobuf::protoc --proto_path=${CMAKE_CURRENT_SOURCE_DIR}/proto --cpp_out=. crosstrace_report.proto
-  DEPENDS proto/crosstrace_report.proto)
-target_sources(crosstrace_metadata PRIVATE ${generated}.cc)
-target_include_directories(crosstrace_metadata SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-set_source_files_properties(${generated}.cc PROPERTIES COMPILE_OPTIONS -w)
+crosstrace_protobuf(metadata proto/crosstrace_report.proto)
 install(FILES proto/crosstrace_report.proto DESTINATION ${CMAKE_INSTALL_DATADIR}/crosstrace)

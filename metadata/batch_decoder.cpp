@@ -147,6 +147,7 @@ Result<void> decode_batch(std::string_view compressed, EventBatch& into, const L
   if (!batch.ParseFromString(*plain)) return Error{"the batch is corrupt: it is not a protobuf message"};
   if (auto checked = check(batch, limits); !checked) return checked;
   unpack(batch, into, limits);
+  into.is_wanted = batch.is_wanted();
   return {};
 }
 

@@ -18,7 +18,7 @@ constexpr std::size_t kFullBytes = 4 << 20;
 
 class BatchEncoder::Builder {
  public:
-  explicit Builder(const Limits& limits) : limits_(limits) {}
+  Builder(const Limits& limits, bool is_wanted) : limits_(limits), is_wanted_(is_wanted) {}
 
   void add(const Event& event) {
     batch_.add_task(index_of(event.task));
@@ -52,6 +52,7 @@ class BatchEncoder::Builder {
 
   std::string finish() {
     batch_.set_version(kBatchVersion);
+    batch_.set_is_wanted(is_wanted_);
     std::string compressed = compress(batch_.SerializeAsString());
     batch_.Clear();
     strings_.clear();
@@ -115,6 +116,7 @@ class BatchEncoder::Builder {
   }
 
   Limits limits_;
+  bool is_wanted_;
   report::Batch batch_;
   Table<std::string_view> strings_;  // The keys point into `batch_`.
   Table<std::pair<std::uint64_t, std::uint64_t>> tasks_;
@@ -124,7 +126,8 @@ class BatchEncoder::Builder {
   std::size_t unpacked_bytes_ = 0;
 };
 
-BatchEncoder::BatchEncoder(const Limits& limits) : builder_(std::make_unique<Builder>(limits)) {}
+BatchEncoder::BatchEncoder(const Limits& limits, bool is_wanted)
+    : builder_(std::make_unique<Builder>(limits, is_wanted)) {}
 BatchEncoder::~BatchEncoder() = default;
 
 void BatchEncoder::add(const Event& event) { builder_->add(event); }

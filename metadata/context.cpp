@@ -55,7 +55,8 @@ Context Context::push_down() const { return pushed(fork(), EdgeKind::kDown); }
 void Context::join(const Context& branch) {
   if (branch.task != task) return;
   baggage.merge(branch.baggage);
-  if (!sampled && latest.event) return;  // No event will have these edges.
+  is_held |= branch.is_held;
+  if (!sampled && !is_held && latest.event) return;  // No event will have these edges.
   branch.for_each_cause([&](const Cause& cause) {
     const auto same_event = [&](const Cause& known) { return known.event == cause.event; };
     if (cause.event == branch.forked_at || same_event(latest) || std::ranges::any_of(joined, same_event)) return;

@@ -18,6 +18,14 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, absl::ascii_tolower, absl::ascii_tolower);
 }
 
+std::optional<double> parse_share(std::string_view text) {
+  text = trim(text);
+  const bool is_percent = text.ends_with('%');
+  const double share = parse_number<double>(trim(text.substr(0, text.size() - (is_percent ? 1 : 0)))).value_or(-1) /
+                       (is_percent ? 100 : 1);
+  return share >= 0 && share <= 1 ? std::optional(share) : std::nullopt;
+}
+
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   for (std::size_t end = 0; (end = text.find(separator)) != std::string_view::npos; text.remove_prefix(end + 1)) {

@@ -1,6 +1,7 @@
 crosstrace_library(shims INSTALL
   SOURCES
     address.cpp
+    metrics_endpoint.cpp
     socket_error.cpp
     waiting.cpp
     agent/messages.cpp
@@ -59,7 +60,7 @@ crosstrace_library(shims INSTALL
     tls/observer.cpp
     tls/session.cpp
   PUBLIC crosstrace::reporter
-  PRIVATE absl::strings Boost::url fmt::fmt OpenSSL::SSL PkgConfig::cares PkgConfig::nghttp2)
+  PRIVATE absl::flat_hash_map absl::strings Boost::url fmt::fmt OpenSSL::SSL PkgConfig::cares PkgConfig::nghttp2)
 install(FILES wireshark/crosstrace.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/crosstrace)
 
 # These two are apart from the shims so that an instrumented program links neither netfilter's libraries nor libpcap.

@@ -85,7 +85,8 @@ class Checker {
                       .count = join.count,
                       .relation = is_first ? Relation::kBefore : Relation::kAfter,
                       .other = variable_named(is_first ? join.second : join.first),
-                      .is_left = join.is_left};
+                      .is_left = join.is_left,
+                      .crosses_links = join.crosses_links};
     if (join.contains) variable.relation = is_first ? Relation::kAround : Relation::kWithin;
     if (join.subquery)
       variable.subquery = std::make_shared<Plan>(Checker(max_nesting_, nodes_, true).check(*join.subquery));

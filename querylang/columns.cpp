@@ -10,6 +10,17 @@ bool reads_slot(const Expression& expression, std::size_t from, std::size_t to) 
          std::ranges::any_of(expression.operands, [&](const Expression& each) { return reads_slot(each, from, to); });
 }
 
+Expression add_aggregate(Output& output, Output::AggregateCall call) {
+  output.aggregates.push_back(std::move(call));
+  return {.op = Op::kSlot, .slot = output.keys.size() + output.aggregates.size() - 1};
+}
+
+void insert_column(Output& output, std::size_t place, std::string name, Expression value) {
+  output.columns.insert(output.columns.begin() + static_cast<std::ptrdiff_t>(place), std::move(name));
+  output.values.insert(output.values.begin() + static_cast<std::ptrdiff_t>(place), std::move(value));
+  for (Output::Ordering& ordering : output.order) ordering.value += ordering.value >= place ? 1 : 0;
+}
+
 }  // namespace
 
 std::vector<std::size_t> key_columns(const Output& output) {
@@ -29,14 +40,23 @@ void add_example_column(Plan& plan) {
 
   Output& output = plan.output;
   Expression example{.op = Op::kSlot, .slot = task->slot};
-  if (output.grouped()) {
-    output.aggregates.push_back({find_aggregate("EXAMPLE"), example});
-    example.slot = output.keys.size() + output.aggregates.size() - 1;
+  if (output.grouped()) example = add_aggregate(output, {find_aggregate("EXAMPLE"), example});
+  insert_column(output, output.columns.size(), "example", std::move(example));
+}
+
+Result<void> weigh(Plan& plan) {
+  Output& output = plan.output;
+  if (output.aggregates.empty() || plan.doubt_slot)
+    return Error{"weights apply to the aggregates of a Select, such as COUNT, and this query has none"};
+  plan.is_weighted = true;
+  for (std::size_t column = output.columns.size(); column-- > 0;) {
+    const Expression& value = output.values[column];
+    if (value.op != Op::kSlot || value.slot < output.keys.size()) continue;
+    const Output::AggregateCall call = output.aggregates[value.slot - output.keys.size()];
+    if (const AggregateKind* const margin = margin_of(*call.kind))
+      insert_column(output, column + 1, output.columns[column] + " ±", add_aggregate(output, {margin, call.argument}));
   }
-  const std::size_t place = output.columns.size();
-  output.columns.emplace_back("example");
-  output.values.insert(output.values.begin() + static_cast<std::ptrdiff_t>(place), std::move(example));
-  for (Output::Ordering& ordering : output.order) ordering.value += ordering.value >= place ? 1 : 0;
+  return {};
 }
 
 }  // namespace crosstrace::query

@@ -122,8 +122,9 @@ class Explainer {
     constexpr std::array<std::string_view, 4> kRelations{"before", "after", "around", "within"};
     const std::string tuples =
         fmt::format("{} in {}", variable.name, variable.subquery ? "a subquery" : sources_text(variable.sources));
-    const std::string place = fmt::format("{} {}", kRelations.at(static_cast<std::size_t>(variable.relation)),
-                                          plan.variables[variable.other].name);
+    const std::string place =
+        fmt::format("{} {}{}", kRelations.at(static_cast<std::size_t>(variable.relation)),
+                    plan.variables[variable.other].name, variable.crosses_links ? " across links" : "");
     if (&variable == &plan.variables.front()) {
       line(depth, "Take each " + tuples);
     } else if (variable.exists_slot) {

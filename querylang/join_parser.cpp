@@ -42,8 +42,8 @@ std::vector<Selector> parse_sources(TokenStream& tokens) {
 void parse_relation(TokenStream& tokens, syntax::Join& join) {
   tokens.expect("On");
   join.first = tokens.expect_name("a variable");
-  if (tokens.at("~>")) throw Diagnostic(tokens.peek().text, "~> is not supported yet (links are task.link events)");
-  join.contains = !tokens.accept("->");
+  join.crosses_links = !tokens.at("->") && tokens.accept("~>");
+  join.contains = !join.crosses_links && !tokens.accept("->");
   if (join.contains) tokens.expect("Contains");
   join.second = tokens.expect_name("a variable");
 }

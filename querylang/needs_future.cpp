@@ -21,6 +21,9 @@ const Variable& anchor_of(const Variable& variable) {
 
 Result<void> check_relation(const Plan& plan, const Variable& joined) {
   const std::string& other = plan.variables[joined.other].name;
+  if (joined.crosses_links)
+    return Error{
+        fmt::format("baggage stays within its task, so a live query cannot follow ~> (use ->, {})", kStoredForm)};
   if (joined.relation == Relation::kAfter || joined.relation == Relation::kWithin) {
     return Error{fmt::format(
         "{0} comes after {1}, and a live query cannot wait for it (put {0} in From and join {1} to it, {2})",

@@ -26,10 +26,11 @@ struct Join : From {
   Pick pick = Pick::kAll;
   std::size_t count = 1;
   bool is_left = false;
-  // `first -> second`, or `first Contains second`.
+  // `first -> second`, `first ~> second`, or `first Contains second`.
   std::string_view first{};
   std::string_view second{};
   bool contains = false;
+  bool crosses_links = false;
 };
 
 struct Node {

@@ -7,6 +7,9 @@ crosstrace_library(reporter INSTALL
     current_context.cpp
     file_sink.cpp
     http_sink.cpp
+    links/link.cpp
+    links/traced_mutex.cpp
+    links/traced_queue.cpp
     live/advice_client.cpp
     live/advise.cpp
     live/hooks.cpp
@@ -14,7 +17,9 @@ crosstrace_library(reporter INSTALL
     registry.cpp
     reporter.cpp
     ring.cpp
-    sampling.cpp
+    sampling/backlog.cpp
+    sampling/decisions.cpp
+    sampling/parse.cpp
     sender.cpp
     sink.cpp
     thread_state.cpp

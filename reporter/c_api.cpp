@@ -10,6 +10,7 @@
 #include "crosstrace/current_context.hpp"
 #include "crosstrace/http_context.hpp"
 #include "crosstrace/internal/text.hpp"
+#include "crosstrace/link.hpp"
 #include "crosstrace/reporter.hpp"
 #include "crosstrace/tracepoint.hpp"
 
@@ -17,7 +18,7 @@ using namespace crosstrace;
 
 namespace {
 
-constexpr std::size_t kMostFields = 255;  // An end adds its error.
+constexpr std::size_t kMostFields = 254;  // An end adds its error, and a note on sampling.
 
 std::string_view view_of(const char* text) { return text != nullptr ? text : ""; }
 
@@ -155,6 +156,16 @@ void crosstrace_join(crosstrace_context* branch) {
 }
 
 void crosstrace_free(crosstrace_context* context) { delete context; }
+
+crosstrace_origin crosstrace_here() {
+  const Origin here = Origin::here();
+  return {here.task.high, here.task.low, here.event.value};
+}
+
+void crosstrace_link_from(crosstrace_origin origin, crosstrace_link_kind kind) {
+  if (kind <= CROSSTRACE_READ)
+    link_from({{origin.task_high, origin.task_low}, {origin.event}}, static_cast<LinkKind>(kind));
+}
 
 void crosstrace_write_request(crosstrace_header_writer write, void* user) {
   HeaderList headers;

@@ -2,8 +2,10 @@
 
 #include <utility>
 
-#include "background_thread.hpp"
+#include "crosstrace/internal/background_thread.hpp"
+#include "crosstrace/internal/sampling_fields.hpp"
 #include "ring.hpp"
+#include "thread_state.hpp"
 
 namespace crosstrace {
 namespace {
@@ -11,20 +13,38 @@ namespace {
 constexpr auto kPollInterval = std::chrono::milliseconds(10);
 constexpr auto kBusyPollInterval = std::chrono::microseconds(200);
 
+bool is_trigger(Note note) { return note == Note::kFailed || note == Note::kSlow; }
+
+std::string_view key_of(Note note) {
+  if (is_trigger(note)) return kTriggerKey;
+  return note == Note::kHeadRate ? kHeadRateKey : kUnitaryRateKey;
+}
+
+Value value_of(Note note, double rate) {
+  if (!is_trigger(note)) return rate;
+  return note == Note::kFailed ? "error" : "slow";
+}
+
 }  // namespace
 
 Collector::Collector(Sender& sender, const ReporterOptions& options, Process process)
     : sender_(sender),
       batch_age_(options.batch_age),
       process_(std::move(process)),
-      encoder_(Limits{.field_bytes = options.max_field_bytes}),
+      encoder_(Limits{.field_bytes = options.max_field_bytes}, options.sampling && options.sampling->is_fixed),
+      backlog_(options.held_bytes),
       thread_(start_background_thread("xt-collector", [this] { run(); })) {}
 
 void Collector::flush() {
   const std::lock_guard lock(mutex_);
   if (stopping_) return;
   drain();
-  seal();
+  finish_batch();
+}
+
+void Collector::want(std::span<const ShortTaskId> tasks) {
+  const std::lock_guard lock(mutex_);
+  for (const ShortTaskId task : tasks) backlog_.want(task);
 }
 
 void Collector::stop() {
@@ -41,7 +61,7 @@ void Collector::run() {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
     const bool busy = drain();
-    if (Clock::now() - sealed_at_ >= batch_age_) seal();
+    if (Clock::now() - finished_at_ >= batch_age_) finish_batch();
     wake_.wait_for(lock, busy ? kBusyPollInterval : kPollInterval);
   }
 }
@@ -49,15 +69,27 @@ void Collector::run() {
 // Says whether a ring is filling fast.
 bool Collector::drain() {
   bool busy = false;
+  backlog_.age(Clock::now(), recording_settings.hold, recording_settings.triggers_per_second);
   for (Ring* const ring : RingPool::instance().rings()) {
-    const std::size_t freed = ring->drain([this](const std::byte* record) { encode(record); });
+    const std::size_t freed = ring->drain([this](std::span<const std::byte> record) { take(record); });
     busy |= freed > ring->capacity() / 8;
     if (const std::uint64_t dropped = ring->take_dropped(); dropped != 0) sender_.count_dropped(dropped);
   }
   return busy;
 }
 
-void Collector::encode(const std::byte* record) {
+// A task is triggered once. What is held has no note that still applies.
+void Collector::take(std::span<const std::byte> record) {
+  const std::byte* cursor = record.data();
+  const auto header = read_part<RecordHeader>(cursor);
+  const ShortTaskId task = header.task.low_half();
+  Note note = header.choice.note;
+  if (is_trigger(note) && (backlog_.is_wanted(task) || !backlog_.trigger(task))) note = Note::kNone;
+  if (header.choice.is_held && !backlog_.is_wanted(task)) return backlog_.hold(task, record);
+  encode(record.data(), note);
+}
+
+void Collector::encode(const std::byte* record, Note note) {
   const auto header = read_part<RecordHeader>(record);
   edges_.resize(header.edges);
   for (Edge& edge : edges_) {
@@ -72,12 +104,14 @@ void Collector::encode(const std::byte* record) {
     record += flat.bytes.size();
     value = unflatten(flat);
   }
-  encoder_.add({header.task, header.id, header.operation, header.time, shape_of(header), &process_, edges_, values_});
+  if (note != Note::kNone) values_.push_back(value_of(note, header.choice.rate));
+  encoder_.add(
+      {header.task, header.id, header.operation, header.time, shape_of(header, note), &process_, edges_, values_});
   if (encoder_.full()) seal();
 }
 
-const Shape* Collector::shape_of(const RecordHeader& header) {
-  std::unique_ptr<Shape>& shape = shapes_[{header.schema, header.kind, header.values}];
+const Shape* Collector::shape_of(const RecordHeader& header, Note note) {
+  std::unique_ptr<Shape>& shape = shapes_[{header.schema, header.kind, header.values, note}];
   if (!shape) {
     const std::vector<std::string>& keys = header.schema->keys;
     shape = std::make_unique<Shape>(Shape{header.schema->name, header.schema->layer, header.kind, {}});
@@ -87,12 +121,18 @@ const Shape* Collector::shape_of(const RecordHeader& header) {
     } else {
       shape->keys.assign(keys.begin(), keys.begin() + header.values);
     }
+    if (note != Note::kNone) shape->keys.emplace_back(key_of(note));
   }
   return shape.get();
 }
 
+void Collector::finish_batch() {
+  backlog_.release([this](const std::byte* record) { encode(record, Note::kNone); });
+  seal();
+  finished_at_ = Clock::now();
+}
+
 void Collector::seal() {
-  sealed_at_ = Clock::now();
   const std::uint64_t events = encoder_.events();
   const std::uint64_t dropped = sender_.stats().dropped;
   // Every batch has the count of drops. If no event follows a drop, an empty batch tells of it once the way is clear.

@@ -13,6 +13,7 @@
 #include "crosstrace/internal/batch.hpp"
 #include "crosstrace/internal/sender.hpp"
 #include "record.hpp"
+#include "sampling/backlog.hpp"
 
 namespace crosstrace {
 
@@ -26,14 +27,18 @@ class Collector {
   // Hands the sender all that has been recorded so far.
   void flush();
   void stop();
+  // Sends what is held of these tasks, and whatever else they record.
+  void want(std::span<const ShortTaskId> tasks);
 
  private:
   using Clock = std::chrono::steady_clock;
 
   void run();
   bool drain();
-  void encode(const std::byte* record);
-  const Shape* shape_of(const RecordHeader& header);
+  void take(std::span<const std::byte> record);
+  void encode(const std::byte* record, Note note);
+  const Shape* shape_of(const RecordHeader& header, Note note);
+  void finish_batch();
   void seal();
 
   Sender& sender_;
@@ -44,9 +49,10 @@ class Collector {
   std::condition_variable wake_;
   bool stopping_ = false;
   BatchEncoder encoder_;
-  Clock::time_point sealed_at_ = Clock::now();
+  sampling::Backlog backlog_;
+  Clock::time_point finished_at_ = Clock::now();
   std::uint64_t announced_drops_ = 0;
-  absl::flat_hash_map<std::tuple<const detail::Schema*, EventKind, std::size_t>, std::unique_ptr<Shape>> shapes_;
+  absl::flat_hash_map<std::tuple<const detail::Schema*, EventKind, std::size_t, Note>, std::unique_ptr<Shape>> shapes_;
   std::vector<Edge> edges_;
   std::vector<Value> values_;
 

@@ -12,12 +12,22 @@
 
 namespace crosstrace {
 
+// What an event says of its sampling, as one more field.
+enum class Note : std::uint8_t { kNone, kHeadRate, kUnitaryRate, kFailed, kSlow };
+
+struct Choice {
+  double rate = 1;
+  Note note = Note::kNone;
+  bool is_held = false;  // It is sent only if its task turns out to be wanted.
+};
+
 struct RecordHeader {
   const detail::Schema* schema;
   TaskId task;
   EventId id;
   EventId operation;
   Timestamp time;
+  Choice choice;
   std::uint32_t edges;
   std::uint16_t values;  // A point or begin has the schema's first fields. An end has its last, and then the error.
   EventKind kind;

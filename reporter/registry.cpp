@@ -1,5 +1,6 @@
 #include "registry.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "live/installed_query.hpp"
@@ -8,7 +9,10 @@ namespace crosstrace {
 
 detail::Schema::Schema(query::DeclaredTracepoint declaration, std::size_t place)
     : declared(std::move(declaration)), number(place) {
-  for (const auto& key : declared.keys) keys.push_back(key.name);
+  for (const auto& key : declared.keys) {
+    if (key.name == "route" || key.name == "path" || key.name == "url") route = std::min(route, keys.size());
+    keys.push_back(key.name);
+  }
 }
 
 Registry::Registry() : weave_(std::make_shared<const live::Weave>()) {}
@@ -43,6 +47,12 @@ void Registry::set_recording(bool recording) {
   for (const Switch& each : switches_) set(each);
 }
 
+void Registry::set_unitary(std::vector<query::SamplingOrders::Unitary> shares) {
+  const std::lock_guard lock(mutex_);
+  unitary_ = std::move(shares);
+  for (const Switch& each : switches_) set(each);
+}
+
 void Registry::set_weave(std::shared_ptr<const live::Weave> weave) {
   const std::lock_guard lock(mutex_);
   weave_ = std::move(weave);
@@ -66,6 +76,8 @@ void Registry::forget_parent_while_locked() {
 void Registry::set(const Switch& each) const {
   const bool may_start_task = each.schema->declared.kind != query::DeclaredTracepoint::Kind::kPoint;
   each.schema->is_advised = weave_->names(each.schema->name);
+  const auto unitary = std::ranges::find(unitary_, each.schema->name, &query::SamplingOrders::Unitary::tracepoint);
+  each.schema->unitary_share = unitary != unitary_.end() ? unitary->share : -1;
   *each.enabled =
       recording_ || each.schema->is_advised || (may_start_task && (has_live_joins_ || weave_->observes_tasks()));
 }

@@ -27,8 +27,10 @@ struct Schema {
   const std::string& name = declared.name;
   const Layer layer = declared.layer;
   std::vector<std::string> keys;
-  const std::size_t number;  // They count up from zero.
+  const std::size_t number;      // They count up from zero.
+  std::size_t route = SIZE_MAX;  // Which field, if any, tells apart the tasks that start here.
   mutable std::atomic<bool> is_advised = false;
+  mutable std::atomic<double> unitary_share = -1;  // Negative if its events are recorded as their tasks are.
 };
 
 }  // namespace detail
@@ -46,6 +48,8 @@ class Registry {
 
   // Wakes all tracepoints, or leaves awake only those that live queries need.
   void set_recording(bool recording);
+
+  void set_unitary(std::vector<query::SamplingOrders::Unitary> shares);
 
   void set_weave(std::shared_ptr<const live::Weave> weave);
   std::shared_ptr<const live::Weave> weave();
@@ -74,6 +78,7 @@ class Registry {
   std::deque<detail::Schema> schemas_;
   std::vector<Switch> switches_;
   bool recording_ = false;
+  std::vector<query::SamplingOrders::Unitary> unitary_;
   std::shared_ptr<const live::Weave> weave_;
 };
 

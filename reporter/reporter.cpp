@@ -18,6 +18,7 @@
 #include "crosstrace/internal/text.hpp"
 #include "live/advice_client.hpp"
 #include "registry.hpp"
+#include "sampling/decisions.hpp"
 #include "thread_state.hpp"
 
 namespace crosstrace {
@@ -76,6 +77,12 @@ Result<ReporterOptions> with_defaults(ReporterOptions options) {
   return options;
 }
 
+void follow_sampling(const std::shared_ptr<Pipeline>& pipeline, const Sampling& own, const query::AdviceReply& reply) {
+  if (!pipeline || own.is_fixed) return;
+  if (reply.sampling) sampling::follow(*reply.sampling, own);
+  pipeline->collector.want(reply.triggered);
+}
+
 Result<void> start_threads(Reporter& state, const std::vector<query::PublishedQuery>& inherited = {}) {
   const ReporterOptions& options = state.options;
   const Process process{options.host, options.service, program_invocation_short_name, ::getpid()};
@@ -92,10 +99,13 @@ Result<void> start_threads(Reporter& state, const std::vector<query::PublishedQu
   recording_settings.clock = options.clock;
   recording_settings.field_bytes = options.max_field_bytes;
   recording_settings.ring_bytes = options.thread_buffer_bytes;
-  recording_settings.sampled_share = options.sampling->share;
+  sampling::follow({}, *options.sampling);
   recording_settings.is_on = state.pipeline != nullptr;
-  if (*connection)
-    state.live = std::make_shared<live::AdviceClient>(*std::move(connection), options, process, inherited);
+  if (*connection) {
+    state.live =
+        std::make_shared<live::AdviceClient>(*std::move(connection), options, process, inherited,
+                                             std::bind_front(follow_sampling, state.pipeline, *options.sampling));
+  }
   Registry::instance().set_recording(state.pipeline != nullptr);
   return {};
 }
@@ -103,13 +113,13 @@ Result<void> start_threads(Reporter& state, const std::vector<query::PublishedQu
 ReporterStats stop_threads(Reporter& state) {
   Registry::instance().set_recording(false);
   recording_settings.is_on = false;
-  recording_settings.sampled_share = 1;
   state.forked = false;
   state.live.reset();
   Registry::instance().set_weave(std::make_shared<const live::Weave>());
   const std::shared_ptr<Pipeline> pipeline = std::exchange(state.pipeline, nullptr);
+  if (pipeline) pipeline->collector.stop();
+  sampling::follow({}, {});
   if (!pipeline) return {};
-  pipeline->collector.stop();
   pipeline->sender.stop();
   const ReporterStats stats = pipeline->sender.stats();
   if (stats.dropped != 0) state.options.warn(fmt::format("{} events were dropped", stats.dropped));

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 namespace crosstrace {
@@ -46,7 +47,7 @@ class Ring {
     for (std::uint64_t position = first; position != last;) {
       Length length = 0;
       std::memcpy(&length, at(position), sizeof length);
-      if (length != 0) visit(at(position) + sizeof length);
+      if (length != 0) visit(std::span<const std::byte>(at(position), length).subspan(sizeof length));
       position += length != 0 ? length : capacity_ - offset(position);
       read_.store(position, std::memory_order_release);
     }

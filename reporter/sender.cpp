@@ -4,13 +4,17 @@
 
 #include <fmt/core.h>
 
-#include "background_thread.hpp"
+#include "crosstrace/internal/background_thread.hpp"
+#include "crosstrace/internal/metrics.hpp"
 
 namespace crosstrace {
 namespace {
 
 constexpr Duration kFirstPause = std::chrono::milliseconds(50);
 constexpr Duration kLongestPause = std::chrono::seconds(2);
+
+enum Outcome { kDelivered, kDropped };
+Counter events_reported("reporter_events_total", "Events that were to be sent.", "outcome", {"delivered", "dropped"});
 
 }  // namespace
 
@@ -22,7 +26,7 @@ Sender::Sender(std::unique_ptr<Sink> sink, ReporterOptions options)
 void Sender::enqueue(std::string batch, std::uint64_t events) {
   const std::lock_guard lock(mutex_);
   if (stopped_ || (!queue_.empty() && queued_bytes_ + batch.size() > options_.queue_bytes)) {
-    stats_.dropped += events;
+    tally(false, events);
     return;
   }
   batch.shrink_to_fit();
@@ -33,7 +37,12 @@ void Sender::enqueue(std::string batch, std::uint64_t events) {
 
 void Sender::count_dropped(std::uint64_t events) {
   const std::lock_guard lock(mutex_);
-  stats_.dropped += events;
+  tally(false, events);
+}
+
+void Sender::tally(bool delivered, std::uint64_t events) {
+  (delivered ? stats_.delivered : stats_.dropped) += events;
+  events_reported.add(static_cast<std::int64_t>(events), delivered ? kDelivered : kDropped);
 }
 
 bool Sender::flush(Duration timeout) {
@@ -96,7 +105,7 @@ void Sender::run() {
 }
 
 void Sender::finish_first(bool delivered) {
-  (delivered ? stats_.delivered : stats_.dropped) += queue_.front().events;
+  tally(delivered, queue_.front().events);
   queued_bytes_ -= queue_.front().batch.size();
   queue_.pop_front();
   ++finished_batches_;

@@ -15,7 +15,7 @@ namespace live {
 class HookCache;
 }
 
-// What recording reads of the reporter's options.
+// What recording reads of the reporter's options, and of the backend's sampling.
 struct RecordingSettings {
   std::atomic<Timestamp (*)()> clock = nullptr;
   std::atomic<std::size_t> field_bytes = 0;
@@ -23,6 +23,19 @@ struct RecordingSettings {
   std::atomic<bool> is_on = false;
   std::atomic<double> sampled_share = 1;
   std::atomic<void (*)()> before_next_event = nullptr;  // It clears this itself.
+
+  // As in query::SamplingOrders.
+  std::atomic<std::uint32_t> tasks_per_second = 0;
+  std::atomic<Duration> hold = Duration();
+  std::atomic<Duration> slow = Duration::max();
+  std::atomic<std::uint32_t> triggers_per_second = 0;
+
+  bool holds() const { return hold.load(std::memory_order_relaxed) > Duration(); }
+
+  Timestamp now() const {
+    const auto own = clock.load(std::memory_order_relaxed);
+    return own != nullptr ? own() : std::chrono::system_clock::now();
+  }
 };
 
 inline constinit RecordingSettings recording_settings;
@@ -61,9 +74,6 @@ class ThreadState {
   live::HookCache* hook_cache_ = nullptr;
   std::uint64_t counter_ = 0;
 };
-
-// For a task that has no recorded event yet. The choice follows from its ID.
-void decide_sampling(Context& context);
 
 inline constinit thread_local ThreadState this_thread;
 

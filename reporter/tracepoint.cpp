@@ -5,17 +5,22 @@
 #include "crosstrace/current_context.hpp"
 #include "live/advise.hpp"
 #include "record.hpp"
+#include "sampling/decisions.hpp"
 #include "thread_state.hpp"
 
 namespace crosstrace::detail {
+
+// What becomes of an event.
+enum class Fate : std::uint8_t {
+  kSkipped,
+  kSent,
+  kHeld,   // Its task is not sampled, but may yet be wanted.
+  kAlone,  // Unitary sampling chose it out of such a task. It is sent with no edges, which would lead nowhere.
+};
+
 namespace {
 
 using live::Passage;
-
-Timestamp now() {
-  const auto clock = recording_settings.clock.load(std::memory_order_relaxed);
-  return clock != nullptr ? clock() : std::chrono::system_clock::now();
-}
 
 // One byte over the limit is kept, so that the encoder sees that the value was too long and marks it.
 FlatValue flatten_within(const Value& value, std::size_t limit) {
@@ -33,7 +38,7 @@ void write_value(std::byte*& cursor, const FlatValue& flat) {
 
 // Puts the event into the thread's ring, and moves `context` past it. If the ring is full the context moves all the
 // same, so that the tree shows a missing report.
-[[gnu::flatten]] void record(Context& context, const Passage& event, EventKind kind, EventId operation) {
+[[gnu::flatten]] void record(Context& context, const Passage& event, EventKind kind, EventId operation, Choice choice) {
   const std::size_t limit = recording_settings.field_bytes.load(std::memory_order_relaxed);
   const bool is_end = kind == EventKind::kEnd;
   const RecordHeader header{.schema = &event.schema,
@@ -41,6 +46,7 @@ void write_value(std::byte*& cursor, const FlatValue& flat) {
                             .id = event.id,
                             .operation = operation,
                             .time = event.time,
+                            .choice = choice,
                             .edges = static_cast<std::uint32_t>(context.joined.size() + (context.latest.event ? 1 : 0)),
                             .values = static_cast<std::uint16_t>(event.values.size() + (is_end ? 1 : 0)),
                             .kind = kind};
@@ -59,6 +65,7 @@ void write_value(std::byte*& cursor, const FlatValue& flat) {
     if (is_end) write_value(cursor, flatten_within(event.error, limit));
     ring.commit();
   }
+  context.is_held = choice.is_held;
   context.advance(header.id, event.schema.layer);
 }
 
@@ -74,14 +81,41 @@ Context& context_for_event() {
   if (const auto hook = recording_settings.before_next_event.load(std::memory_order_relaxed)) [[unlikely]] {
     hook();
   }
-  Context& context = this_thread.context();
-  if (context.is_undecided && recording_settings.is_on.load(std::memory_order_relaxed)) decide_sampling(context);
-  return context;
+  return this_thread.context();
 }
 
-bool is_recorded(const Context& context) {
-  return context.sampled && recording_settings.is_on.load(std::memory_order_relaxed);
+// For a point event or a begin. It first decides on the task, if no process has.
+[[gnu::always_inline]] inline std::pair<Fate, Choice> choose(Context& context, const Schema& schema,
+                                                             std::span<const Value> values) {
+  if (!recording_settings.is_on.load(std::memory_order_relaxed)) return {Fate::kSkipped, {}};
+  if (context.is_undecided) [[unlikely]] {
+    sampling::decide(context, sampling::EntryPoint::of(schema, values));
+  }
+  if (const double share = schema.unitary_share.load(std::memory_order_relaxed); share >= 0) [[unlikely]] {
+    if (!falls_within(this_thread.random_id(), share)) return {Fate::kSkipped, {}};
+    return {context.sampled ? Fate::kSent : Fate::kAlone, {share, Note::kUnitaryRate}};
+  }
+  if (context.sampled)
+    return {Fate::kSent, {context.sampling_rate, context.sampling_rate < 1 ? Note::kHeadRate : Note::kNone}};
+  return {recording_settings.holds() ? Fate::kHeld : Fate::kSkipped, {.is_held = true}};
 }
+
+// An end in a sampled task is a trigger too: its task would have been kept anyway, so it stands for no others.
+Choice choice_for_end(Fate fate, bool has_failed, Duration duration) {
+  Choice choice{.is_held = fate == Fate::kHeld};
+  if (!recording_settings.holds()) return choice;
+  if (duration >= recording_settings.slow.load(std::memory_order_relaxed)) choice.note = Note::kSlow;
+  if (has_failed) choice.note = Note::kFailed;
+  return choice;
+}
+
+// `begin` is that of an end.
+void record_alone(TaskId task, const Passage& event, EventKind kind, EventId begin, Choice choice) {
+  Context alone{.task = task, .latest = {begin, event.schema.layer}};
+  record(alone, event, kind, begin, choice);
+}
+
+bool is_in_chain(Fate fate) { return fate == Fate::kSent || fate == Fate::kHeld; }
 
 bool is_advised(const Schema& schema) { return schema.is_advised.load(std::memory_order_relaxed); }
 
@@ -91,11 +125,12 @@ void make_sendable(Context& context, const Passage& event) {
 }
 
 [[gnu::always_inline]] inline void pass_point(Context& context, const Schema& schema, std::span<const Value> values) {
-  const bool records = is_recorded(context);
+  const auto [fate, choice] = choose(context, schema, values);
   const bool advises = is_advised(schema);
-  if (!records && !advises) return;
-  const Passage point{schema, {this_thread.random_id()}, now(), values};
-  if (records) record(context, point, EventKind::kPoint, context.operation);
+  if (fate == Fate::kSkipped && !advises) return;
+  const Passage point{schema, {this_thread.random_id()}, recording_settings.now(), values};
+  if (is_in_chain(fate)) record(context, point, EventKind::kPoint, context.operation, choice);
+  if (fate == Fate::kAlone) record_alone(context.task, point, EventKind::kPoint, {}, choice);
   if (!advises) return;
   make_sendable(context, point);
   live::advise_point(context, point);
@@ -111,7 +146,7 @@ Tracepoint::~Tracepoint() { Registry::instance().remove(enabled_); }
 
 void Tracepoint::record_point(std::span<const Value> values) const {
   if (Context& context = context_for_event()) return pass_point(context, *schema_, values);
-  Context alone = new_task();
+  Context alone = sampling::start_task(sampling::EntryPoint::of(*schema_, values));
   pass_point(alone, *schema_, values);
 }
 
@@ -119,15 +154,18 @@ RunningOperation::RunningOperation(const Tracepoint& tracepoint, std::span<const
                                    std::optional<Timestamp> time) {
   Context& context = context_for_event();
   const bool starts_task = !context;
-  if (starts_task) context = new_task();
   const Schema& schema = *tracepoint.schema_;
-  const bool records = is_recorded(context);
+  if (starts_task) context = sampling::start_task(sampling::EntryPoint::of(schema, values));
+  const auto [fate, choice] = choose(context, schema, values);
+  const bool records = fate != Fate::kSkipped;
   const bool advises = is_advised(schema);
   if (!starts_task && !records && !advises) return;
 
-  const Passage begin{schema, {this_thread.random_id()}, time ? *time : now(), values};
-  state_ = {&schema, context.task, begin.id, context.operation, starts_task, records, std::uncaught_exceptions()};
-  if (records) record(context, begin, EventKind::kBegin, std::exchange(context.operation, begin.id));
+  const Passage begin{schema, {this_thread.random_id()}, time ? *time : recording_settings.now(), values};
+  state_ = {&schema,    context.task, begin.id, context.operation,
+            begin.time, starts_task,  fate,     std::uncaught_exceptions()};
+  if (is_in_chain(fate)) record(context, begin, EventKind::kBegin, std::exchange(context.operation, begin.id), choice);
+  if (fate == Fate::kAlone) record_alone(context.task, begin, EventKind::kBegin, {}, choice);
   if (!advises) return;
   make_sendable(context, begin);
   state_->advised = live::advise_begin(context, begin);
@@ -136,10 +174,17 @@ RunningOperation::RunningOperation(const Tracepoint& tracepoint, std::span<const
 
 void RunningOperation::record_end(std::span<const Value> values, std::optional<Timestamp> time) {
   if (std::uncaught_exceptions() > state_->exceptions) fail("exception");
-  const Passage end{
-      *state_->schema, {this_thread.random_id()}, time ? *time : now(), values, text_or_null(state_->error)};
+  const Passage end{*state_->schema,
+                    {this_thread.random_id()},
+                    time ? *time : recording_settings.now(),
+                    values,
+                    text_or_null(state_->error)};
   const auto pass_end = [&](Context& context) {
-    if (state_->is_recorded) record(context, end, EventKind::kEnd, state_->id);
+    if (is_in_chain(state_->fate)) {
+      record(context, end, EventKind::kEnd, state_->id,
+             choice_for_end(state_->fate, !state_->error.empty(), end.time - state_->began));
+    }
+    if (state_->fate == Fate::kAlone) record_alone(context.task, end, EventKind::kEnd, state_->id, {});
     if (state_->advised) live::advise_end(*state_->advised, context, end);
   };
 

@@ -58,11 +58,11 @@ Result<void> System::write_surroundings() const {
 
 Result<void> System::start_backend() {
   const auto node = scenario_.backend_node;
-  const Program backend{
-      .name = "backend",
-      .node = node.value_or(0),
-      .arguments = {"crosstrace", "serve", "--insecure", "--listen", backend_address(), "--data", folder_.store()},
-      .port = kBackendPort};
+  const Program backend{.name = "backend",
+                        .node = node.value_or(0),
+                        .arguments = {"crosstrace", "serve", "--insecure", "--listen", backend_address(), "--data",
+                                      folder_.store(), "--sampling", scenario_.sampling},
+                        .port = kBackendPort};
   backend_.emplace(scenario_, backend, "backend", node ? topology_.value().host(*node) : topology_.value().management(),
                    folder_, Words());
   const Result<void> started = backend_->start();

@@ -7,6 +7,7 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
+#include "crosstrace/internal/sampling_fields.hpp"
 #include "crosstrace/internal/text.hpp"
 #include "crosstrace/query/operators.hpp"
 
@@ -129,10 +130,13 @@ std::string headline(const Tuple& tuple) {
   }
   if (text.empty()) {
     auto fields = tuple.fields();
-    std::erase_if(fields, [](const auto& field) { return field.first == "span.kind"; });
+    std::erase_if(fields, [](const auto& field) {
+      return field.first == "span.kind" || field.first == kFlawKey || is_sampling_key(field.first);
+    });
     fields.resize(std::min(fields.size(), kFieldsInHeadline));
     for (const auto& [key, value] : fields) text += fmt::format("{}={} ", key, human_text(value));
   }
+  if (const Value flaw = tuple.field(kFlawKey); !is_null(flaw)) text = fmt::format("({}) {}", human_text(flaw), text);
   return std::string(trim(text));
 }
 

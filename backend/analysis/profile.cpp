@@ -9,6 +9,7 @@
 #include "crosstrace/backend/comparison.hpp"
 #include "crosstrace/backend/critical_path.hpp"
 #include "crosstrace/backend/describe.hpp"
+#include "crosstrace/internal/sampling_fields.hpp"
 #include "crosstrace/internal/text.hpp"
 #include "crosstrace/query/operators.hpp"
 #include "tree/tree_scan.hpp"
@@ -96,7 +97,7 @@ class Profile {
     auto fields = tuple.fields();
     fields.insert(fields.end(), {{"host", tuple.standard(StandardField::kHost)}, {kErrorKey, tuple.error()}});
     for (const auto& [key, value] : fields) {
-      if (is_null(value) || is_noise(key) || type_of(value) == ValueType::kTimestamp) continue;
+      if (is_null(value) || is_noise(key) || is_sampling_key(key) || type_of(value) == ValueType::kTimestamp) continue;
       if (const auto size = query::magnitude(value); size && !is_kind(key)) {
         moments(type_of(value) == ValueType::kDuration ? aspect::kTime : aspect::kAmount, subject, std::string(key))
             .add(static_cast<double>(*size));

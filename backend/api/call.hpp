@@ -34,6 +34,8 @@ class Parameters {
   }
 
   Result<void> check() const;
+  // The same, but those left over do not matter.
+  const Result<void>& check_values() const { return error_; }
 
  private:
   template <typename T>
@@ -45,14 +47,11 @@ class Parameters {
   Result<void> error_;
 };
 
-struct Call {
-  std::string_view body;
-  std::string_view wildcard;  // What stands for the `*` of the route's path.
-  Parameters parameters;
-  Store& store;
-  LiveQueries& live;
-  const FileReader& read_file;
-  const Budget& budget;
+struct Call : Services {
+  const ApiRequest& request;
+  std::string_view body = request.body;
+  std::string_view wildcard{};  // What stands for the `*` of the route's path.
+  Parameters parameters{};
 };
 
 ApiReply json_reply(const json::value& value);

@@ -5,13 +5,16 @@
 
 #include "crosstrace/backend/ingest.hpp"
 #include "crosstrace/backend/json_forms.hpp"
+#include "crosstrace/internal/batch.hpp"
 
 namespace crosstrace::backend {
 
 Result<ApiReply> take_reports(Call& call) {
-  const auto events = ingest(call.store, call.body, call.budget.limits);
-  if (!events) return events.error();
-  return json_reply(json::object{{"events", *events}});
+  EventBatch batch;
+  if (auto read = decode_batch(call.body, batch, call.budget.limits); !read) return read.error();
+  const std::size_t events = batch.events.size();
+  if (auto taken = call.intake.take(std::move(batch)); !taken) return taken.error();
+  return json_reply(json::object{{"events", events}});
 }
 
 Result<ApiReply> take_file(Call& call) {
@@ -21,6 +24,7 @@ Result<ApiReply> take_file(Call& call) {
   json::array warnings;
   const auto warn = [&](const std::string& warning) { warnings.emplace_back(warning); };
   if (auto read = call.read_file(name.empty() ? "the file" : name, call.body, events, warn); !read) return read.error();
+  if (events.events.empty()) warn("it has no events");
   if (auto stored = ingest(call.store, events, call.budget.limits); !stored) return stored.error();
 
   std::map<ShortTaskId, std::pair<std::size_t, TaskId>> tasks;

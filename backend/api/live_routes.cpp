@@ -3,12 +3,10 @@
 #include <fmt/core.h>
 
 #include "crosstrace/backend/json_forms.hpp"
+#include "crosstrace/internal/metrics.hpp"
 
 namespace crosstrace::backend {
 namespace {
-
-// For a process that is present, but does not answer.
-constexpr auto kPatience = std::chrono::seconds(2);
 
 json::object answer_json(LiveAnswer answer) {
   json::object shortfalls;
@@ -33,7 +31,7 @@ json::object answer_json(LiveAnswer answer) {
 Result<ApiReply> once_processes_know(LiveQueries& live, const Result<LiveQueries::Change>& change) {
   if (!change) return change.error();
   return ApiReply{.delay =
-                      Delay{LiveChange::kProgress, kPatience,
+                      Delay{LiveChange::kProgress, kPatienceWithProcesses,
                             [&live, change = *change] { return live.has_reached_all(change); },
                             [&live, change = *change] { return json_reply(answer_json(live.read(change))).body; }}};
 }
@@ -67,7 +65,7 @@ Result<ApiReply> remove_live_query(Call& call) {
 }
 
 Result<ApiReply> scrape_metrics(Call& call) {
-  return ApiReply{.body = call.live.metrics(), .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+  return ApiReply{.body = Metric::text_of({"backend_"}) + call.live.metrics(), .content_type = kMetricsType};
 }
 
 Result<ApiReply> give_advice(Call& call) {
@@ -75,10 +73,18 @@ Result<ApiReply> give_advice(Call& call) {
   if (!poll) return Error{"the poll is corrupt, or of a later version (upgrade the backend)"};
   LiveQueries& live = call.live;
   const LiveQueries::HeldPoll held = live.take(*poll);
+  const auto has_news = [&live, &intake = call.intake, held, heard = poll->last_trigger] {
+    return live.has_news_for(held) || intake.triggers().has_any_after(heard);
+  };
+  const auto advice = [&live, &intake = call.intake, held, heard = poll->last_trigger] {
+    query::AdviceReply reply = live.reply_to(held);
+    if (reply.queries) reply.sampling = intake.orders();
+    intake.triggers().tell_after(heard, reply);
+    return reply.encode();
+  };
   return ApiReply{
       .content_type = "application/octet-stream",
-      .delay = Delay{LiveChange::kAdvice, held.hold, [&live, held] { return live.has_news_for(held); },
-                     [&live, held] { return live.reply_to(held).encode(); }, [&live, held] { live.abandon(held); }}};
+      .delay = Delay{LiveChange::kAdvice, held.hold, has_news, advice, [&live, held] { live.abandon(held); }}};
 }
 
 }  // namespace crosstrace::backend

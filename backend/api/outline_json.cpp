@@ -7,8 +7,8 @@
 #include "crosstrace/backend/critical_path.hpp"
 #include "crosstrace/backend/describe.hpp"
 #include "crosstrace/backend/json_forms.hpp"
+#include "crosstrace/backend/links.hpp"
 #include "crosstrace/internal/limits.hpp"
-#include "crosstrace/internal/link.hpp"
 
 namespace crosstrace::backend {
 namespace {
@@ -129,12 +129,12 @@ class Outliner {
     if (!part.error().empty()) row["error"] = part.error();
     if (tuple.unfinished) row["unfinished"] = true;
     if (tuple.begin == nullptr) row["beginMissing"] = true;
-    if (part.name() == kLinkName) {
-      row["link"] = json::object{{"kind", part.text("kind")},
-                                 {"task", part.text("fromTask")},
-                                 {"event", part.text("fromEvent")},
-                                 {"rule", part.text("rule")}};
+    json::array links;
+    for (const Link& link : links_to(*tuple.main)) {
+      links.push_back(json::object{
+          {"kind", link.kind}, {"task", to_string(link.task)}, {"event", to_string(link.event)}, {"rule", link.rule}});
     }
+    if (!links.empty()) row["links"] = std::move(links);
     json::object fields;
     for (const auto& [key, value] : tuple.fields()) fields[key] = human_text(value);
     if (!fields.empty()) row["fields"] = std::move(fields);

@@ -33,10 +33,12 @@ Result<ApiReply> answer_query(Call& call) {
   const std::string text = given.text("query");
   const TimeRange time = given.time_range();
   const bool with_examples = given.flag("examples");
+  const bool is_weighted = given.flag("weighted");
   if (auto checked = given.check(); !checked) return checked.error();
 
   auto plan = query::compile(text, call.budget.limits);
   if (!plan) return plan.error();
+  if (auto weighed = is_weighted ? query::weigh(*plan) : Result<void>(); !weighed) return weighed.error();
   if (with_examples) query::add_example_column(*plan);
   auto table = evaluate(*plan, call.store, time, call.budget);
   if (!table || !with_examples) return table_reply(table);

@@ -6,10 +6,14 @@
 #include <boost/url/parse.hpp>
 #include <fmt/core.h>
 
+#include "api/content_coding.hpp"
 #include "api/ingest_routes.hpp"
 #include "api/live_routes.hpp"
 #include "api/query_routes.hpp"
+#include "api/sampling_routes.hpp"
+#include "api/span_routes.hpp"
 #include "api/task_routes.hpp"
+#include "api/zipkin_routes.hpp"
 #include "crosstrace/backend/pages.hpp"
 #include "crosstrace/internal/text.hpp"
 
@@ -59,6 +63,19 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"DELETE", "/v1/live/*", remove_live_query},
     {"GET", "/metrics", scrape_metrics},
     {"POST", "/v1/advice", give_advice},
+    {"GET", "/v1/sampling", get_sampling},
+    {"POST", "/v1/sampling", change_sampling},
+    {"POST", "/v1/traces", take_otlp_http},
+    {"POST", "/opentelemetry.proto.collector.trace.v1.TraceService/Export", take_otlp_grpc},
+    {"POST", "/api/v1/spans", take_zipkin},
+    {"POST", "/api/v2/spans", take_zipkin},
+    {"GET", "/api/v2/spans", zipkin_span_names, kQuestion},
+    {"GET", "/api/v2/services", zipkin_services, kQuestion},
+    {"GET", "/api/v2/remoteServices", zipkin_remote_services, kQuestion},
+    {"GET", "/api/v2/traces", zipkin_search, kQuestion},
+    {"GET", "/api/v2/trace/*", zipkin_trace, kQuestion},
+    {"GET", "/api/v2/traceMany", zipkin_traces, kQuestion},
+    {"GET", "/api/v2/dependencies", zipkin_dependencies, kQuestion},
 });
 
 bool matches(std::string_view pattern, std::string_view path, std::string_view& wildcard) {
@@ -83,11 +100,17 @@ ApiReply error_reply(unsigned status, std::string_view message) {
   return reply;
 }
 
-ApiReply route(const ApiRequest& request, Store& store, LiveQueries& live, const FileReader& read_file,
-               const Budget& budget) {
+ApiReply::Fields ApiReply::headers() const {
+  Fields fields{{"content-type", std::string(content_type)}, {"x-content-type-options", "nosniff"}};
+  if (trailers.empty()) fields.emplace_back("content-length", std::to_string(body.size()));
+  if (status == 503) fields.emplace_back("retry-after", "1");
+  return fields;
+}
+
+ApiReply route(const ApiRequest& request, const Services& services) {
   const auto url = boost::urls::parse_origin_form(request.target);
   if (!url) return error_reply(400, "the URL is malformed (percent-encode its parameters)");
-  Call call{request.body, {}, {}, store, live, read_file, budget};
+  Call call{services, request};
   for (const auto& parameter : url->params()) {
     if (!parameter.key.empty()) call.parameters.add(parameter.key, parameter.value);
   }
@@ -97,6 +120,8 @@ ApiReply route(const ApiRequest& request, Store& store, LiveQueries& live, const
     if (!matches(each.path, url->encoded_path(), call.wildcard)) continue;
     path_exists = true;
     if (each.method != request.method) continue;
+    if (request.is_too_big && each.handle != take_otlp_grpc)
+      return error_reply(413, body_too_big(services.budget.limits.batch_bytes).message);
     Result<ApiReply> reply = each.handle(call);
     return reply ? *std::move(reply) : error_reply(status_of(reply.error(), each), reply.error().message);
   }
@@ -107,8 +132,9 @@ ApiReply route(const ApiRequest& request, Store& store, LiveQueries& live, const
 bool is_question(const ApiRequest& request) {
   const std::string_view path = request.target.substr(0, request.target.find('?'));
   std::string_view wildcard;
-  return std::ranges::any_of(kRoutes,
-                             [&](const Route& each) { return each.is_question && matches(each.path, path, wildcard); });
+  return std::ranges::any_of(kRoutes, [&](const Route& each) {
+    return each.is_question && each.method == request.method && matches(each.path, path, wildcard);
+  });
 }
 
 }  // namespace crosstrace::backend

@@ -9,6 +9,7 @@
 #include "crosstrace/backend/api.hpp"
 #include "crosstrace/backend/questions.hpp"
 #include "crosstrace/backend/store.hpp"
+#include "ingest/intake.hpp"
 #include "live/live_queries.hpp"
 
 namespace crosstrace::backend {
@@ -17,6 +18,18 @@ struct ApiRequest {
   std::string_view method;
   std::string_view target;
   std::string_view body;
+  std::string_view content_type{};
+  std::string_view coding{};
+  bool is_too_big = false;  // Its body was dropped for that.
+};
+
+// What the routes work on.
+struct Services {
+  Store& store;
+  LiveQueries& live;
+  Intake& intake;
+  const FileReader& read_file;
+  const Budget& budget;
 };
 
 // A reply's body is made once it is ready, or the time is up. Until then no thread waits for it.
@@ -28,11 +41,19 @@ struct Delay {
   std::function<void()> on_hang_up{};
 };
 
+// For a process that is present, but does not answer.
+inline constexpr auto kPatienceWithProcesses = std::chrono::seconds(2);
+
 struct ApiReply {
+  using Fields = std::vector<std::pair<std::string, std::string>>;
+
   unsigned status = 200;
   std::string body;
   std::string_view content_type = "application/json";
   std::optional<Delay> delay{};
+  Fields trailers{};  // Only HTTP/2 sends them.
+
+  Fields headers() const;
 };
 
 inline constexpr std::string_view kHtml = "text/html; charset=utf-8";
@@ -40,8 +61,7 @@ inline constexpr std::string_view kHtml = "text/html; charset=utf-8";
 ApiReply error_reply(unsigned status, std::string_view message);
 
 // May block for as long as the budget allows. Any thread may call it.
-ApiReply route(const ApiRequest& request, Store& store, LiveQueries& live, const FileReader& read_file,
-               const Budget& budget);
+ApiReply route(const ApiRequest& request, const Services& services);
 
 // Whether the request is one of those that may be slow, as reading the store is.
 bool is_question(const ApiRequest& request);

@@ -19,6 +19,8 @@
 #include <boost/beast/http/string_body.hpp>
 #include <fmt/core.h>
 
+#include "api/content_coding.hpp"
+#include "api/http2_session.hpp"
 #include "api/routes.hpp"
 #include "crosstrace/backend/api.hpp"
 #include "crosstrace/internal/text.hpp"
@@ -42,28 +44,40 @@ constexpr std::size_t kWriterThreads = 4;
 constexpr std::size_t kQuestionThreads = 4;
 
 asio::awaitable<void> send(beast::tcp_stream& stream, const ApiReply& reply, bool with_body, bool keep_alive) {
-  const std::string head = fmt::format(
-      "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nX-Content-Type-Options: nosniff\r\nConnection: "
-      "{}\r\n\r\n",
-      reply.status, std::string_view(http::obsolete_reason(http::int_to_status(reply.status))), reply.content_type,
-      reply.body.size(), keep_alive ? "keep-alive" : "close");
+  std::string head = fmt::format("HTTP/1.1 {} {}\r\n", reply.status,
+                                 std::string_view(http::obsolete_reason(http::int_to_status(reply.status))));
+  for (const auto& [name, value] : reply.headers()) head += fmt::format("{}: {}\r\n", name, value);
+  head += keep_alive ? "connection: keep-alive\r\n\r\n" : "connection: close\r\n\r\n";
   const std::array<asio::const_buffer, 2> buffers{asio::buffer(head),
                                                   asio::buffer(reply.body, with_body ? reply.body.size() : 0)};
   stream.expires_after(kTimeout);
   co_await asio::async_write(stream, buffers, use_awaitable);
 }
 
+std::string_view text_of(const beast::flat_buffer& buffer) {
+  return {static_cast<const char*>(buffer.data().data()), buffer.size()};
+}
+
+asio::awaitable<void> read_more(beast::tcp_stream& stream, beast::flat_buffer& buffer) {
+  const std::size_t size = co_await stream.async_read_some(buffer.prepare(kReadSize), use_awaitable);
+  buffer.commit(size);
+}
+
 // One thread does the I/O. Requests run on pools, one for writes and one for questions, so neither starves the other.
 class Server {
  public:
   Server(Store& store, const ServerOptions& options)
-      : store_(store),
-        options_(options),
+      : options_(options),
         budget_{options.limits, true, &stopping_},
-        live_(options.kept_queries, options.limits, std::bind_front(&Server::wake, this)) {}
+        live_(options.directory / "live-queries.json", options.limits, std::bind_front(&Server::wake, this)),
+        intake_(store, options, [this] { wake(LiveChange::kAdvice); }),
+        services_{store, live_, intake_, options.read_file, budget_} {}
 
   Result<void> run() {
     if (auto restored = live_.restore(options_.warn); !restored) return restored;
+    if (auto restored = intake_.restore(); !restored) return restored;
+    if (auto changed = options_.sampling.empty() ? Result<void>() : intake_.change(options_.sampling); !changed)
+      return changed;
     const tcp::endpoint endpoint(options_.address, options_.port);
     beast::error_code error;
     acceptor_.open(endpoint.protocol(), error);
@@ -107,6 +121,11 @@ class Server {
   asio::awaitable<void> serve_connection(beast::tcp_stream stream) {
     beast::flat_buffer buffer;
     buffer.reserve(kReadSize);
+    constexpr std::string_view kHttp2Start = "PRI ";
+    stream.expires_after(kTimeout);
+    while (buffer.size() < kHttp2Start.size()) co_await read_more(stream, buffer);
+    if (text_of(buffer).starts_with(kHttp2Start)) co_return co_await serve_http2(stream, buffer);
+
     std::optional<ApiReply> refusal;
     try {
       for (bool more = true; more;) more = co_await serve_request(stream, buffer);
@@ -123,10 +142,7 @@ class Server {
   }
 
   std::optional<ApiReply> refusal_for(beast::error_code error) const {
-    if (error == http::error::body_limit) {
-      return error_reply(413, fmt::format("the body is over the limit of {} bytes (raise it with --max-batch-size)",
-                                          options_.limits.batch_bytes));
-    }
+    if (error == http::error::body_limit) return error_reply(413, body_too_big(options_.limits.batch_bytes).message);
     if (error == http::error::header_limit)
       return error_reply(431, fmt::format("the headers are over the limit of {} bytes", kMaxHeadBytes));
     if (error.category() != make_error_code(http::error::end_of_stream).category() ||
@@ -149,15 +165,40 @@ class Server {
 
     const auto& message = parser.get();
     const bool head_only = message.method() == http::verb::head;
-    const ApiRequest request{head_only ? "GET" : message.method_string(), message.target(), message.body()};
+    const ApiRequest request{head_only ? "GET" : message.method_string(), message.target(), message.body(),
+                             message[http::field::content_type], message[http::field::content_encoding]};
+    ApiReply reply = co_await answer(request, stream.socket());
+    if (!reply.trailers.empty()) reply = error_reply(505, "gRPC takes HTTP/2");
+    co_await send(stream, reply, !head_only, message.keep_alive());
+    co_return message.keep_alive();
+  }
+
+  // A connection's requests are answered one after another, which is its client's back-pressure.
+  asio::awaitable<void> serve_http2(beast::tcp_stream& stream, beast::flat_buffer& buffer) {
+    for (Http2Session session(options_.limits.batch_bytes); true;) {
+      session.receive(text_of(buffer));
+      buffer.clear();
+      while (const auto request = session.take_request()) {
+        const ApiRequest view = request->view();
+        ApiReply reply = co_await answer(view, stream.socket());
+        session.respond(request->stream, std::move(reply));
+      }
+      const std::string output = session.take_output();
+      stream.expires_after(kTimeout);
+      co_await asio::async_write(stream, asio::buffer(output), use_awaitable);
+      if (session.is_over()) co_return;
+      co_await read_more(stream, buffer);
+    }
+  }
+
+  asio::awaitable<ApiReply> answer(const ApiRequest& request, tcp::socket& client) {
     asio::thread_pool& pool = is_question(request) ? questions_ : writers_;
     ApiReply reply = co_await asio::co_spawn(pool, handle(request), use_awaitable);
     if (reply.delay) {
-      co_await wait_out(*reply.delay, stream.socket());
+      co_await wait_out(*reply.delay, client);
       reply.body = co_await asio::co_spawn(pool, body_after(*reply.delay), use_awaitable);
     }
-    co_await send(stream, reply, !head_only, message.keep_alive());
-    co_return message.keep_alive();
+    co_return reply;
   }
 
   asio::awaitable<void> wait_out(const Delay& delay, tcp::socket& client) {
@@ -190,7 +231,7 @@ class Server {
   asio::awaitable<ApiReply> handle(ApiRequest request) {
     ApiReply reply;
     try {
-      reply = route(request, store_, live_, options_.read_file, budget_);
+      reply = route(request, services_);
     } catch (const std::exception& failure) {
       reply = error_reply(500, failure.what());
     }
@@ -202,11 +243,12 @@ class Server {
     co_return reply;
   }
 
-  Store& store_;
   const ServerOptions& options_;
   std::atomic<bool> stopping_ = false;
   Budget budget_;
   LiveQueries live_;
+  Intake intake_;
+  const Services services_;
   // The pools go first when the server is destroyed: what waits in them holds sockets of `io_`.
   asio::io_context io_;
   tcp::acceptor acceptor_{io_};

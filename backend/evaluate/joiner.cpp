@@ -1,8 +1,12 @@
 #include "evaluate/joiner.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
+#include <xxhash.h>
+
+#include "crosstrace/internal/sampling_fields.hpp"
 
 namespace crosstrace::backend {
 namespace {
@@ -10,6 +14,7 @@ namespace {
 using query::Variable;
 
 constexpr std::uint64_t kRowsBetweenDeadlineChecks = 1 << 14;
+constexpr double kHeaviest = 1e12;
 
 // An Exists that asks nothing more of its tuples needs only one of them.
 std::unique_ptr<Related> related_for(const Variable& variable) {
@@ -27,7 +32,8 @@ struct Joiner::Stage {
   std::vector<query::Row> subquery_rows{};
 
   NodeIndex bound = kNoNode;  // Where its tuple in the current row stands.
-  bool is_doubtful = false;   // It, or an Exists that hangs on it, found nothing where a report may have been lost.
+  const Position* position = nullptr;
+  bool is_doubtful = false;  // It, or an Exists that hangs on it, found nothing where a report may have been lost.
 };
 
 Joiner::Joiner(const query::Plan& plan, const TimeRange& time, const Deadline& deadline, std::size_t max_rows,
@@ -51,16 +57,25 @@ Joiner::Joiner(const query::Plan& plan, const TimeRange& time, const Deadline& d
 
 Joiner::~Joiner() = default;
 
-Result<void> Joiner::join(const TaskTree& tree, query::ResultBuilder& result) {
+Result<void> Joiner::join(const TaskTree& tree, query::ResultBuilder& result, const SampleRates& rates) {
+  task_ = tree.task();
+  rates_ = rates;
   const Result<bool> has_rows = prepare(tree, false);
   if (!has_rows) return has_rows.error();
   Stage& from = stages_.front();
   for (TupleIndex tuple = 0; *has_rows && tuple < from.observer.positions().size(); ++tuple) {
+    if (from.observer.positions()[tuple].is_linked) continue;
     const Result<bool> passes = bind(from, tuple);
     if (!passes) return passes.error();
     if (auto added = *passes ? complete(1, result) : Result<void>(); !added) return added;
   }
   return {};
+}
+
+bool Joiner::has_from_tuple(const TaskTree& tree) {
+  Observer& from = stages_.front().observer;
+  from.observe(tree, slots_);
+  return !from.positions().empty();
 }
 
 Result<bool> Joiner::prepare(const TaskTree& tree, bool needs_every_tuple) {
@@ -72,14 +87,14 @@ Result<bool> Joiner::prepare(const TaskTree& tree, bool needs_every_tuple) {
   }
   has_graph_ = {};
   for (Stage& stage : std::span(stages_).subspan(1))
-    stage.related->build(tree, graph_of(tree, stage.variable.relation), stage.observer.positions());
+    stage.related->build(tree, graph_of(tree, stage.variable), stage.observer.positions());
   if (!notes_doubt_) return true;
 
   follows_loss_.assign(tree.size(), false);
   is_incomplete_ = false;
   for (NodeIndex node = 0; node < tree.size(); ++node) {
     follows_loss_[node] = tree[node].event == nullptr;
-    tree.for_each_cause(node, [&](NodeIndex cause) {
+    tree.for_each_cause(node, true, [&](NodeIndex cause) {
       if (follows_loss_[cause]) follows_loss_[node] = true;
     });
     is_incomplete_ |=
@@ -126,9 +141,9 @@ Result<void> Joiner::run_subquery(Stage& stage, const TaskTree& tree) {
   return {};
 }
 
-const RelationGraph& Joiner::graph_of(const TaskTree& tree, query::Relation relation) {
-  const auto index = static_cast<std::size_t>(relation);
-  if (!std::exchange(has_graph_[index], true)) graphs_[index].build(tree, relation);
+const RelationGraph& Joiner::graph_of(const TaskTree& tree, const Variable& variable) {
+  const std::size_t index = 2 * static_cast<std::size_t>(variable.relation) + (variable.crosses_links ? 1 : 0);
+  if (!std::exchange(has_graph_[index], true)) graphs_[index].build(tree, variable.relation, variable.crosses_links);
   return graphs_[index];
 }
 
@@ -138,8 +153,9 @@ Result<bool> Joiner::bind(Stage& stage, std::optional<TupleIndex> tuple) {
     if (auto going = deadline_.check(); !going) return going.error();
   }
   stage.observer.load(tuple, slots_);
-  stage.bound = tuple ? stage.observer.positions()[*tuple].node : kNoNode;
-  stage.is_doubtful = tuple ? stage.observer.positions()[*tuple].is_doubtful : may_have_lost(stage);
+  stage.position = tuple ? &stage.observer.positions()[*tuple] : nullptr;
+  stage.bound = tuple ? stage.position->node : kNoNode;
+  stage.is_doubtful = tuple ? stage.position->is_doubtful : may_have_lost(stage);
   for (const std::size_t index : stage.variable.probes) {
     if (auto probed = probe(stages_[index]); !probed) return probed.error();
     stage.is_doubtful |= stages_[index].is_doubtful;
@@ -171,7 +187,8 @@ Result<void> Joiner::complete(std::size_t depth, query::ResultBuilder& result) {
     const bool is_doubtful = notes_doubt_ && std::ranges::any_of(row_stages_, &Stage::is_doubtful);
     had_doubt_ |= is_doubtful;
     if (plan_.doubt_slot) slots_[*plan_.doubt_slot] = is_doubtful;
-    return result.add(slots_);
+    ++rows_;
+    return result.add(slots_, weight_of_row());
   }
   Stage& stage = *row_stages_[depth];
   const auto go_on = [&](std::optional<TupleIndex> tuple) -> Result<void> {
@@ -185,6 +202,23 @@ Result<void> Joiner::complete(std::size_t depth, query::ResultBuilder& result) {
     if (auto added = go_on(tuple); !added) return added;
   }
   return {};
+}
+
+// One over the chance that the row was kept. A fraction is rounded up or down by lot, so that weights stay whole.
+query::Weight Joiner::weight_of_row() {
+  const Position& from = *stages_.front().position;
+  const bool stands_alone = from.unitary_rate > 0 && stages_.size() == 1;
+  double rate = rates_.tail * (stands_alone ? 1 : rates_.head);
+  for (const Stage* const stage : row_stages_) {
+    if (stage->position != nullptr && stage->position->unitary_rate > 0) rate *= stage->position->unitary_rate;
+  }
+  thinnest_rate_ = std::min(thinnest_rate_, rate);
+  if (!plan_.is_weighted || rate == 1) return {};
+
+  const std::uint64_t unit = stands_alone && rates_.tail == 1 ? from.id.value : task_.low;
+  const double weight = std::min(1 / rate, kHeaviest);
+  const bool rounds_up = falls_within(XXH3_64bits_withSeed(&unit, sizeof unit, 1), weight - std::floor(weight));
+  return {static_cast<std::uint64_t>(weight) + (rounds_up ? 1 : 0), unit};
 }
 
 std::span<const TupleIndex> Joiner::candidates(const Stage& stage) const {

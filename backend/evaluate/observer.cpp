@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "crosstrace/internal/sampling_fields.hpp"
+#include "evaluate/sample_rates.hpp"
+
 namespace crosstrace::backend {
 
 bool selects(const query::Variable& variable, const Shape& shape) {
@@ -25,7 +28,7 @@ void Observer::observe(const TaskTree& tree, std::span<Value> slots) {
       slots[variable_.fields[i].slot] = standard_[i] ? tuple->standard(*standard_[i]) : Value();
     read_fields(tuple->begin, slots);
     read_fields(tuple->end, slots);
-    keep_if_wanted({index, tuple->main->time, tuple->id}, slots);
+    keep_if_wanted({index, tuple->main->time, tuple->id, tuple->task != tree.task(), unitary_rate_of(*tuple)}, slots);
   }
 }
 
@@ -57,6 +60,7 @@ const Observer::ShapeFacts& Observer::facts_of(const Shape& shape) {
   const auto [entry, added] = shapes_.try_emplace(&shape);
   ShapeFacts& facts = entry->second;
   if (!added) return facts;
+  facts.unitary_rate = shape.position(kUnitaryRateKey);
   for (const query::Selector& source : variable_.sources) {
     facts.whole |= source.names(shape.name);
     facts.begin |= source.names_begin_of(shape.name);
@@ -79,6 +83,11 @@ std::optional<Tuple> Observer::tuple_at(const TaskTree& tree, NodeIndex index) {
   if (facts.begin && !tuple) tuple = Tuple::begin_at(tree, index);
   if (facts.end && !tuple) tuple = Tuple::end_at(tree, index);
   return tuple;
+}
+
+double Observer::unitary_rate_of(const Tuple& tuple) {
+  const auto position = tuple.begin != nullptr ? facts_of(*tuple.begin->shape).unitary_rate : std::nullopt;
+  return position ? rate_in(tuple.begin->values[*position]) : 0;
 }
 
 void Observer::read_fields(const Event* event, std::span<Value> slots) {

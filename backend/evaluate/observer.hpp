@@ -21,6 +21,8 @@ struct Position {
   NodeIndex node = kNoNode;
   Timestamp time;
   EventId id;
+  bool is_linked = false;    // It is of another task, which a link leads to or from.
+  double unitary_rate = 0;   // Zero unless unitary sampling chose it.
   bool is_doubtful = false;  // Of a subquery's row: a lost report could have changed it.
 };
 
@@ -46,12 +48,14 @@ class Observer {
     bool whole = false;
     bool begin = false;
     bool end = false;
+    std::optional<std::size_t> unitary_rate;
     std::vector<std::optional<std::size_t>> positions;  // Of each of the variable's fields.
   };
 
   const ShapeFacts& facts_of(const Shape& shape);
   std::optional<Tuple> tuple_at(const TaskTree& tree, NodeIndex index);
   void keep_if_wanted(const Position& position, std::span<const Value> slots);
+  double unitary_rate_of(const Tuple& tuple);
   void read_fields(const Event* event, std::span<Value> slots);
 
   const query::Variable& variable_;

@@ -25,7 +25,7 @@ class Picked final : public Related {
   void build(const TaskTree& tree, const RelationGraph& graph, std::span<const Position> tuples) override {
     tuples_ = tuples;
     index_tuples(tree.size(), tuples, first_tuple_);
-    measure_chains(tree);
+    measure_chains(tree, graph.crosses_links());
     picks_.resize(tuples.size());
     std::iota(picks_.begin(), picks_.end(), 0);
     reaching_.assign(tree.size(), {});
@@ -51,11 +51,12 @@ class Picked final : public Related {
 
   std::span<const TupleIndex> members_of(Run run) const { return std::span(picks_).subspan(run.first, run.size); }
 
-  void measure_chains(const TaskTree& tree) {
+  void measure_chains(const TaskTree& tree, bool crosses_links) {
     chain_lengths_.assign(tree.size(), 0);
     for (NodeIndex node = 0; node < tree.size(); ++node) {
       std::uint32_t& length = chain_lengths_[node];
-      tree.for_each_cause(node, [&](NodeIndex cause) { length = std::max(length, chain_lengths_[cause]); });
+      tree.for_each_cause(node, crosses_links,
+                          [&](NodeIndex cause) { length = std::max(length, chain_lengths_[cause]); });
       length += first_tuple_[node + 1] - first_tuple_[node];
     }
   }

@@ -14,8 +14,9 @@ NodeIndex operation_around(const TaskTree& tree, NodeIndex index) {
 
 }  // namespace
 
-void RelationGraph::build(const TaskTree& tree, query::Relation relation) {
+void RelationGraph::build(const TaskTree& tree, query::Relation relation, bool crosses_links) {
   using enum query::Relation;
+  crosses_links_ = crosses_links;
   order_.resize(tree.size());
   std::iota(order_.begin(), order_.end(), 0);
   first_.assign(1, 0);
@@ -30,7 +31,7 @@ void RelationGraph::build(const TaskTree& tree, query::Relation relation) {
 
 void RelationGraph::follow_causes(const TaskTree& tree) {
   for (NodeIndex node = 0; node < tree.size(); ++node) {
-    tree.for_each_cause(node, [&](NodeIndex cause) { sources_.push_back(cause); });
+    tree.for_each_cause(node, crosses_links_, [&](NodeIndex cause) { sources_.push_back(cause); });
     first_.push_back(static_cast<std::uint32_t>(sources_.size()));
   }
 }

@@ -12,7 +12,8 @@ namespace crosstrace::backend {
 // One node stands in the relation to another if steps lead from it to the other. They form no cycle.
 class RelationGraph {
  public:
-  void build(const TaskTree& tree, query::Relation relation);
+  void build(const TaskTree& tree, query::Relation relation, bool crosses_links);
+  bool crosses_links() const { return crosses_links_; }
 
   // Each node comes after all that have a step to it.
   std::span<const NodeIndex> order() const { return order_; }
@@ -25,6 +26,7 @@ class RelationGraph {
   void follow_nesting(const TaskTree& tree);
   void reverse();
 
+  bool crosses_links_ = false;
   std::vector<NodeIndex> order_;
   std::vector<std::uint32_t> first_;
   std::vector<NodeIndex> sources_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -45,5 +46,10 @@ bool read_jaeger(Json object, Import& import);
 bool read_otlp(Json object, Import& import);
 bool read_xtrace(Json object, Import& import);
 bool read_zipkin(Json object, Import& import);
+bool read_zipkin_v1(Json object, Import& import);
+
+// X-Trace's text form has the same reports.
+bool is_xtrace_text(std::string_view contents);
+void read_xtrace_text(std::string_view contents, Import& import, const std::function<void(std::size_t)>& progress);
 
 }  // namespace crosstrace::backend

@@ -2,11 +2,13 @@
 // in base64, and enumerations by name.
 
 #include <array>
+#include <cmath>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <fmt/core.h>
 
+#include "crosstrace/internal/sampling_fields.hpp"
 #include "crosstrace/internal/text.hpp"
 #include "formats/json_format.hpp"
 
@@ -91,6 +93,17 @@ std::string kind_of(Json kind) {
   return {};
 }
 
+// From `ot=th:HEX`: the share of 56-bit numbers that the sampler rejects, without its last zeros.
+std::optional<double> sampling_rate_in(std::string_view trace_state) {
+  for (const std::string_view member : list_members({trace_state})) {
+    for (const std::string_view part : split(member.starts_with("ot=") ? member.substr(3) : "", ';')) {
+      const auto threshold = part.starts_with("th:") ? parse_number<std::uint64_t>(part.substr(3), 16) : std::nullopt;
+      if (threshold > 0) return 1 - std::ldexp(static_cast<double>(*threshold), -4 * static_cast<int>(part.size() - 3));
+    }
+  }
+  return std::nullopt;
+}
+
 void read_span(Json object, const Origin& origin, Import& import) {
   if (object.is_cut()) return;
   auto span = import.start_span(hex_id(get(object, "traceId")), hex_id(get(object, "spanId")),
@@ -109,6 +122,7 @@ void read_span(Json object, const Origin& origin, Import& import) {
     span->fields.set_error(status["message"].text());
   add_attributes(object, span->fields);
   if (!span->kind.empty()) span->fields.add("span.kind", span->kind);
+  if (const auto rate = sampling_rate_in(get(object, "traceState").text())) span->fields.add(kHeadRateKey, *rate);
   List links;
   for (const Json link : object["links"].items()) {
     links.push_back(lower_case(fmt::format("{}:{}", hex_id(get(link, "traceId")), hex_id(get(link, "spanId")))));

@@ -97,6 +97,14 @@ void Fields::set_error(std::string_view error) {
 
 void Fields::merge(const Fields& other) { fields_.insert(fields_.end(), other.fields_.begin(), other.fields_.end()); }
 
+Value Fields::take(std::string_view key) {
+  const auto found = std::ranges::find(fields_, key, &decltype(fields_)::value_type::first);
+  if (found == fields_.end()) return {};
+  const Value value = found->second;
+  fields_.erase(found);
+  return value;
+}
+
 void Fields::emit(Event event, std::string_view name, EventKind kind, const Limits& limits, EventBatch& into,
                   Layer layer) const {
   Shape shape{cut_and_mark(name, limits.field_bytes), layer, kind, {}};

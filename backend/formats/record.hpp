@@ -25,6 +25,8 @@ class Fields {
   void add_json(std::string_view key, Json value);
   void set_error(std::string_view error);
   void merge(const Fields& other);
+  // Removes it. Null if there is none.
+  Value take(std::string_view key);
 
   // Adds `event` to `into` with these fields. Past the limit they are left out, and `fieldsDropped` says how many.
   void emit(Event event, std::string_view name, EventKind kind, const Limits& limits, EventBatch& into,

@@ -6,6 +6,9 @@
 #include <fmt/core.h>
 #include <xxhash.h>
 
+#include "crosstrace/backend/describe.hpp"
+#include "crosstrace/internal/flat_value.hpp"
+
 namespace crosstrace::backend {
 namespace {
 
@@ -26,9 +29,15 @@ bool same_place(const Span& a, const Span& b) {
 
 bool is_server_side(const Span& span) { return span.shared || span.kind == "server"; }
 
+// Each is whole in itself, and they are not the same.
+bool contradict(const Span& a, const Span& b) {
+  const auto is_whole = [](const Span& span) { return span.start && span.duration && !span.name.empty(); };
+  return is_whole(a) && is_whole(b) && (a.name != b.name || a.start != b.start);
+}
+
 bool are_pieces_of_one(const Span& a, const Span& b) {
   const auto side_known = [](const Span& span) { return span.shared || !span.kind.empty(); };
-  return same_task(a, b) && same_place(a, b) &&
+  return same_task(a, b) && same_place(a, b) && !contradict(a, b) &&
          (!side_known(a) || !side_known(b) || is_server_side(a) == is_server_side(b));
 }
 
@@ -53,10 +62,29 @@ const Span& owner_of_id(const std::vector<Span>& namesakes, const Span& span) {
   return *std::ranges::find_if(namesakes, [&](const Span& each) { return same_task(each, span); });
 }
 
+// Whether one before it has its ID on the same side of a call. Several servers may share one client's.
+bool is_duplicate(const std::vector<Span>& namesakes, const Span& span) {
+  return std::any_of(namesakes.data(), &span, [&](const Span& each) {
+    return same_task(each, span) && is_server_side(each) == is_server_side(span) &&
+           (!span.shared || same_place(each, span));
+  });
+}
+
+void take_own_tags(Span& span) {
+  const std::string_view layer = flatten(span.fields.take(kLayerTag)).bytes;
+  for (auto each = Layer::kApp; each <= Layer::kDb; each = static_cast<Layer>(static_cast<int>(each) + 1)) {
+    if (to_string(each) == layer) span.layer = each;
+  }
+  if (!is_null(span.fields.take(kUnfinishedTag))) span.duration.reset();
+}
+
 // A shared span leaves the ID to its client even if that is absent, since it may be imported later.
 EventId operation_id(const std::vector<Span>& namesakes, const Span& span) {
   if (!span.shared && &span == &owner_of_id(namesakes, span)) return span.id;
-  return derived_id(span.id, fmt::format("{} {} {}", is_server_side(span), span.process.service, span.process.host));
+  std::string role = fmt::format("{} {} {}", is_server_side(span), span.process.service, span.process.host);
+  if (is_duplicate(namesakes, span))
+    role += fmt::format(" {} {}", span.name, span.start.value_or(Timestamp()).time_since_epoch().count());
+  return derived_id(span.id, role);
 }
 
 }  // namespace
@@ -64,6 +92,8 @@ EventId operation_id(const std::vector<Span>& namesakes, const Span& span) {
 void Annotation::add(std::string_view key, Json value) { fields.add_json(key == "text" ? "tag.text" : key, value); }
 
 void SpanSet::add(Span span) {
+  take_own_tags(span);
+  if (span.duration && *span.duration < Duration()) span.fields.add(kFlawKey, "it ends before it starts");
   if (span.parent == span.id) span.parent = {};
   std::map<std::pair<Timestamp, std::string_view>, std::size_t> alike;
   for (Annotation& annotation : span.annotations) annotation.ordinal = alike[{annotation.time, annotation.text}]++;
@@ -83,8 +113,12 @@ void SpanSet::add(Span span) {
 std::size_t SpanSet::emit(const Limits& limits, EventBatch& into) {
   for (auto& [key, namesakes] : spans_) {
     std::ranges::sort(namesakes, {}, [](const Span& span) {
-      return std::make_tuple(is_server_side(span), span.shared, std::cref(span.process));
+      return std::make_tuple(is_server_side(span), span.shared, std::cref(span.process), span.start,
+                             std::cref(span.name));
     });
+    for (Span& span : namesakes) {
+      if (is_duplicate(namesakes, span)) span.fields.add(kFlawKey, "another span has its ID, " + to_string(span.id));
+    }
   }
   std::size_t untimed = 0;
   for (const auto& [key, namesakes] : spans_) {
@@ -126,7 +160,7 @@ void SpanSet::emit(const Namesakes& namesakes, const Span& span, const Limits& l
               .time = start,
               .process = into.intern(span.process),
               .edges = edges};
-  span.fields.emit(event, name, EventKind::kBegin, limits, into);
+  span.fields.emit(event, name, EventKind::kBegin, limits, into, span.layer);
 
   const Edge from_begin{id};
   event.operation = id;
@@ -140,7 +174,7 @@ void SpanSet::emit(const Namesakes& namesakes, const Span& span, const Limits& l
   if (!span.duration) return;
   event.id = derived_id(id, "end");
   event.time = clamp_time((start + *span.duration).time_since_epoch().count());
-  Fields(into).emit(event, name, EventKind::kEnd, limits, into);
+  Fields(into).emit(event, name, EventKind::kEnd, limits, into, span.layer);
 }
 
 }  // namespace crosstrace::backend

@@ -10,6 +10,10 @@
 
 namespace crosstrace::backend {
 
+// Tags in which our own exports keep what a span has no place for.
+inline constexpr std::string_view kLayerTag = "crosstrace.layer";
+inline constexpr std::string_view kUnfinishedTag = "crosstrace.unfinished";
+
 struct Annotation {
   Timestamp time;
   std::string text;
@@ -28,6 +32,7 @@ struct Span {
   std::string name{};
   std::string kind{};  // In lower case: "client", "server".
   bool shared = false;
+  Layer layer = Layer::kApp;
   std::optional<Timestamp> start{};
   std::optional<Duration> duration{};
   Process process{};

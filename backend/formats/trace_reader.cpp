@@ -16,15 +16,15 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array<JsonFormat, 4> kJsonFormats{read_zipkin, read_xtrace, read_otlp, read_jaeger};
+constexpr std::array<JsonFormat, 5> kJsonFormats{read_zipkin_v1, read_zipkin, read_xtrace, read_otlp, read_jaeger};
 
 // Keys under which formats and their APIs wrap their records.
 constexpr std::array kWrappers{"data", "reports", "resourceSpans", "resource_spans", "batches", "result", "trace"};
 
 constexpr std::size_t kMaxDamageWarnings = 10;
 constexpr std::string_view kKnownFormats =
-    "expected .xtr, pcap, pcapng, an access log as in docs/servers.md, or Zipkin v2, Jaeger, OTLP or X-Trace JSON in "
-    "UTF-8";
+    "expected .xtr, pcap, pcapng, an access log as in docs/servers.md, X-Trace reports, or Zipkin, Jaeger or OTLP JSON "
+    "in UTF-8";
 
 struct Lookalike {
   std::string_view start;
@@ -105,7 +105,21 @@ class TraceReader::State {
     for (const auto& [start, advice] : kLookalikes) {
       if (contents.starts_with(start)) return Error{std::string(advice)};
     }
+    if (is_xtrace_text(contents)) return read_reports(contents);
     return AccessLogReader::recognizes(contents) ? read_access_log(contents) : read_json(contents);
+  }
+
+  Result<void> read_reports(std::string_view contents) {
+    Import import{into_, spans_, limits_};
+    read_xtrace_text(contents, import, listener_.progress);
+    note_skipped(import);
+    return import.records > 0 ? Result<void>() : Error{problems_.back()};
+  }
+
+  void note_skipped(const Import& import) {
+    if (import.skipped == 0) return;
+    problems_.push_back(fmt::format("skipped {} of {} records, the first because {}", import.skipped,
+                                    import.skipped + import.records, import.first_skip_reason));
   }
 
   Result<void> read_access_log(std::string_view contents) {
@@ -141,9 +155,7 @@ class TraceReader::State {
     if (auto read = read_json_documents(contents, limits_.nesting, {document, damage, listener_.progress}); !read)
       return read;
 
-    if (import.skipped > 0)
-      problems_.push_back(fmt::format("skipped {} of {} records, the first because {}", import.skipped,
-                                      import.skipped + import.records, import.first_skip_reason));
+    note_skipped(import);
     if (import.records > 0 || (known && problems_.empty())) return {};
     if (import.skipped > 0) return Error{problems_.back()};
     if (first_damage) return Error{fmt::format("{}, and no record is whole ({})", *first_damage, kKnownFormats)};

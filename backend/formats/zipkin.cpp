@@ -27,20 +27,11 @@ void read_fields(Json object, Span& span) {
   span.fields.add_json("localPort", object["localEndpoint"]["port"]);
 }
 
-bool is_version_one(Json object) {
-  const auto annotations = object["annotations"].items();
-  return object["binaryAnnotations"] || (!annotations.empty() && Json(annotations.front())["endpoint"]);
-}
-
 }  // namespace
 
 bool read_zipkin(Json object, Import& import) {
   if (!object["traceId"] || !object["id"]) return false;
   if (object.is_cut()) return true;
-  if (is_version_one(object)) {
-    import.skip("it is a span in Zipkin's v1 format (export v2 instead)");
-    return true;
-  }
   auto span = import.start_span(object["traceId"].text(), object["id"].text(), object["parentId"].text());
   if (!span || !import.check_times({object["timestamp"], object["duration"]})) return true;
 
@@ -51,6 +42,7 @@ bool read_zipkin(Json object, Import& import) {
   span->duration = object["duration"].duration(kMicrosecond);
   span->process.service = object["localEndpoint"]["serviceName"].text();
   span->process.host = address_of(object["localEndpoint"]);
+  if (span->process.host.empty()) span->process.host = object["tags"]["host.name"].text();
   read_fields(object, *span);
   for (const Json annotation : object["annotations"].items()) {
     const Timestamp time = annotation["timestamp"].time(kMicrosecond).value_or(span->start.value_or(Timestamp()));

@@ -167,6 +167,13 @@ void LiveQueries::withdraw(const std::string& name) {
   on_change_(LiveChange::kAdvice);
 }
 
+LiveQueries::Change LiveQueries::announce() {
+  const std::lock_guard lock(mutex_);
+  ++edition_.value;
+  on_change_(LiveChange::kAdvice);
+  return {nullptr, edition_};
+}
+
 void LiveQueries::end_leases() {
   const auto now = LiveClock::now();
   for (auto next = installed_.begin(); next != installed_.end();) {

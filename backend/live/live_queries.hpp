@@ -46,6 +46,8 @@ class LiveQueries {
   // With a name it is kept, in place of any other of that name. Without, it lasts while read() is called often enough.
   Result<Change> install(const std::string& name, const LiveText& text);
   Result<Change> remove(const std::string& name);
+  // Has every process ask for its advice anew, as it must to hear of a change in sampling.
+  Change announce();
   bool has_reached_all(const Change& change);
 
   Result<LiveAnswer> read(const std::string& name);

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "crosstrace/backend/describe.hpp"
+#include "evaluate/sample_rates.hpp"
 #include "evaluate/warnings.hpp"
 #include "tree/tree_scan.hpp"
 
@@ -15,9 +16,13 @@ Result<query::Table> query_facts(std::string_view query, const TaskSource& sourc
                                  const Budget& budget, const std::function<void(const Nesting&, const Tell&)>& draw) {
   const auto plan = query::compile(query);
   if (!plan) return plan.error();
-  const auto add_task = [&](const TaskTree& tree, query::ResultBuilder& result) {
+  const bool is_sample = has_samples(source.catalog());
+  std::deque<double> thinnest;
+  const auto add_task = [&](double* own_thinnest, const TaskTree& tree, query::ResultBuilder& result) {
     Result<void> added;
     if (!matches(filter, tree, summarize(tree))) return added;
+    const SampleRates rates = is_sample ? SampleRates::of(tree) : SampleRates();
+    *own_thinnest = std::min(*own_thinnest, rates.head * rates.tail);
     std::vector<Value> slots(plan->slots);
     draw(Nesting(tree), [&](Fact fact) {
       for (const query::Field& field : plan->variables.front().fields) {
@@ -28,9 +33,12 @@ Result<query::Table> query_facts(std::string_view query, const TaskSource& sourc
     });
     return added;
   };
-  auto table = scan_trees(source, {.time = filter.time}, plan->output, budget,
-                          [&](const Deadline& /*deadline*/) -> RowMaker { return add_task; });
-  if (table) warn_of_losses(source.catalog(), filter.time, table->warnings);
+  auto table = scan_trees(
+      source, {.time = filter.time}, plan->output, budget,
+      [&](const Deadline& /*deadline*/) -> RowMaker { return std::bind_front(add_task, &thinnest.emplace_back(1)); });
+  if (!table) return table;
+  warn_of_losses(source.catalog(), filter.time, table->warnings);
+  warn_of_sampling(std::ranges::min(thinnest), "", table->warnings);
   return table;
 }
 

@@ -17,6 +17,15 @@ auto fullness(const Event& event) {
   return std::tuple(!event.process->service.empty(), event.values.size(), event.edges.size());
 }
 
+// Two spans with one ID, which came in different batches.
+bool are_namesakes(const Event& a, const Event& b) {
+  const auto differ = [](const std::string& x, const std::string& y, std::string_view unknown) {
+    return x != y && x != unknown && y != unknown;
+  };
+  return a.shape->kind == b.shape->kind && a.shape->kind != EventKind::kPoint &&
+         (differ(a.shape->name, b.shape->name, "unknown") || differ(a.process->service, b.process->service, ""));
+}
+
 // Turns IDs into indexes, and makes a placeholder for each ID that has no event.
 class Linker {
  public:
@@ -26,13 +35,25 @@ class Linker {
     nodes_.reserve(events.size());
     indexes_.reserve(events.size());
     for (const Event* const event : events) {
-      Node& node = nodes_[index_of(event->id)];
+      NodeIndex index = index_of(event->id);
+      if (const Event* const first = nodes_[index].event; first != nullptr && are_namesakes(*first, *event)) {
+        index = namesakes_.try_emplace(namesake_key(event->id, *event), nodes_.size()).first->second;
+        if (index == nodes_.size()) nodes_.push_back({event->id});
+      }
+      Node& node = nodes_[index];
       if (node.event == nullptr || fullness(*event) > fullness(*node.event)) node.event = event;
     }
   }
 
   void link(NodeIndex index, std::vector<Arc>& arcs) {
     const Event& event = *nodes_[index].event;
+    if (const auto begin = namesakes_.find(namesake_key(event.operation, event));
+        begin != namesakes_.end() && event.shape->kind == EventKind::kEnd) {
+      arcs.push_back({begin->second, index, EdgeKind::kNext, "duplicate-id"});
+      nodes_[index].partner = begin->second;
+      nodes_[begin->second].partner = index;
+      return;
+    }
     for (const Edge& edge : event.edges) {
       if (edge.from) arcs.push_back({index_of(edge.from), index, edge.kind, edge.rule});
     }
@@ -47,6 +68,12 @@ class Linker {
   }
 
  private:
+  using NamesakeKey = std::tuple<EventId, std::string_view, std::string_view>;
+
+  static NamesakeKey namesake_key(EventId id, const Event& event) {
+    return {id, event.shape->name, event.process->service};
+  }
+
   NodeIndex index_of(EventId id) {
     const auto [entry, added] = indexes_.try_emplace(id.value, nodes_.size());
     if (added) nodes_.push_back({id});
@@ -55,6 +82,7 @@ class Linker {
 
   std::vector<Node>& nodes_;
   absl::flat_hash_map<std::uint64_t, NodeIndex> indexes_;
+  std::map<NamesakeKey, NodeIndex> namesakes_;  // All but the first with each ID, which others then mean by it.
 };
 
 bool is_paired_end(const Node& node) { return node.is(EventKind::kEnd) && node.partner != kNoNode; }

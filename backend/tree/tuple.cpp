@@ -17,20 +17,20 @@ std::optional<Tuple> Tuple::at(const TaskTree& tree, NodeIndex index) {
   if (node.is(EventKind::kEnd)) return node.partner == kNoNode ? end_at(tree, index) : std::nullopt;
   const Event* const end = partner_of(tree, node);
   if (node.event == nullptr && end == nullptr) return std::nullopt;
-  return Tuple{tree.task(), node.id, node.event != nullptr ? node.event : end,
-               node.event,  end,     node.is(EventKind::kBegin) && end == nullptr};
+  const Event* const main = node.event != nullptr ? node.event : end;
+  return Tuple{tree.task_of(*main), node.id, main, node.event, end, node.is(EventKind::kBegin) && end == nullptr};
 }
 
 std::optional<Tuple> Tuple::begin_at(const TaskTree& tree, NodeIndex index) {
   const Node& node = tree[index];
   if (!node.is(EventKind::kBegin)) return std::nullopt;
-  return Tuple{tree.task(), node.id, node.event, node.event};
+  return Tuple{tree.task_of(*node.event), node.id, node.event, node.event};
 }
 
 std::optional<Tuple> Tuple::end_at(const TaskTree& tree, NodeIndex index) {
   const Node& node = tree[index];
   if (!node.is(EventKind::kEnd)) return std::nullopt;
-  return Tuple{tree.task(), node.id, node.event, partner_of(tree, node), node.event};
+  return Tuple{tree.task_of(*node.event), node.id, node.event, partner_of(tree, node), node.event};
 }
 
 std::optional<Duration> Tuple::duration() const {

@@ -22,7 +22,8 @@ struct Arguments {
 // Opens its destination only once there is something to send, so a file that cannot be read leaves nothing behind.
 class Importer {
  public:
-  explicit Importer(const Arguments& arguments) : arguments_(arguments), encoder_(arguments.reading.limits) {}
+  explicit Importer(const Arguments& arguments)
+      : arguments_(arguments), encoder_(arguments.reading.limits, /*is_wanted=*/true) {}
 
   Outcome run() {
     const auto read = read_trace_files(arguments_.files, arguments_.reading, events_, [this] {

@@ -18,6 +18,7 @@ struct Arguments {
   backend::TimeRange time;
   bool explains = false;
   bool is_live = false;
+  bool is_weighted = false;
   bool optimize = true;
   std::optional<std::string> kept_as;
   WatchArguments output;
@@ -29,6 +30,8 @@ Result<void> check_flags(const Arguments& arguments) {
     return Error{"--for, --keep and --no-optimize go with --live"};
   if (arguments.is_live && arguments.time != backend::TimeRange())
     return Error{"a live query sees what happens from now on, so it takes neither --since nor --until (--for ends it)"};
+  if (arguments.is_live && arguments.is_weighted)
+    return Error{"a live query sees every request, so it needs no --weighted"};
   if (arguments.kept_as && arguments.output.limit)
     return Error{"a query that is kept does not end (watch it with `crosstrace live --watch NAME --for DURATION`)"};
   if (arguments.kept_as == "") return Error{"--keep takes a name, such as bytes_by_host"};
@@ -59,7 +62,7 @@ Result<void> ask_live(const query::Plan& plan, const Arguments& arguments) {
 Result<void> ask_stored(const Arguments& arguments) {
   const auto source = open_source(arguments.source);
   if (!source) return source.error();
-  const auto table = (*source)->query(arguments.text, arguments.time);
+  const auto table = (*source)->answer(arguments.text, arguments.time, arguments.is_weighted);
   if (!table) return table.error();
   print_table(*table, arguments.output.format.value_or(Format::kTable));
   return {};
@@ -94,6 +97,8 @@ void add_query(Command& program) {
   const auto arguments = std::make_shared<Arguments>();
   command.option({"QUERY", "", "The query's text, or @FILE", true}, arguments->text, as_text_or_file);
   command.flag("--explain", "Print the plan and the advice, and run nothing", arguments->explains);
+  command.flag("--weighted", "Estimate the aggregates of all requests from a sample, with 95% margins",
+               arguments->is_weighted);
   command.flag("--live", "Ask the running system, through a backend, about what happens from now on",
                arguments->is_live);
   command.option({"--for", "DURATION", "How long a live query runs (default: until Ctrl-C)"}, arguments->output.limit,

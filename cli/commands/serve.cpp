@@ -12,6 +12,12 @@ struct Arguments {
   std::string data = "crosstrace-data";
 };
 
+Result<backend::SamplingSettings> as_sampling(const std::string& given) {
+  const auto text = as_text_or_file(given);
+  const auto parsed = text ? backend::parse_json(*text) : text.error();
+  return parsed ? backend::settings_from_json(*parsed) : parsed.error();
+}
+
 Outcome run(const Arguments& arguments) {
   if (auto allowed = check_may_listen(arguments.backend); !allowed) return allowed.error();
   prepare_to_serve();
@@ -33,6 +39,10 @@ void add_serve(Command& program) {
   crosstrace serve --listen 127.0.0.1:9000 --data ~/traces)");
   const auto arguments = std::make_shared<Arguments>();
   command.option({"--data", "DIR", "Where to keep the store (default: crosstrace-data)"}, arguments->data, as_text);
+  command.option(
+      {"--sampling", "JSON|@FILE", R"(Settings as `crosstrace sampling` takes them, such as {"head": "1%"})"},
+      arguments->backend.sampling, as_sampling);
+  add_forwarding(command, arguments->backend.forwarding);
   add_backend_arguments(command, arguments->backend);
   command.on_run([arguments] { return run(*arguments); });
 }

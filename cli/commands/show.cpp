@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "commands/commands.hpp"
@@ -23,18 +22,6 @@ struct Arguments {
   bool as_page = false;
 };
 
-// Oldest first, so that the latest is the one left on the screen.
-Result<std::vector<TaskId>> choose_tasks(Source& source, const Arguments& arguments) {
-  if (!arguments.tasks.empty()) return arguments.tasks;
-  const auto table = find_tasks(source, arguments.filter);
-  if (!table) return table.error();
-  std::ranges::for_each(table->warnings, print_warning);
-  std::vector<TaskId> tasks(table->rows.size());
-  std::ranges::transform(table->rows, tasks.rbegin(),
-                         [](const query::Row& row) { return std::get<TaskId>(row.front().view()); });
-  return tasks;
-}
-
 Outcome print_page(Source& source, const std::vector<TaskId>& tasks) {
   if (tasks.empty()) return Error{"there is no task to put on a page"};
   backend::SavedPage page;
@@ -55,7 +42,7 @@ Outcome run(const Arguments& arguments) {
     return Error{"--html writes the page to standard output (add `> task.html`)"};
   const auto source = open_source(arguments.source);
   if (!source) return source.error();
-  const auto tasks = choose_tasks(**source, arguments);
+  const auto tasks = choose_tasks(**source, arguments.tasks, arguments.filter);
   if (!tasks) return tasks.error();
   if (arguments.as_page) return print_page(**source, *tasks);
 

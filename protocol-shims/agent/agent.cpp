@@ -9,6 +9,7 @@
 #include "agent/option_writer.hpp"
 #include "agent/sockets.hpp"
 #include "agent/trial.hpp"
+#include "crosstrace/internal/metrics.hpp"
 #include "crosstrace/internal/packet_options.hpp"
 
 namespace crosstrace::agent {
@@ -16,6 +17,11 @@ namespace {
 
 constexpr int kMessagesPerTurn = 256;
 constexpr std::size_t kSpareDescriptors = 32;
+
+Counter packets("agent_packets_total",
+                "Packets that were given the option, that went without it, and that came with it.", "outcome",
+                {"tagged", "untagged", "arrived"});
+Counter shims("agent_links", "Sockets that the agent watches for shims.");
 
 class Link final : public Shim {
  public:
@@ -87,6 +93,12 @@ class Agent {
     most_links_ = (std::max<std::size_t>(descriptors.rlim_cur, kSpareDescriptors) - kSpareDescriptors) / 2;
   }
 
+  Counts counts() const {
+    Counts all = writer_.counts();
+    all.tagged -= of_trial_.tagged;
+    return all;
+  }
+
   void serve_until(int stop) {
     for (const int descriptor : {stop, listener_.get(), writer_.descriptor()}) watch(descriptor);
     for (std::array<epoll_event, 64> ready{}; true; writer_.work()) {
@@ -96,10 +108,18 @@ class Agent {
         if (event.data.fd == listener_.get()) accept();
         serve(event.data.fd);
       }
+      publish_counts();
     }
   }
 
  private:
+  void publish_counts() const {
+    const Counts now = counts();
+    for (std::size_t i = 0; const std::uint64_t count : {now.tagged, now.untagged, now.arrived})
+      packets.set(static_cast<std::int64_t>(count), i++);
+    shims.set(std::ssize(links_));
+  }
+
   bool watch(int descriptor) {
     epoll_event event{EPOLLIN, {.fd = descriptor}};
     return ::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, descriptor, &event) == 0;
@@ -122,6 +142,7 @@ class Agent {
 
   Descriptor listener_;
   OptionWriter& writer_;
+  const Counts of_trial_ = writer_.counts();
   Descriptor epoll_{::epoll_create1(EPOLL_CLOEXEC)};
   std::map<int, Link> links_;
   std::size_t most_links_ = 0;  // Each may take two descriptors.
@@ -129,7 +150,7 @@ class Agent {
 
 }  // namespace
 
-Result<Counts> run(const Settings& settings, int stop, const std::function<void()>& on_ready) {
+Result<Counts> run(const Settings& settings, int stop, const std::function<Result<void>()>& on_ready) {
   Descriptor listener(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (const AgentAddress address; ::bind(listener.get(), address.get(), address.size) != 0) {
     return Error{errno == EADDRINUSE
@@ -139,14 +160,12 @@ Result<Counts> run(const Settings& settings, int stop, const std::function<void(
   const auto writer = open_queue_writer(settings);
   if (!writer) return writer.error();
   if (auto works = try_on_loopback(**writer); !works) return works.error();
-  const Counts of_trial = (*writer)->counts();
 
   ::listen(listener.get(), SOMAXCONN);
-  on_ready();
-  Agent(std::move(listener), **writer).serve_until(stop);
-  Counts counts = (*writer)->counts();
-  counts.tagged -= of_trial.tagged;
-  return counts;
+  if (auto ready = on_ready(); !ready) return ready.error();
+  Agent agent(std::move(listener), **writer);
+  agent.serve_until(stop);
+  return agent.counts();
 }
 
 }  // namespace crosstrace::agent

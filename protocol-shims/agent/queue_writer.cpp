@@ -12,14 +12,13 @@
 #include "agent/segment.hpp"
 #include "agent/sockets.hpp"
 #include "crosstrace/internal/packet_options.hpp"
-#include "packet/recent_map.hpp"
+#include "crosstrace/internal/recent_map.hpp"
 
 namespace crosstrace::agent {
 namespace {
 
 using namespace std::chrono_literals;
 using packet::Flow;
-using packet::RecentMap;
 using packet::Tcp;
 using Clock = std::chrono::steady_clock;
 

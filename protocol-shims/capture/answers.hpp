@@ -45,7 +45,7 @@ class Answers {
  private:
   using Route = std::pair<packet::IpAddress, packet::IpAddress>;
 
-  packet::RecentMap<Route, std::vector<Answer>> by_route_;
+  RecentMap<Route, std::vector<Answer>> by_route_;
 };
 
 }  // namespace crosstrace::capture

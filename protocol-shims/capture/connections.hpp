@@ -47,7 +47,7 @@ class Connections {
   Scene& scene_;
   std::array<std::list<Tracked>, 3> queues_;
   absl::flat_hash_map<packet::Flow, Entry> by_flow_;
-  packet::RecentMap<packet::Flow, Timestamp> closed_;
+  RecentMap<packet::Flow, Timestamp> closed_;
 };
 
 }  // namespace crosstrace::capture

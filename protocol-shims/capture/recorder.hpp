@@ -89,7 +89,7 @@ class Recorder {
   std::string vantage_;
   std::uint64_t salt_;
   absl::flat_hash_map<std::pair<const WireTracepoint*, Form>, const Shape*> shapes_;
-  packet::RecentMap<std::uint64_t, bool> own_tasks_;
+  RecentMap<std::uint64_t, bool> own_tasks_;
   std::vector<Value> values_;
   std::vector<Edge> edges_;
 };

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "crosstrace/internal/event.hpp"
-#include "packet/recent_map.hpp"
+#include "crosstrace/internal/recent_map.hpp"
 
 namespace crosstrace::capture {
 
@@ -48,7 +48,7 @@ class TaskMerger {
   Mark turn_ = 0;
   Timestamp turned_at_;
   bool pins_ = false;
-  packet::RecentMap<Key, TaskId> merged_;
+  RecentMap<Key, TaskId> merged_;
 };
 
 }  // namespace crosstrace::capture

@@ -57,7 +57,7 @@ class DnsPairs {
   Recorder& recorder_;
   Answers& answers_;
   dns::Recursion recursion_;
-  packet::RecentMap<std::pair<packet::Flow, std::uint16_t>, Pending> pending_;
+  RecentMap<std::pair<packet::Flow, std::uint16_t>, Pending> pending_;
   boost::circular_buffer<std::pair<packet::Flow, std::uint16_t>> latest_{256};
 };
 

@@ -15,6 +15,7 @@ using namespace std::string_view_literals;
 
 constexpr std::size_t kLongestLine = 64 << 10;
 constexpr std::size_t kLongestName = 32;
+constexpr std::size_t kLongestKey = 256;
 constexpr std::uint64_t kMostMasksShown = 8;
 
 constexpr std::array kHaveSubcommands{"ACL"sv,      "CLIENT"sv,  "CLUSTER"sv, "COMMAND"sv, "CONFIG"sv,
@@ -23,6 +24,19 @@ constexpr std::array kHaveSubcommands{"ACL"sv,      "CLIENT"sv,  "CLUSTER"sv, "C
 // After these, replies no longer pair with commands.
 constexpr std::array kEndPairing{"SUBSCRIBE"sv,    "PSUBSCRIBE"sv, "SSUBSCRIBE"sv, "UNSUBSCRIBE"sv, "PUNSUBSCRIBE"sv,
                                  "SUNSUBSCRIBE"sv, "MONITOR"sv,    "SYNC"sv,       "PSYNC"sv,       "CLIENT REPLY"sv};
+
+// Of their first argument.
+constexpr std::array kReads{"GET"sv,     "GETEX"sv,  "GETDEL"sv, "GETSET"sv,   "EXISTS"sv,    "HGET"sv,   "HMGET"sv,
+                            "HGETALL"sv, "LRANGE"sv, "LINDEX"sv, "SMEMBERS"sv, "SISMEMBER"sv, "ZRANGE"sv, "ZSCORE"sv};
+constexpr std::array kWrites{"SET"sv,   "SETEX"sv,  "PSETEX"sv, "GETSET"sv, "GETDEL"sv, "DEL"sv,   "APPEND"sv,
+                             "INCR"sv,  "INCRBY"sv, "DECR"sv,   "DECRBY"sv, "HSET"sv,   "HMSET"sv, "HDEL"sv,
+                             "LPUSH"sv, "RPUSH"sv,  "SADD"sv,   "SREM"sv,   "ZADD"sv,   "ZREM"sv};
+
+KeyUse use_of(std::string_view command, std::string_view key) {
+  if (key.size() > kLongestKey) return {};
+  return {std::hash<std::string_view>()(key), std::ranges::count(kReads, command) > 0,
+          std::ranges::count(kWrites, command) > 0};
+}
 
 bool is_one_of(std::string_view types, char type) { return types.find(type) != std::string_view::npos; }
 
@@ -78,7 +92,7 @@ class Redis final : public MessageObserver {
     if (element.line_size == 0 || !is_known || ((element.is_bulk() || element.is_aggregate()) && !element.number))
       hand_over();
     const std::uint64_t data = element.is_bulk() && !element.is_nil() ? element.count() + 2 : 0;
-    return {element.line_size + data, element.line_size + kLongestName + 1};
+    return {element.line_size + data, element.line_size + kLongestKey + 1};
   }
 
   void on_message(Side side, std::string_view message, const Start& start) override {
@@ -99,6 +113,7 @@ class Redis final : public MessageObserver {
 
   void add_word(std::string_view word) {
     const std::uint64_t index = words_ - words_left_--;
+    if (index <= 1) use_ = index == 1 ? use_of(statement_, word) : KeyUse();
     if (index == 0) {
       statement_ = name_or_mask(word);
     } else if (index == 1 && std::ranges::count(kHaveSubcommands, statement_) > 0) {
@@ -108,7 +123,7 @@ class Redis final : public MessageObserver {
     }
     if (words_left_ > 0) return;
     is_last_ = std::ranges::any_of(kEndPairing, [&](std::string_view name) { return statement_.starts_with(name); });
-    begin_query(start_, {statement_});
+    begin_query(start_, {.masked = statement_, .use = use_});
   }
 
   void from_server(const Element& element) {
@@ -140,6 +155,7 @@ class Redis final : public MessageObserver {
 
   Start start_;
   std::string statement_;
+  KeyUse use_;
   std::uint64_t words_ = 0;
   std::uint64_t words_left_ = 0;
   bool is_last_ = false;

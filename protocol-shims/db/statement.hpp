@@ -9,9 +9,17 @@
 
 namespace crosstrace::db {
 
+// What a command does to one key, which is known only by its hash.
+struct KeyUse {
+  std::size_t key = 0;
+  bool reads = false;
+  bool writes = false;
+};
+
 struct Statement {
   std::string masked;                // Empty if it is not known.
   std::optional<Context> context{};  // From a sqlcommenter comment.
+  KeyUse use{};
 };
 
 enum class Dialect { kPostgres, kMysql };

@@ -12,7 +12,7 @@
 #include "crosstrace/context.hpp"
 #include "crosstrace/dns_message.hpp"
 #include "crosstrace/internal/link.hpp"
-#include "packet/recent_map.hpp"
+#include "crosstrace/internal/recent_map.hpp"
 
 namespace crosstrace::dns {
 
@@ -83,11 +83,11 @@ class Recursion {
   std::map<QuestionId, Question> questions_;
   Deadlines deadlines_;
   Needs needs_;
-  packet::RecentMap<std::string, std::vector<std::weak_ptr<Step>>> sent_{std::chrono::seconds(10), kMostNames};
+  RecentMap<std::string, std::vector<std::weak_ptr<Step>>> sent_{std::chrono::seconds(10), kMostNames};
 
   // What the resolver's cache holds, if it still does.
-  packet::RecentMap<std::string, std::string> aliases_{std::chrono::days(7), kMostNames};
-  packet::RecentMap<std::pair<std::string, Type>, Filler> fillers_{std::chrono::days(7), kMostNames};
+  RecentMap<std::string, std::string> aliases_{std::chrono::days(7), kMostNames};
+  RecentMap<std::pair<std::string, Type>, Filler> fillers_{std::chrono::days(7), kMostNames};
 };
 
 }  // namespace crosstrace::dns

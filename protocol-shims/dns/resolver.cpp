@@ -3,7 +3,9 @@
 
 #include <fmt/core.h>
 
+#include "crosstrace/internal/carriers.hpp"
 #include "crosstrace/internal/text.hpp"
+#include "crosstrace/link.hpp"
 #include "dns/system_settings.hpp"
 #include "dns/tracing.hpp"
 #include "dns/upstream.hpp"
@@ -55,6 +57,7 @@ class Resolver::State {
     auto operation = kLookup.begin(std::string_view(name).substr(0, name.size() - (name.ends_with('.') ? 1 : 0)));
     std::vector<Address> addresses = known_addresses(name);
     const bool cached = !addresses.empty();
+    std::uint32_t ttl = 0;
     if (!cached) {
       const Result<Found> found = co_await search(name);
       if (!found) {
@@ -63,12 +66,17 @@ class Resolver::State {
         co_return Error{fmt::format("cannot resolve {}: {}", name, found.error().message), found.error().cause};
       }
       addresses = found->addresses;
-      remember(name, *found);
+      ttl = found->ttl;
     }
 
     List texts;
     for (const Address& address : addresses) texts.push_back(address_text(address));
+    // A lookup that has started its task leaves no context behind it.
+    const Origin within = Origin::here();
     operation.end(texts, cached);
+    if (ttl > 0)
+      remember(name, {addresses, SteadyClock::now() + std::chrono::seconds(ttl),
+                      current_context() ? Origin::here() : within});
     co_return addresses;
   }
 
@@ -76,7 +84,7 @@ class Resolver::State {
   struct Cached {
     std::vector<Address> addresses;
     SteadyClock::time_point expires;
-    Link filler;
+    Origin filler;
   };
 
   // Put off until the first lookup: a client of numeric addresses never reads the system's settings.
@@ -93,17 +101,15 @@ class Resolver::State {
     if (name == "localhost") return {asio::ip::address_v4::loopback(), asio::ip::address_v6::loopback()};
     const auto entry = cache_.find(name);
     if (entry != cache_.end() && SteadyClock::now() < entry->second.expires) {
-      record_link(entry->second.filler);
+      record_link({to_string(LinkKind::kFilled), entry->second.filler.task, entry->second.filler.event}, Layer::kDns);
       return entry->second.addresses;
     }
     return system_ ? system_->hosts_entry(name) : std::vector<Address>();
   }
 
-  void remember(const std::string& name, const Found& found) {
+  void remember(const std::string& name, Cached entry) {
     if (cache_.size() >= kMaxCachedNames) cache_.clear();
-    const Context& lookup = current_context();
-    const Link filler{"filled", lookup.task, lookup.sampled ? lookup.operation : EventId()};
-    if (found.ttl > 0) cache_[name] = {found.addresses, SteadyClock::now() + std::chrono::seconds(found.ttl), filler};
+    cache_[name] = std::move(entry);
   }
 
   asio::awaitable<Result<Found>> search(const std::string& name) {

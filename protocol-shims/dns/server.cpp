@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "crosstrace/internal/metrics.hpp"
 #include "dns/datagram_socket.hpp"
 #include "dns/exchange.hpp"
 #include "dns/tracing.hpp"
@@ -16,6 +17,18 @@ constexpr std::size_t kMaxPendingDatagrams = 10'000;  // More are dropped, and t
 constexpr int kDatagramsPerTurn = 32;                 // Then other work gets the thread.
 constexpr std::size_t kMaxPendingOnConnection = 64;
 constexpr int kTriesForFreePort = 20;
+
+enum Outcome { kNoError, kNxDomain, kOtherError, kUnanswered };
+Counter queries("dns_queries_total", "DNS queries that were served.", "outcome",
+                {"noerror", "nxdomain", "error", "unanswered"});
+DurationHistogram query_times("dns_query_duration_seconds", "From a DNS query until its response was ready.");
+
+void count_query(const Message& response, SteadyClock::time_point arrived) {
+  Outcome outcome = response.rcode() == Rcode::kNxDomain ? kNxDomain : kOtherError;
+  if (response.rcode() == Rcode::kNoError) outcome = kNoError;
+  queries.add(1, response.is_response() ? outcome : kUnanswered);
+  query_times.add(SteadyClock::now() - arrived);
+}
 
 struct Settings {
   Handler handler;
@@ -34,7 +47,7 @@ Arrival enter_task(const ServerHooks& hooks, Message& query, const std::optional
   Arrival arrival{received.has_value()};
   if (!received && ip_option) received = packet::context_from(*ip_option);
   const bool has_context = received.has_value();
-  current_context() = received ? *std::move(received) : new_task();
+  current_context() = received ? *std::move(received) : new_task("dns.server");
   if (hooks.adopt) arrival.on_answered = hooks.adopt(query, has_context);
   return arrival;
 }
@@ -42,6 +55,7 @@ Arrival enter_task(const ServerHooks& hooks, Message& query, const std::optional
 asio::awaitable<Message> answer(const Handler& handler, const Query& query, const Endpoint& local,
                                 const Arrival& arrival) {
   PairOperation operation = begin_pair(kServer, query.message, query.transport, query.client, local);
+  const auto arrived = SteadyClock::now();
   std::optional<Message> response;
   try {
     response = co_await handler(query);
@@ -49,6 +63,7 @@ asio::awaitable<Message> answer(const Handler& handler, const Query& query, cons
     operation.fail("exception");
     response = query.message.reply(Rcode::kServFail);
   }
+  count_query(*response, arrived);
   if (!response->is_response()) {
     operation.fail("unanswered");
     co_return *std::move(response);

@@ -8,12 +8,6 @@
 #include "crosstrace/internal/text.hpp"
 
 namespace crosstrace::dns {
-namespace {
-
-CROSSTRACE_POINT_IN(Layer::kDns, kLink, kLinkName, (kind, std::string_view), (fromTask, std::string_view),
-                    (fromEvent, std::string_view), (rule, std::optional<std::string_view>));
-
-}  // namespace
 
 std::optional<Context> take_context(Message& message) {
   std::optional<Context> context;
@@ -61,11 +55,6 @@ void end_pair(PairOperation& operation, const Message& response) {
   operation.fail(outcome.error);
   operation.end(outcome.rcode, outcome.answers, outcome.ttl, response.is_truncated(), unless_empty(outcome.cname),
                 unless_empty(outcome.referral));
-}
-
-void record_link(const Link& link) {
-  if (link.event)
-    CROSSTRACE_EMIT(kLink, link.kind, to_string(link.task), to_string(link.event), unless_empty(link.rule));
 }
 
 }  // namespace crosstrace::dns

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "crosstrace/dns.hpp"
-#include "crosstrace/internal/link.hpp"
 #include "crosstrace/tracepoint.hpp"
 
 namespace crosstrace::dns {
@@ -40,8 +39,5 @@ using PairOperation = decltype(kQuery)::Running;
 PairOperation begin_pair(decltype(kQuery)& tracepoint, const Message& query, Transport transport, const Endpoint& peer,
                          const std::optional<Endpoint>& local = std::nullopt);
 void end_pair(PairOperation& operation, const Message& response);
-
-// In the current context. One from an event that was never recorded is left out.
-void record_link(const Link& link);
 
 }  // namespace crosstrace::dns

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "crosstrace/internal/carriers.hpp"
 #include "http1/stream.hpp"
+#include "tcp/connection_state.hpp"
 #include "tcp/serving.hpp"
 
 namespace crosstrace::http {
@@ -12,6 +14,11 @@ constexpr std::size_t kMaxKeptPerServer = 1024;
 
 std::unique_ptr<Stream> http1_on(tcp::Connection connection) {
   return std::make_unique<http1::Stream>(std::move(connection), http1::Decoder::kResponse);
+}
+
+void link_to_opener(tcp::Connection& connection) {
+  if (const Origin& opener = state_of(connection).opener; current_context() && opener.task != current_context().task)
+    record_link({to_string(LinkKind::kReused), opener.task, opener.event}, Layer::kTcp);
 }
 
 }  // namespace
@@ -40,7 +47,10 @@ asio::awaitable<Result<ConnectionPool::Lease>> ConnectionPool::open(const Destin
     // If that connection has failed, its waiters should not fail one after another.
     if (servers_[server].shared.empty()) break;
   }
-  if (lease.stream) co_return lease;
+  if (lease.stream) {
+    link_to_opener(lease.stream->connection());
+    co_return lease;
+  }
 
   auto stream = co_await dial(server, version);
   if (!stream) co_return stream.error();

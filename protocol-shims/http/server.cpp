@@ -33,8 +33,9 @@ bool declines_sampling(const Headers& headers) {
 // For a request with none in its headers.
 asio::awaitable<Context> context_from_elsewhere(const Settings& settings, Stream& stream) {
   std::optional<Context> context = co_await stream.packet_context();
-  if (!context) context = settings.ambient ? settings.ambient.push_next() : new_task();
-  if (declines_sampling(stream.received().head.headers)) context->sampled = false;
+  const Head& request = stream.received().head;
+  if (!context) context = settings.ambient ? settings.ambient.push_next() : new_task("http.server", request.target);
+  if (declines_sampling(request.headers)) context->sampled = false;
   co_return *std::move(context);
 }
 

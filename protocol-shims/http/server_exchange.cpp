@@ -1,6 +1,18 @@
 #include "http/server_exchange.hpp"
 
+#include <algorithm>
+#include <utility>
+
+#include "crosstrace/internal/metrics.hpp"
+
 namespace crosstrace::http {
+namespace {
+
+Counter requests("http_requests_total", "HTTP requests that were served.", "status",
+                 {"none", "1xx", "2xx", "3xx", "4xx", "5xx"});
+DurationHistogram request_times("http_request_duration_seconds", "From a request's head until its response had left.");
+
+}  // namespace
 
 ServerExchange::ServerExchange(Stream& stream, Context context, bool in_headers, const Options& options)
     : stream_(stream), options_(options), carried_context_(in_headers) {
@@ -74,6 +86,10 @@ asio::awaitable<void> ServerExchange::refuse_request(const Error& error) {
 
 void ServerExchange::end() {
   transfer_.reset();
+  if (const auto began = std::exchange(began_, std::nullopt)) {
+    requests.add(1, std::clamp(status_.value_or(0) / 100, 0, 5));
+    request_times.add(std::chrono::steady_clock::now() - *began);
+  }
   if (!operation_) return;
   operation_.fail(status_error(status_, grpc_status_));
   if (!stream_.has_sent_all()) operation_.fail("cancelled");

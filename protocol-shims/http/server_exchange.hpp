@@ -44,6 +44,8 @@ class ServerExchange {
   std::optional<tcp::Transfer> transfer_;
   std::optional<int> status_;
   std::optional<int> grpc_status_;
+  std::optional<std::chrono::steady_clock::time_point> began_ =
+      std::chrono::steady_clock::now();  // Until it has ended.
 };
 
 using ExchangeHandler = std::function<asio::awaitable<void>(ServerExchange&)>;

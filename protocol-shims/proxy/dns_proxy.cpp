@@ -1,4 +1,6 @@
+#include "crosstrace/internal/carriers.hpp"
 #include "crosstrace/internal/proxy.hpp"
+#include "crosstrace/link.hpp"
 #include "dns/recursion.hpp"
 #include "dns/server.hpp"
 #include "dns/tracing.hpp"
@@ -82,7 +84,7 @@ asio::awaitable<Result<Message>> ask_resolver(std::shared_ptr<dns::Recursion> re
   const dns::Recursion::Outcome outcome =
       recursion->close(question, response ? &*response : nullptr, std::chrono::system_clock::now());
 
-  for (const Link& link : outcome.links) dns::record_link(link);
+  for (const Link& link : outcome.links) record_link(link, Layer::kDns);
   std::vector<Cause>& joined = current_context().joined;
   joined.insert(joined.end(), outcome.causes.begin(), outcome.causes.end());
 
@@ -97,8 +99,7 @@ dns::ServerHooks::OnAnswered adopt(const std::shared_ptr<dns::Recursion>& recurs
                                          has_context ? current_context().task : TaskId());
   if (attribution.context && !has_context) current_context() = *std::move(attribution.context);
   return [recursion, step = attribution.step](const Message& response) {
-    const Context& context = current_context();
-    recursion->on_response(step, response, context.task, context.sampled ? context.latest.event : EventId());
+    recursion->on_response(step, response, current_context().task, Origin::here().event);
   };
 }
 

@@ -4,6 +4,8 @@
 
 #include "crosstrace/current_context.hpp"
 #include "crosstrace/internal/carriers.hpp"
+#include "crosstrace/internal/recent_map.hpp"
+#include "crosstrace/link.hpp"
 #include "db/observer.hpp"
 #include "tls/observer.hpp"
 #include "tls/tracing.hpp"
@@ -42,12 +44,23 @@ class HandshakeReporter final : public tls::HandshakeListener {
   Branch<decltype(tls::kHandshake)> branch_;
 };
 
+// A read is linked to the last write of its key that this proxy saw succeed.
+void link_by_key(const db::KeyUse& use) {
+  constexpr std::size_t kKeysRemembered = 200'000;
+  thread_local RecentMap<std::size_t, Origin> writers(Duration::max(), kKeysRemembered);
+  if (const Origin* const writer = use.reads ? writers.find(use.key) : nullptr;
+      writer != nullptr && writer->task != current_context().task)
+    record_link({to_string(LinkKind::kRead), writer->task, writer->event, "same-key"}, Layer::kDb);
+  if (use.writes) writers[use.key] = Origin::here();
+}
+
 class QueryReporter final : public db::QueryListener {
  public:
   explicit QueryReporter(const Context& context) : context_(context) {}
 
   void on_query(const stream::Start& start, std::string_view system, const db::Statement& statement) override {
-    open_.push_back({statement.context ? without_room_for_baggage(*statement.context) : branch_of(context_)});
+    open_.push_back(
+        {{statement.context ? without_room_for_baggage(*statement.context) : branch_of(context_)}, statement.use});
     const ContextScope scope(open_.back().context);
     open_.back().operation = kQuery.begin_at(start.time, system, unless_empty(statement.masked));
   }
@@ -55,6 +68,7 @@ class QueryReporter final : public db::QueryListener {
   void on_result(const db::Outcome& outcome, Timestamp time) override {
     {
       const ContextScope scope(open_.front().context);
+      if (outcome.error.empty()) link_by_key(open_.front().use);
       open_.front().operation.fail(outcome.error);
       open_.front().operation.end_at(time, outcome.rows);
     }
@@ -62,8 +76,12 @@ class QueryReporter final : public db::QueryListener {
   }
 
  private:
+  struct Query : Branch<decltype(kQuery)> {
+    db::KeyUse use;
+  };
+
   const Context& context_;
-  std::list<Branch<decltype(kQuery)>> open_;
+  std::list<Query> open_;
 };
 
 }  // namespace

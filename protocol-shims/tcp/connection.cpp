@@ -231,6 +231,7 @@ void Connection::report_accept() {
   // The accept came before the request, so it has no edge from the request's sender, only from the SYN's.
   Context branch{.task = request.task, .operation = request.operation, .sampled = request.sampled};
   branch.is_undecided = request.is_undecided;
+  branch.sampling_rate = request.sampling_rate;
   if (const auto syn = syn_context(); syn && syn->task.low == request.task.low) {
     branch.operation = syn->operation;
     branch.latest = syn->latest;
@@ -272,6 +273,7 @@ asio::awaitable<Result<Connection>> connect(asio::any_io_executor executor, Endp
   }
   end_handshake(operation, *state);
   if (!connected) co_return connected.error();
+  state->opener = Origin::here();
   co_return Connection(state);
 }
 

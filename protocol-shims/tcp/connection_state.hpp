@@ -9,6 +9,7 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 
+#include "crosstrace/link.hpp"
 #include "crosstrace/tcp.hpp"
 #include "tcp/received_options.hpp"
 #include "tcp/sent_options.hpp"
@@ -88,6 +89,7 @@ struct Connection::State : std::enable_shared_from_this<State> {
   bool may_notify_close = true;            // Not within a record, nor where what was relayed may have been cut.
   std::function<void()> report_handshake;  // A server's, which waits for the accept's report.
 
+  Origin opener;                         // The end of its tcp.connect.
   std::optional<Timestamp> accepted_at;  // Until the accept has been reported.
   Counts total;
   Counts reported;

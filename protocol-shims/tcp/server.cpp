@@ -5,6 +5,7 @@
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
+#include "crosstrace/internal/metrics.hpp"
 #include "socket_error.hpp"
 #include "tcp/connection_state.hpp"
 
@@ -16,6 +17,9 @@ using Serve = std::function<asio::awaitable<void>(Connection&)>;
 
 // When descriptors run out, accepting again at once would only spin.
 constexpr auto kPauseAfterFailedAccept = std::chrono::milliseconds(50);
+
+Counter connections("tcp_connections_total", "TCP connections that were accepted.");
+Counter open_connections("tcp_open_connections", "Those that are still open.");
 
 // Each of its coroutines holds a reference to it, so it lives as long as they do.
 class Server final : public Service, public std::enable_shared_from_this<Server> {
@@ -75,12 +79,15 @@ class Server final : public Service, public std::enable_shared_from_this<Server>
   static asio::awaitable<void> serve_one(std::shared_ptr<Server> self, std::shared_ptr<Connection::State> state) {
     const auto entry = self->open_.insert(self->open_.end(), state);
     self->work_.add();
+    connections.add();
+    open_connections.add();
     Connection connection(std::move(state));
     try {
       co_await self->serve_(connection);
     } catch (const std::exception&) {
       connection.abort();  // One connection's fault must not end the others.
     }
+    open_connections.add(-1);
     self->open_.erase(entry);
     self->work_.finish();
   }

@@ -1,6 +1,7 @@
 #include "crosstrace/query/advice_messages.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "wire.hpp"
 
@@ -39,7 +40,7 @@ template <>
 struct Form<AdvicePoll> {
   static auto parts_of(auto& it) {
     return std::tie(it.instance, it.sequence, it.process, it.edition, it.is_urgent, it.is_last, it.tracepoints,
-                    it.answers);
+                    it.answers, it.last_trigger);
   }
 };
 
@@ -48,9 +49,30 @@ struct Form<PublishedQuery> {
   static auto parts_of(auto& it) { return std::tie(it.id, it.lease_seconds, it.advice); }
 };
 
+template <typename T>
+requires std::same_as<T, double> || std::same_as<T, Duration> || std::same_as<T, ShortTaskId>
+struct Form<T> {
+  static void write(Writer& out, const T& it) { out.fixed(std::bit_cast<std::uint64_t>(it)); }
+  static void read(Reader& in, T& it) { it = std::bit_cast<T>(in.fixed<std::uint64_t>()); }
+};
+
+template <>
+struct Form<SamplingOrders::Unitary> {
+  static auto parts_of(auto& it) { return std::tie(it.tracepoint, it.share); }
+};
+
+template <>
+struct Form<SamplingOrders> {
+  static auto parts_of(auto& it) {
+    return std::tie(it.share, it.tasks_per_second, it.hold, it.slow, it.triggers_per_second, it.unitary);
+  }
+};
+
 template <>
 struct Form<AdviceReply> {
-  static auto parts_of(auto& it) { return std::tie(it.edition, it.wants_tracepoints, it.queries); }
+  static auto parts_of(auto& it) {
+    return std::tie(it.edition, it.wants_tracepoints, it.queries, it.sampling, it.last_trigger, it.triggered);
+  }
 };
 
 }  // namespace wire

@@ -18,6 +18,7 @@ namespace {
 class Count final : public Aggregate {
  public:
   void add(const Value& /*value*/) override { ++count_; }
+  void add_weighted(const Value& /*value*/, const Weight& weight) override { count_ += weight.times; }
   void merge(const Aggregate& other) override { count_ += static_cast<const Count&>(other).count_; }
   Value result() const override { return static_cast<std::int64_t>(count_); }
   void save(ByteWriter& out) const override { out.varint(count_); }
@@ -31,11 +32,15 @@ class Count final : public Aggregate {
 // their order does not matter.
 class Sum : public Aggregate {
  public:
-  void add(const Value& value) override {
+  void add(const Value& value) final { add_weighted(value, {}); }
+
+  void add_weighted(const Value& value, const Weight& weight) final {
     const Value number = as_number(value);
     const auto size = magnitude(number);
     const bool is_real = type_of(number) == ValueType::kReal;
-    if (size) include({type_of(number), 1, is_real ? 0 : flatten(number).number, is_real ? *size : 0});
+    if (!size) return;
+    include({type_of(number), weight.times, absl::uint128(is_real ? 0 : flatten(number).number) * weight.times,
+             is_real ? *size * static_cast<Magnitude>(weight.times) : 0});
   }
 
   void merge(const Aggregate& other) override { include(static_cast<const Sum&>(other).sum_); }

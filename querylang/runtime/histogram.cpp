@@ -21,12 +21,14 @@ double bound_at(int step) {
 // A bucket has its bound nearer to zero, and not the other. Zero has one of its own.
 class Histogram final : public Aggregate {
  public:
-  void add(const Value& value) override {
+  void add(const Value& value) override { add_weighted(value, {}); }
+
+  void add_weighted(const Value& value, const Weight& weight) override {
     const Value number = as_number(value);
     const auto size = magnitude(number);
     if (!size || !std::isfinite(*size)) return;
     are_durations_ |= type_of(number) == ValueType::kDuration;
-    ++counts_[bucket_of(static_cast<double>(*size))];
+    counts_[bucket_of(static_cast<double>(*size))] += weight.times;
   }
 
   void merge(const Aggregate& other) override {

@@ -14,6 +14,7 @@ class Percentile final : public Aggregate {
   explicit Percentile(double percent) : percent_(percent) {}
 
   void add(const Value& value) override { add_times(as_number(value), 1); }
+  void add_weighted(const Value& value, const Weight& weight) override { add_times(as_number(value), weight.times); }
 
   void merge(const Aggregate& other) override {
     for (const auto& [index, bucket] : static_cast<const Percentile&>(other).buckets_) include(index, bucket);

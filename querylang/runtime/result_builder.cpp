@@ -53,7 +53,7 @@ class ResultBuilder::State {
     if (output.grouped() && output.keys.empty()) group_for(0);  // Aggregates over nothing still give their row.
   }
 
-  Result<void> add(std::span<const Value> slots) {
+  Result<void> add(std::span<const Value> slots, const Weight& weight) {
     if (!output_.grouped()) {
       add_row(evaluate_all(output_.values, slots));
       return check_size();
@@ -63,7 +63,9 @@ class ResultBuilder::State {
     Group* const group = group_for(1);
     for (std::size_t i = 0; group != nullptr && i < output_.aggregates.size(); ++i) {
       if (const Value value = output_.aggregates[i].argument.evaluate(slots); !is_null(value))
-        change(*group->aggregates[i], [&](Aggregate& aggregate) { aggregate.add(value); });
+        change(*group->aggregates[i], [&](Aggregate& aggregate) {
+          weight.times == 1 ? aggregate.add(value) : aggregate.add_weighted(value, weight);
+        });
     }
     return check_size();
   }
@@ -252,7 +254,9 @@ ResultBuilder::ResultBuilder(const Output& output, std::size_t max_rows, WhenFul
 ResultBuilder::ResultBuilder(ResultBuilder&& other) noexcept = default;
 ResultBuilder::~ResultBuilder() = default;
 
-Result<void> ResultBuilder::add(std::span<const Value> slots) { return state_->add(slots); }
+Result<void> ResultBuilder::add(std::span<const Value> slots, const Weight& weight) {
+  return state_->add(slots, weight);
+}
 Result<void> ResultBuilder::merge(ResultBuilder other) { return state_->merge(*other.state_); }
 Table ResultBuilder::finish() { return state_->finish(); }
 Table ResultBuilder::so_far() const { return state_->so_far(); }

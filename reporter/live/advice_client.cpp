@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "background_thread.hpp"
 #include "crosstrace/http_context.hpp"
+#include "crosstrace/internal/background_thread.hpp"
 #include "crosstrace/internal/sink.hpp"
 #include "registry.hpp"
 #include "thread_state.hpp"
@@ -17,15 +17,17 @@ namespace {
 constexpr Duration kFirstPause = std::chrono::milliseconds(50);
 constexpr Duration kLongestPause = std::chrono::milliseconds(800);
 constexpr Duration kPauseAfterRejection = std::chrono::seconds(30);
+constexpr Duration kPauseAfterTriggers = std::chrono::milliseconds(100);  // So that a flood comes in batches.
 constexpr std::size_t kFullPoll = 8 << 20;
 
 }  // namespace
 
 AdviceClient::AdviceClient(std::unique_ptr<BackendConnection> connection, ReporterOptions options, Process process,
-                           const std::vector<query::PublishedQuery>& inherited)
+                           const std::vector<query::PublishedQuery>& inherited, OnReply on_reply)
     : connection_(std::move(connection)),
       options_(std::move(options)),
       process_(std::move(process)),
+      on_reply_(std::move(on_reply)),
       poll_{.instance = this_thread.random_id(), .process = process_},
       reported_drops_(dropped_baggage_count()) {
   install(inherited);
@@ -62,7 +64,8 @@ void AdviceClient::run() {
 
     std::unique_lock lock(mutex_);
     is_connected_ = reply || (stopping_ && is_connected_);
-    if (changed_.wait_for(lock, pause, [this] { return stopping_; })) return;
+    const Duration wait = reply && !reply->triggered.empty() ? kPauseAfterTriggers : pause;
+    if (changed_.wait_for(lock, wait, [this] { return stopping_; })) return;
     lock.unlock();
     // Where events are sent, it is their sender that tells of a backend that is away.
     if (is_first_failure && options_.sampling->share == 0)
@@ -73,6 +76,8 @@ void AdviceClient::run() {
 // A poll with answers is acknowledged at once. The next has none, and is held until more are due.
 void AdviceClient::follow(const query::AdviceReply& reply) {
   heard_at_ = Clock::now();
+  on_reply_(reply);
+  poll_.last_trigger = reply.last_trigger;
   if (reply.wants_tracepoints) declared_generation_.reset();
   if (reply.queries) {
     install(*reply.queries);

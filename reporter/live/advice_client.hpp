@@ -4,6 +4,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <future>
 #include <memory>
 #include <mutex>
@@ -21,9 +22,11 @@ namespace crosstrace::live {
 // so one request serves both directions. Only one client may exist at a time.
 class AdviceClient {
  public:
-  // It runs `inherited`, those of a parent process, until the backend says otherwise.
+  using OnReply = std::function<void(const query::AdviceReply&)>;
+
+  // It runs `inherited`, those of a parent process, until the backend says otherwise. Its thread calls `on_reply`.
   AdviceClient(std::unique_ptr<BackendConnection> connection, ReporterOptions options, Process process,
-               const std::vector<query::PublishedQuery>& inherited);
+               const std::vector<query::PublishedQuery>& inherited, OnReply on_reply);
   // Removes the queries, and makes one attempt to send the last that they found.
   ~AdviceClient();
 
@@ -46,6 +49,7 @@ class AdviceClient {
   const std::unique_ptr<BackendConnection> connection_;
   const ReporterOptions options_;
   const Process process_;
+  const OnReply on_reply_;
 
   // The thread's own, until it has ended.
   std::shared_ptr<const Weave> weave_ = std::make_shared<const Weave>();

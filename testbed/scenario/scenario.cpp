@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "crosstrace/address.hpp"
+#include "crosstrace/backend/sampling_policy.hpp"
 #include "crosstrace/internal/text.hpp"
 #include "crosstrace/query/plan.hpp"
 #include "crosstrace/query/suggestion.hpp"
@@ -44,6 +45,20 @@ void read_records(const Section& file, Draft& draft) {
   const Section given = file.section("records");
   for (const std::string& name : given.keys()) records[domain_name(given, name, name)] = draft.addresses(given, name);
   draft.scenario.ttl = file.duration("ttl", 60s);
+}
+
+void read_sampling(const Section& file, Scenario& scenario) {
+  const Section table = file.section("sampling");
+  Section::Keys known;
+  for (const backend::SamplingSetting& setting : backend::sampling_settings()) known.push_back(setting.name);
+  table.allow(known);
+  backend::SamplingSettings settings;
+  for (const std::string& name : table.keys()) {
+    if (table.texts(name) != Words{"off"}) settings[name] = table.texts(name);
+  }
+  if (const auto policy = backend::SamplingPolicy::from(settings); !policy)
+    file.refuse("sampling", policy.error().message);
+  scenario.sampling = backend::to_json_text(backend::to_json(settings));
 }
 
 void read_questions(const Section& file, Scenario& scenario) {
@@ -124,13 +139,14 @@ Result<Scenario> read_scenario(std::string text, const std::filesystem::path& fi
     const toml::table table = toml::parse(text);
     const Section all(table, draft.variables);
     all.allow({"seed", "settle", "time_limit", "reports", "ttl", "assertions", "parameters", "hosts", "routers",
-               "links", "records", "programs", "workloads", "faults", "queries"});
+               "links", "records", "programs", "workloads", "faults", "sampling", "queries"});
     if (auto read = read_parameters(all, settings, draft); !read)
       return Error{file.string() + ": " + read.error().message};
     read_topology(all, draft);
     read_records(all, draft);
     read_programs(all, draft);
     read_faults(all, draft);
+    read_sampling(all, scenario);
     read_questions(all, scenario);
     scenario.settle = all.duration("settle", 200ms);
     scenario.time_limit = all.duration("time_limit", 10min);

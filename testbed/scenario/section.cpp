@@ -107,10 +107,7 @@ Duration Section::duration(std::string_view key, std::optional<Duration> otherwi
 
 double Section::share(std::string_view key) const {
   const std::string given(trim(text(key)));
-  const bool is_percent = given.ends_with('%');
-  const double share = parse_number<double>(trim(given.substr(0, given.size() - (is_percent ? 1 : 0)))).value_or(-1) /
-                       (is_percent ? 100 : 1);
-  if (share >= 0 && share <= 1) return share;
+  if (const auto share = parse_share(given)) return *share;
   refuse(key, fmt::format(R"(expected a share such as "5%" or 0.05, not "{}")", given));
 }
 

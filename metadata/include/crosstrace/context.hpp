@@ -47,6 +47,7 @@ struct Context {
 
   bool sampled = true;
   bool is_undecided = false;    // Not sampled only because no process that records has seen it yet.
+  bool is_held = false;         // Not sampled, but this process keeps its events for a while. It does not travel.
   bool random_task_id = false;  // W3C's random-trace-id flag.
   double sampling_rate = 1;     // The share of tasks like this one that are sampled.
 

@@ -51,7 +51,7 @@ crosstrace_value crosstrace_nanoseconds(int64_t value);
 typedef struct crosstrace_tracepoint crosstrace_tracepoint;
 typedef struct crosstrace_operation crosstrace_operation;
 
-/* `fields` are their names, with commas between them. NULL if there are more than 255. */
+/* `fields` are their names, with commas between them. NULL if there are more than 254. */
 const crosstrace_tracepoint* crosstrace_define(const char* name, const char* fields);
 /* Whether anything listens, and so whether values are worth working out. */
 bool crosstrace_enabled(const crosstrace_tracepoint* tracepoint);
@@ -75,6 +75,25 @@ void crosstrace_swap(crosstrace_context* context);
 /* The current context's next event follows all on `branch` too. It frees the branch. */
 void crosstrace_join(crosstrace_context* branch);
 void crosstrace_free(crosstrace_context* context);
+
+/* Links from other tasks. crosstrace/link.hpp says what each kind means. */
+
+typedef enum crosstrace_link_kind {
+  CROSSTRACE_FILLED,
+  CROSSTRACE_REUSED,
+  CROSSTRACE_SUBMITTED,
+  CROSSTRACE_TRIGGERED,
+  CROSSTRACE_WAITED,
+  CROSSTRACE_READ
+} crosstrace_link_kind;
+
+typedef struct crosstrace_origin {
+  uint64_t task_high, task_low, event;
+} crosstrace_origin;
+
+/* The current context's latest event, to keep beside what its task leaves behind. */
+crosstrace_origin crosstrace_here(void);
+void crosstrace_link_from(crosstrace_origin origin, crosstrace_link_kind kind);
 
 /* The context in HTTP headers, or in any other names and values. */
 

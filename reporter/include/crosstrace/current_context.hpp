@@ -13,8 +13,9 @@ namespace crosstrace {
 // Empty while the thread works on no task. An operation that begins then starts one, which lasts until it ends.
 Context& current_context();
 
-// A task with a random ID and no event yet. The reporter's sampling decides whether it is recorded.
-Context new_task();
+// A task with a random ID and no event yet. The reporter's sampling decides whether it is recorded. Where that
+// allows each entry point so many tasks a second, `entry_point` and `route` tell them apart.
+Context new_task(std::string_view entry_point = {}, std::string_view route = {});
 
 // Makes `context`, which must outlive the scope, the thread's current one. Do not hold it across a co_await: in a
 // coroutine, assign to current_context().

@@ -14,10 +14,11 @@
 
 namespace crosstrace {
 
-// Which tasks a process records. Live queries see them all, whatever it says.
+// Which tasks a process records, until its backend says otherwise. Live queries see them all, whatever it says.
 struct Sampling {
-  double share = 1;     // Of the tasks that start here. Those that come from elsewhere are as their callers say.
-  bool is_off = false;  // None at all: tracepoints stay dormant until a live query wakes them.
+  double share = 1;       // Of the tasks that start here. Those that come from elsewhere are as their callers say.
+  bool is_off = false;    // None at all: tracepoints stay dormant until a live query wakes them.
+  bool is_fixed = false;  // The backend neither changes this, nor drops the tasks in tail sampling.
 };
 
 // A share such as `0.01` or `1%`, or `off`.
@@ -34,6 +35,7 @@ struct ReporterOptions {
 
   std::size_t thread_buffer_bytes = 4 << 20;  // For each thread that records.
   std::size_t queue_bytes = 32 << 20;         // Compressed batches that wait for delivery.
+  std::size_t held_bytes = 32 << 20;          // Events of unsampled tasks, under retroactive sampling.
   std::size_t max_field_bytes = 16 << 10;     // Longer values are cut and marked.
   Duration batch_age = std::chrono::milliseconds(200);
   Duration exit_timeout = std::chrono::seconds(2);  // How long stopping waits for delivery.

@@ -63,6 +63,7 @@ namespace detail {
 
 struct Schema;
 struct AdvisedOperation;
+enum class Fate : std::uint8_t;
 
 enum class TracepointKind { kPoint, kOperation, kEither };  // In the order that the advice protocol has.
 
@@ -160,8 +161,9 @@ class RunningOperation {
     TaskId task;
     EventId id;
     EventId enclosing;
+    Timestamp began;
     bool started_task;
-    bool is_recorded;
+    Fate fate;
     int exceptions;
     std::shared_ptr<AdvisedOperation> advised{};
     std::string error{};

@@ -8,6 +8,7 @@
 
 #include <boost/asio/ip/address.hpp>
 
+#include "crosstrace/backend/sampling_policy.hpp"
 #include "crosstrace/backend/store.hpp"
 #include "crosstrace/internal/limits.hpp"
 
@@ -17,12 +18,18 @@ namespace crosstrace::backend {
 using FileReader = std::function<Result<void>(const std::string& name, std::string_view contents, EventBatch& into,
                                               const std::function<void(const std::string&)>& warn)>;
 
+// Posts an OTLP request in JSON. It is tried again, unless it fails with the cause kRefusedForGood.
+using SpanSender = std::function<Result<void>(const std::string& body)>;
+inline constexpr const char* kRefusedForGood = "refused for good";
+
 struct ServerOptions {
   boost::asio::ip::address address;
   std::uint16_t port = 0;
   Limits limits;
-  std::filesystem::path kept_queries;  // The file of named live queries.
+  std::filesystem::path directory;  // For the files of kept queries and of sampling.
+  SamplingSettings sampling;        // Changes to those that were saved.
   FileReader read_file;
+  SpanSender forward;  // If it is set, what is stored goes there too.
   std::function<void(std::uint16_t port)> on_listening;
   std::function<void(const std::string&)> warn;  // Called on any thread.
 };

@@ -30,7 +30,7 @@ struct TaskFilter {
   TimeRange time{};
   std::string service{};     // If set, tasks with an event from this service,
   std::string tracepoint{};  // with an event of this name,
-  std::string field{};       // with an event that has this field, as KEY or KEY=VALUE,
+  std::string field{};       // with an event that has this field, as KEY or KEY=VALUE, or several joined by ` and `,
   bool errors = false;       // with an error.
   Duration min_duration{};
   Duration max_duration = Duration::max();

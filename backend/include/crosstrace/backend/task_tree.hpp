@@ -36,8 +36,13 @@ struct Arc {
 class TaskTree {
  public:
   TaskTree(TaskId task, std::vector<const Event*> events);
+  // Several tasks as one graph, with the links between them. It has the ID of the first. With `marks_missing`, a link
+  // from an event that none of them has comes from a placeholder.
+  TaskTree(std::span<const TaskTree* const> members, bool marks_missing);
 
   TaskId task() const { return task_; }
+  // Which differs only in a graph of several.
+  TaskId task_of(const Event& event) const;
   NodeIndex size() const { return static_cast<NodeIndex>(nodes_.size()); }
   const Node& operator[](NodeIndex index) const { return nodes_[index]; }
   std::span<const Node> nodes() const { return nodes_; }
@@ -54,18 +59,29 @@ class TaskTree {
     if (nodes_[index].is(EventKind::kEnd) && nodes_[index].partner < index) visit(nodes_[index].partner);
   }
 
+  // The same, and if `crosses_links` also the nodes that have a link to it.
+  template <typename Visitor>
+  void for_each_cause(NodeIndex index, bool crosses_links, Visitor visit) const {
+    for_each_cause(index, visit);
+    if (!crosses_links) return;
+    for (const Arc& link : links_into(index)) visit(link.from);
+  }
+
   // Edges that were left out because each would have closed a cycle.
   std::span<const Arc> broken_arcs() const { return broken_; }
 
  private:
   void put_in_causal_order();
   void index_arcs();
+  std::span<const Arc> links_into(NodeIndex index) const;
 
   TaskId task_;
   std::vector<Node> nodes_;
   std::vector<Arc> arcs_;  // By their `to`.
   std::vector<std::uint32_t> first_arc_;
   std::vector<Arc> broken_;
+  std::vector<TaskId> members_;  // These two only in a graph of several. By their low halves,
+  std::vector<Arc> links_;       // and by their `to`.
 };
 
 // A tree for each task among events that share the low half of their task ID. Events that know only that half join the

@@ -1,5 +1,5 @@
-// Events from trace files: .xtr, access logs, and Zipkin, Jaeger, OTLP and X-Trace JSON. A file's content tells its
-// format.
+// Events from trace files: .xtr, access logs, X-Trace reports, and Zipkin, Jaeger and OTLP JSON. A file's content tells
+// its format.
 #pragma once
 
 #include <cstddef>

@@ -19,7 +19,8 @@ inline constexpr std::uint32_t kBatchVersion = 1;
 // by address: those must live until finish().
 class BatchEncoder {
  public:
-  explicit BatchEncoder(const Limits& limits = {});
+  // With `is_wanted`, tail sampling keeps the tasks of every batch.
+  explicit BatchEncoder(const Limits& limits = {}, bool is_wanted = false);
   ~BatchEncoder();
 
   // Cuts and marks a value that is over the limit.

@@ -88,6 +88,7 @@ class EventBatch {
  public:
   std::vector<Event> events;
   std::map<Process, std::uint64_t> dropped;  // How many events each process says that it has lost.
+  bool is_wanted = false;                    // Tail sampling is to keep these tasks.
 
   const Shape* intern(Shape shape) { return &*shapes_.insert(std::move(shape)).first; }
   const Process* intern(Process process) { return &*processes_.insert(std::move(process)).first; }

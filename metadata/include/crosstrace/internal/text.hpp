@@ -18,6 +18,9 @@ inline std::optional<std::string_view> unless_empty(std::string_view text) {
   return text.empty() ? std::nullopt : std::optional(text);
 }
 
+// `0.01` or `1%`, from 0 to 1.
+std::optional<double> parse_share(std::string_view text);
+
 // Every piece, empty ones too.
 std::vector<std::string_view> split(std::string_view text, char separator);
 

@@ -24,6 +24,6 @@ struct Counts {
 inline constexpr const char* kUnsupported = "unsupported";
 
 // Serves this network namespace until `stop` can be read. It forks, so no other thread may be running.
-Result<Counts> run(const Settings& settings, int stop, const std::function<void()>& on_ready);
+Result<Counts> run(const Settings& settings, int stop, const std::function<Result<void>()>& on_ready);
 
 }  // namespace crosstrace::agent

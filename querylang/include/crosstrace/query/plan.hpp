@@ -31,6 +31,7 @@ struct Variable {
   Relation relation = Relation::kBefore;
   std::size_t other = 0;  // One that was declared earlier.
   bool is_left = false;
+  bool crosses_links = false;
   std::optional<std::size_t> exists_slot{};  // For an Exists: where its answer goes.
 
   std::vector<Field> fields{};              // Those that the query uses.
@@ -44,6 +45,7 @@ struct Plan {
   std::size_t slots = 0;
   std::optional<std::size_t> doubt_slot;  // For Require: whether a lost report could hide what a row lacks.
   Output output;
+  bool is_weighted = false;  // A row counts for as many as its sampling rate says.
 };
 
 // A failure's message has several lines: what is wrong, the line in question, and a caret under the place.

@@ -40,6 +40,7 @@ class Sender {
 
   void run();
   void finish_first(bool delivered);
+  void tally(bool delivered, std::uint64_t events);
 
   const std::unique_ptr<Sink> sink_;
   const ReporterOptions options_;

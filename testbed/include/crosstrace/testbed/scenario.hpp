@@ -130,6 +130,7 @@ struct Scenario {
   std::vector<Program> programs;
   std::vector<Workload> workloads;
   std::vector<Fault> faults;
+  std::string sampling = "{}";  // As `serve --sampling` takes it.
   std::vector<query::Rule> assertions;
   std::map<std::string, std::string> queries;
 };

@@ -1,4 +1,4 @@
-// What a process and its backend say to each other about live queries: the two bodies of POST /v1/advice.
+// What a process and its backend say to each other about live queries and sampling: the two bodies of POST /v1/advice.
 #pragma once
 
 #include <cstdint>
@@ -50,6 +50,7 @@ struct AdvicePoll {
   bool is_last = false;
   std::optional<std::vector<DeclaredTracepoint>> tracepoints{};
   std::vector<PartialAnswer> answers{};
+  std::uint64_t last_trigger = 0;  // That it has heard of.
 
   std::string encode() const;
   static std::optional<AdvicePoll> decode(std::string_view bytes);
@@ -61,10 +62,28 @@ struct PublishedQuery {
   std::string advice;               // From LiveQuery::encode().
 };
 
+// The part of a backend's sampling that processes carry out.
+struct SamplingOrders {
+  struct Unitary {
+    std::string tracepoint;
+    double share = 1;
+  };
+
+  std::optional<double> share{};       // With neither this nor the next, a process keeps to its own.
+  std::uint32_t tasks_per_second = 0;  // For each entry point.
+  Duration hold{};                     // How long the events of unsampled tasks are kept.
+  std::optional<Duration> slow{};      // An operation that takes this long is a trigger, as one that fails is.
+  std::uint32_t triggers_per_second = 0;
+  std::vector<Unitary> unitary{};
+};
+
 struct AdviceReply {
   std::uint64_t edition = 0;
   bool wants_tracepoints = false;
   std::optional<std::vector<PublishedQuery>> queries{};  // All of them, unless the poll had this edition.
+  std::optional<SamplingOrders> sampling{};              // Likewise.
+  std::uint64_t last_trigger = 0;
+  std::vector<ShortTaskId> triggered{};  // Since the poll's last trigger.
 
   std::string encode() const;
   static std::optional<AdviceReply> decode(std::string_view bytes);

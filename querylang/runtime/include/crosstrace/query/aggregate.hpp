@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -15,12 +16,19 @@ class ByteWriter;
 
 namespace crosstrace::query {
 
+// What a row of a sample stands for.
+struct Weight {
+  std::uint64_t times = 1;
+  std::uint64_t unit = 0;  // Rows that were kept or dropped together have the same, and come one after another.
+};
+
 class Aggregate {
  public:
   virtual ~Aggregate() = default;
 
   // Never called with null. A value of a type that the aggregate has no use for is skipped.
   virtual void add(const Value& value) = 0;
+  virtual void add_weighted(const Value& value, const Weight& /*weight*/) { add(value); }
   // `other` is of the same kind.
   virtual void merge(const Aggregate& other) = 0;
   virtual Value result() const = 0;
@@ -42,5 +50,7 @@ struct AggregateKind {
 std::span<const AggregateKind> aggregate_kinds();
 // In any letter case. Null if there is none.
 const AggregateKind* find_aggregate(std::string_view name);
+// What gives the 95% margin of error of a weighted count or sum. Null for the other kinds.
+const AggregateKind* margin_of(const AggregateKind& kind);
 
 }  // namespace crosstrace::query

@@ -61,7 +61,7 @@ class ResultBuilder {
   ResultBuilder(ResultBuilder&& other) noexcept;
   ~ResultBuilder();
 
-  Result<void> add(std::span<const Value> slots);
+  Result<void> add(std::span<const Value> slots, const Weight& weight = {});
   Result<void> merge(ResultBuilder other);
   // Rows that the order does not tell apart are sorted by their values, so the answer never depends on threads.
   Table finish();

@@ -8,7 +8,7 @@
 
 #include "crosstrace/value.hpp"
 
-namespace crosstrace::packet {
+namespace crosstrace {
 
 // An entry lasts for between one and two lifetimes after its last use, or less if `capacity` others come first. Each
 // call invalidates the references that earlier ones gave.
@@ -52,4 +52,4 @@ class RecentMap {
   absl::flat_hash_map<Key, T> old_;
 };
 
-}  // namespace crosstrace::packet
+}  // namespace crosstrace

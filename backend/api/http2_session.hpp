@@ -1,0 +1,59 @@
+// The server's side of HTTP/2 without TLS, which is what gRPC clients speak. No I/O: bytes go in, and whole requests
+// come out.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <nghttp2/nghttp2.h>
+
+#include "api/routes.hpp"
+
+namespace crosstrace::backend {
+
+class Http2Session {
+ public:
+  struct Request {
+    std::int32_t stream = 0;
+    std::string method{};
+    std::string target{};
+    std::string content_type{};
+    std::string coding{};
+    std::string body{};
+    bool is_too_big = false;
+
+    ApiRequest view() const { return {method, target, body, content_type, coding, is_too_big}; }
+  };
+
+  explicit Http2Session(std::size_t max_body);
+
+  void receive(std::string_view bytes);
+  std::optional<Request> take_request();
+  void respond(std::int32_t stream, ApiReply reply);
+  std::string take_output();
+  bool is_over() const;
+
+ private:
+  struct Callbacks;
+
+  struct Response {
+    ApiReply reply;
+    std::size_t sent = 0;
+  };
+
+  void add_data(std::int32_t stream, std::string_view data);
+  void forget(std::int32_t stream);
+
+  const std::size_t max_body_;
+  std::map<std::int32_t, Request> arriving_;
+  std::size_t arriving_bytes_ = 0;
+  std::deque<Request> whole_;
+  std::map<std::int32_t, Response> responses_;
+  bool has_failed_ = false;
+  std::unique_ptr<nghttp2_session, decltype(&nghttp2_session_del)> session_{nullptr, nghttp2_session_del};
+};
+
+}  // namespace crosstrace::backend

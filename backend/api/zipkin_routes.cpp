@@ -1,0 +1,136 @@
+// As in Zipkin, a parameter that is not known is ignored.
+
+#include "api/zipkin_routes.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "crosstrace/backend/json_forms.hpp"
+#include "crosstrace/backend/summaries.hpp"
+#include "crosstrace/query/operators.hpp"
+#include "export/spans.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+constexpr std::size_t kUsualLimit = 10;
+constexpr std::size_t kMostTraces = 1000;
+
+template <typename Unit>
+Duration amount(Parameters& given, std::string_view name, Duration otherwise) {
+  constexpr std::int64_t kAbsent = -1;
+  const auto count = given.number<std::int64_t>(name, kAbsent);
+  return count < 0 ? otherwise : Unit(std::min(count, Duration::max() / Unit(1)));
+}
+
+TimeRange time_from(Parameters& given) {
+  const Timestamp until(amount<milliseconds>(given, "endTs", std::chrono::system_clock::now().time_since_epoch()));
+  return {until - amount<milliseconds>(given, "lookback", until.time_since_epoch()), until};
+}
+
+// The distinct values of the last column, in the rows of the service that the call names if there are two.
+Result<ApiReply> names_from(Call& call, std::string_view text) {
+  const auto plan = query::compile(text);
+  const std::string service = call.parameters.text("serviceName");
+  if (plan->output.columns.size() > 1 && service.empty()) return Error{"serviceName is required"};
+  const auto table = evaluate(*plan, call.store, {}, call.budget);
+  if (!table) return table.error();
+  std::set<std::string> names;
+  for (const query::Row& row : table->rows) {
+    if (!is_null(row.back().view()) && (row.size() == 1 || query::to_text(row.front().view()) == service))
+      names.insert(query::to_text(row.back().view()));
+  }
+  return json_reply(json::array(names.begin(), names.end()));
+}
+
+Result<json::array> trace_named(const Call& call, std::string_view id) {
+  const auto task = parse_task_id(trim(id));
+  if (!task) return Error{"a trace ID must be hex"};
+  json::array spans;
+  if (auto found =
+          with_task(call.store, *task, call.budget.limits, [&](const TaskTree& tree) { spans = zipkin_spans(tree); });
+      !found)
+    return found.error();
+  return spans;
+}
+
+template <typename Ids>
+Result<ApiReply> traces_named(const Call& call, const Ids& ids) {
+  json::array traces;
+  for (const auto& id : ids) {
+    auto trace = trace_named(call, id);
+    if (trace) traces.push_back(*std::move(trace));
+    if (!trace && trace.error().cause != kNotFound) return trace.error();
+  }
+  return json_reply(std::move(traces));
+}
+
+}  // namespace
+
+Result<ApiReply> zipkin_services(Call& call) {
+  return names_from(call, "From e In * GroupBy e.service Select e.service");
+}
+
+Result<ApiReply> zipkin_span_names(Call& call) {
+  return names_from(call, "From e In * Where e.duration != null GroupBy e.service, e.name Select e.service, e.name");
+}
+
+Result<ApiReply> zipkin_remote_services(Call& call) {
+  return names_from(call, "From e In * GroupBy e.service, e.peer.service Select e.service, e.peer.service");
+}
+
+Result<ApiReply> zipkin_search(Call& call) {
+  Parameters& given = call.parameters;
+  TaskFilter filter{.time = time_from(given),
+                    .service = given.text("serviceName"),
+                    .tracepoint = given.text("spanName"),
+                    .field = given.text("annotationQuery"),
+                    .min_duration = amount<microseconds>(given, "minDuration", Duration()),
+                    .max_duration = amount<microseconds>(given, "maxDuration", Duration::max()),
+                    .limit = std::min(given.number("limit", kUsualLimit), kMostTraces)};
+  if (filter.tracepoint == "all") filter.tracepoint.clear();
+  const auto tasks = given.check_values() ? list_tasks(call.store, filter, call.budget) : given.check_values().error();
+  if (!tasks) return tasks.error();
+  std::vector<std::string> ids;
+  for (const query::Row& row : tasks->rows) ids.push_back(query::to_text(row.front().view()));
+  return traces_named(call, ids);
+}
+
+Result<ApiReply> zipkin_trace(Call& call) {
+  auto trace = trace_named(call, call.wildcard);
+  if (!trace) return trace.error();
+  return json_reply(*std::move(trace));
+}
+
+Result<ApiReply> zipkin_traces(Call& call) {
+  const std::string ids = call.parameters.text("traceIds");
+  if (ids.empty()) return Error{"traceIds is required"};
+  return traces_named(call, list_members({ids}));
+}
+
+Result<ApiReply> zipkin_dependencies(Call& call) {
+  const TimeRange time = time_from(call.parameters);
+  if (auto checked = call.parameters.check_values(); !checked) return checked.error();
+  const auto table = find_dependencies(call.store, {.time = time}, call.budget);
+  if (!table) return table.error();
+  const auto cell = [&](const query::Row& row, std::string_view column) {
+    return row[std::ranges::find(table->columns, column) - table->columns.begin()].view();
+  };
+  std::map<std::pair<std::string, std::string>, std::pair<std::int64_t, std::int64_t>> over_all_layers;
+  for (const query::Row& row : table->rows) {
+    auto& [calls, errors] = over_all_layers[{query::to_text(cell(row, "from")), query::to_text(cell(row, "to"))}];
+    calls += flatten(cell(row, "calls")).number;
+    errors += flatten(cell(row, "errors")).number;
+  }
+  json::array links;
+  for (const auto& [ends, counts] : over_all_layers)
+    links.push_back(json::object{
+        {"parent", ends.first}, {"child", ends.second}, {"callCount", counts.first}, {"errorCount", counts.second}});
+  return json_reply(std::move(links));
+}
+
+}  // namespace crosstrace::backend

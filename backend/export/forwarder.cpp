@@ -1,0 +1,111 @@
+#include "export/forwarder.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "crosstrace/internal/metrics.hpp"
+#include "export/spans.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kPollInterval = 200ms;
+constexpr Duration kSettlingTime = 1s;  // For the other hops' reports, which may tell a span's parent.
+constexpr Duration kLongestPause = 10s;
+constexpr std::size_t kSpansInARequest = 1000;
+constexpr std::size_t kMostPending = 1'000'000;
+
+enum Outcome { kSent, kDropped };
+Counter forwarded("backend_forwarded_spans_total", "Spans for the OTLP endpoint.", "outcome", {"sent", "dropped"});
+
+}  // namespace
+
+Forwarder::Forwarder(const TaskSource& store, const ServerOptions& options)
+    : store_(store), options_(options), thread_([this] { run(); }) {}
+
+Forwarder::~Forwarder() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+void Forwarder::note(const EventBatch& batch) {
+  const std::lock_guard lock(mutex_);
+  for (const Event& event : batch.events) {
+    if (event.shape->kind == EventKind::kBegin) continue;
+    const bool is_end = event.shape->kind == EventKind::kEnd && event.operation;
+    if (pending_spans_ >= kMostPending) {
+      forwarded.add(is_end ? 1 : 0, kDropped);
+    } else if (pending_[event.task.low].spans.insert((is_end ? event.operation : event.id).value).second) {
+      ++pending_spans_;
+    }
+  }
+}
+
+void Forwarder::run() {
+  for (bool is_last = false; !is_last;) {
+    std::unique_lock lock(mutex_);
+    is_last = wake_.wait_for(lock, kPollInterval, [this] { return stopping_; });
+    const auto settled = is_last ? Clock::time_point::max() : Clock::now() - kSettlingTime;
+    Tasks due;
+    for (auto task = pending_.begin(); task != pending_.end();) {
+      const auto each = task++;
+      if (each->second.since > settled) continue;
+      pending_spans_ -= each->second.spans.size();
+      due.insert(pending_.extract(each));
+    }
+    lock.unlock();
+    forward(due);
+  }
+}
+
+void Forwarder::forward(const Tasks& tasks) {
+  json::array resources;
+  std::size_t count = 0;
+  const auto add = [&](std::span<const ExportedSpan> spans) {
+    for (json::value& resource : otlp_resources(spans)) resources.push_back(std::move(resource));
+    if ((count += spans.size()) >= kSpansInARequest) send(std::exchange(resources, {}), std::exchange(count, 0));
+  };
+  for (const auto& task : tasks) {
+    const auto read = store_.fetch({task.first}, [&](std::size_t /*worker*/, std::span<const Event> events) {
+      for (const TaskTree& tree : build_trees(events)) {
+        std::vector<ExportedSpan> spans = spans_of(tree);
+        std::erase_if(spans,
+                      [&](const ExportedSpan& span) { return !task.second.spans.contains(span.tuple.id.value); });
+        for (std::size_t first = 0; first < spans.size(); first += kSpansInARequest)
+          add(std::span(spans).subspan(first, std::min(kSpansInARequest, spans.size() - first)));
+      }
+      return Result<void>();
+    });
+    if (!read) options_.warn("cannot forward a task: " + read.error().message);
+  }
+  if (count > 0) send(std::move(resources), count);
+}
+
+// It tries until the endpoint takes them or refuses them for good. Meanwhile others wait, up to the limit.
+void Forwarder::send(json::array resources, std::size_t spans) {
+  json::object request;
+  request["resourceSpans"] = std::move(resources);
+  const std::string body = to_json_text(std::move(request));
+  for (Duration pause = kPollInterval; true; pause = std::min(2 * pause, kLongestPause)) {
+    std::unique_lock lock(mutex_);
+    const bool is_last = stopping_;
+    lock.unlock();
+    if (is_last && is_failing_) break;
+    const Result<void> sent = options_.forward(body);
+    if (!sent && !is_failing_) options_.warn("cannot forward spans: " + sent.error().message);
+    is_failing_ = !sent && sent.error().cause != "interrupted";
+    if (sent) return forwarded.add(static_cast<std::int64_t>(spans), kSent);
+    if (is_last || sent.error().cause == kRefusedForGood) break;
+    lock.lock();
+    wake_.wait_for(lock, pause, [this] { return stopping_; });
+  }
+  forwarded.add(static_cast<std::int64_t>(spans), kDropped);
+}
+
+}  // namespace crosstrace::backend

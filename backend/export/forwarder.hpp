@@ -1,0 +1,55 @@
+// Sends what a backend stores on to an OTLP endpoint.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include "crosstrace/backend/api.hpp"
+#include "crosstrace/backend/json.hpp"
+
+namespace crosstrace::backend {
+
+// A span needs both of its operation's events, so it is read back from the store once the end is there. It owns a
+// thread, and any other may call it. Storing never waits for it.
+class Forwarder {
+ public:
+  Forwarder(const TaskSource& store, const ServerOptions& options);
+  // Makes one attempt at what is left.
+  ~Forwarder();
+
+  // Of a batch that has been stored.
+  void note(const EventBatch& batch);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Pending {
+    absl::flat_hash_set<std::uint64_t> spans;
+    Clock::time_point since = Clock::now();
+  };
+
+  using Tasks = absl::flat_hash_map<std::uint64_t, Pending>;
+
+  void run();
+  void forward(const Tasks& tasks);
+  void send(json::array resources, std::size_t spans);
+
+  const TaskSource& store_;
+  const ServerOptions& options_;
+  bool is_failing_ = false;  // The thread's own.
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  bool stopping_ = false;
+  Tasks pending_;
+  std::size_t pending_spans_ = 0;
+
+  std::thread thread_;
+};
+
+}  // namespace crosstrace::backend

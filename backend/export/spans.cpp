@@ -1,0 +1,81 @@
+#include "export/spans.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "crosstrace/internal/flat_value.hpp"
+#include "crosstrace/query/operators.hpp"
+#include "formats/span_set.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+constexpr auto kClients = std::to_array<std::string_view>({"http.client", "dns.query", "db.query"});
+constexpr auto kServers = std::to_array<std::string_view>({"http.server", "dns.server", "log.http"});
+constexpr auto kKinds = std::to_array<std::string_view>({"client", "server", "producer", "consumer"});
+
+// Among point events, as X-Trace's are, a span has only its first cause to stand under.
+EventId parent_of(const TaskTree& tree, NodeIndex index) {
+  const Node& node = tree[index];
+  if (node.enclosing != kNoNode) return tree[node.enclosing].id;
+  if (!node.is(EventKind::kPoint) || tree.arcs_to(index).empty()) return {};
+  const Node& cause = tree[tree.arcs_to(index).front().from];
+  return cause.is(EventKind::kEnd) && cause.partner != kNoNode ? tree[cause.partner].id : cause.id;
+}
+
+}  // namespace
+
+std::string ExportedSpan::error() const { return query::to_text(tuple.field(kErrorKey)); }
+
+std::string_view ExportedSpan::kind() const {
+  const std::string_view name = tuple.main->shape->name;
+  if (std::ranges::count(kClients, name) > 0) return "client";
+  if (std::ranges::count(kServers, name) > 0) return "server";
+  const std::string_view given = flatten(tuple.field("span.kind")).bytes;
+  return std::ranges::count(kKinds, given) > 0 ? given : "";
+}
+
+std::vector<std::pair<std::string_view, Value>> ExportedSpan::attributes() const {
+  auto all = tuple.fields();
+  std::erase_if(all, [](const auto& field) { return field.first == "span.kind" || field.first == "links"; });
+  if (const Layer layer = tuple.main->shape->layer; layer != Layer::kApp) all.emplace_back(kLayerTag, to_string(layer));
+  if (tuple.unfinished) all.emplace_back(kUnfinishedTag, true);
+  return all;
+}
+
+std::vector<ExportedSpan> spans_of(const TaskTree& tree) {
+  constexpr std::size_t kNone = -1;
+  std::vector<ExportedSpan> spans;
+  std::vector<std::size_t> span_at(tree.size(), kNone);
+  const auto add_span = [&](NodeIndex index, const Tuple& tuple) {
+    span_at[index] = spans.size();
+    spans.push_back({tuple, parent_of(tree, index), {}, links_to(*tuple.main)});
+  };
+  for (NodeIndex i = 0; i < tree.size(); ++i) {
+    if (const auto tuple = Tuple::at(tree, i); tuple && !tree[i].is(EventKind::kPoint)) add_span(i, *tuple);
+  }
+  for (NodeIndex i = 0; i < tree.size(); ++i) {
+    if (!tree[i].is(EventKind::kPoint)) continue;
+    const Tuple point = Tuple::at(tree, i).value();
+    const NodeIndex around = tree[i].enclosing;
+    // One in another process keeps that by being a span.
+    if (around == kNoNode || span_at[around] == kNone || spans[span_at[around]].process() != *point.main->process) {
+      add_span(i, point);
+      continue;
+    }
+    ExportedSpan& span = spans[span_at[around]];
+    span.points.push_back(point);
+    std::ranges::copy(links_to(*point.main), std::back_inserter(span.links));
+  }
+  return spans;
+}
+
+std::string name_of_point(const Tuple& point) {
+  return point.main->shape->name == "annotation" ? query::to_text(point.field("text")) : point.main->shape->name;
+}
+
+std::string service_of(const Process& process) { return process.service.empty() ? "unknown_service" : process.service; }
+
+std::int64_t microseconds_of(Timestamp time) { return time.time_since_epoch() / std::chrono::microseconds(1); }
+
+}  // namespace crosstrace::backend

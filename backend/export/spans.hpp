@@ -1,0 +1,49 @@
+// A task as the spans that other tracers know.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "crosstrace/backend/json.hpp"
+#include "crosstrace/backend/links.hpp"
+#include "crosstrace/backend/tuple.hpp"
+
+namespace crosstrace::backend {
+
+// An operation, or a point event that lies in none.
+struct ExportedSpan {
+  Tuple tuple;
+  EventId parent;
+  std::vector<Tuple> points{};  // Those that lie directly in it.
+  std::vector<Link> links{};
+
+  Timestamp start() const { return tuple.main->time; }
+  Duration duration() const { return tuple.duration().value_or(Duration()); }
+  const Process& process() const { return *tuple.main->process; }
+  // Empty if it did not fail. That it never ended is an attribute.
+  std::string error() const;
+  // "client", "server", "producer", "consumer", or empty.
+  std::string_view kind() const;
+  // Its fields, and what a reader needs to get the operation back.
+  std::vector<std::pair<std::string_view, Value>> attributes() const;
+};
+
+// Each after the one that it lies in, as far as causes tell. They point into the tree.
+std::vector<ExportedSpan> spans_of(const TaskTree& tree);
+
+// Its text if it is an annotation, or else its name.
+std::string name_of_point(const Tuple& point);
+std::string service_of(const Process& process);
+std::int64_t microseconds_of(Timestamp time);
+
+// Each as JSON.
+json::array otlp_resources(std::span<const ExportedSpan> spans);
+json::array zipkin_spans(const TaskTree& tree);
+json::object jaeger_trace(const TaskTree& tree);
+// `number` keeps the processes of different tasks apart.
+json::array perfetto_events(const TaskTree& tree, std::size_t number);
+
+std::string dot_graph(const TaskTree& tree);
+
+}  // namespace crosstrace::backend

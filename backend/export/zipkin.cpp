@@ -1,0 +1,63 @@
+#include <algorithm>
+
+#include <absl/strings/ascii.h>
+
+#include "crosstrace/backend/describe.hpp"
+#include "crosstrace/query/operators.hpp"
+#include "crosstrace/query/subnet.hpp"
+#include "export/spans.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+// Zipkin takes only addresses for hosts.
+void add_address(std::string_view text, json::object& endpoint) {
+  if (text.find('/') == std::string_view::npos && query::Subnet::parse(std::string(text) + "/0"))
+    endpoint[text.find(':') != std::string_view::npos ? "ipv6" : "ipv4"] = text;
+}
+
+std::string annotation_of(const Tuple& point) {
+  const std::string detail = point.main->shape->name == "annotation" ? "" : headline(point);
+  return name_of_point(point) + (detail.empty() ? "" : " ") + detail;
+}
+
+json::object span_of(const ExportedSpan& span) {
+  const TaskId task = span.tuple.task;
+  json::object object{{"traceId", task.high != 0 ? to_string(task) : to_string(EventId{task.low})},
+                      {"id", to_string(span.tuple.id)},
+                      {"name", span.tuple.main->shape->name},
+                      {"timestamp", microseconds_of(span.start())}};
+  if (span.parent) object["parentId"] = to_string(span.parent);
+  if (!span.kind().empty()) object["kind"] = absl::AsciiStrToUpper(std::string(span.kind()));
+  if (!span.tuple.unfinished)
+    object["duration"] = std::max<std::int64_t>(1, span.duration() / std::chrono::microseconds(1));
+
+  json::object local{{"serviceName", service_of(span.process())}};
+  add_address(span.process().host, local);
+  json::object remote;
+  add_address(flatten(span.tuple.field("peer")).bytes, remote);
+  json::object tags;
+  for (const auto& [key, value] : span.attributes()) tags[key] = query::to_text(value);
+  if (!span.error().empty()) tags["error"] = span.error();
+  if (local.size() == 1 && !span.process().host.empty()) tags["host.name"] = span.process().host;
+  json::array annotations;
+  for (const Tuple& point : span.points)
+    annotations.push_back(
+        json::object{{"timestamp", microseconds_of(point.main->time)}, {"value", annotation_of(point)}});
+
+  object["localEndpoint"] = std::move(local);
+  if (!remote.empty()) object["remoteEndpoint"] = std::move(remote);
+  if (!annotations.empty()) object["annotations"] = std::move(annotations);
+  object["tags"] = std::move(tags);
+  return object;
+}
+
+}  // namespace
+
+json::array zipkin_spans(const TaskTree& tree) {
+  json::array spans;
+  for (const ExportedSpan& span : spans_of(tree)) spans.push_back(span_of(span));
+  return spans;
+}
+
+}  // namespace crosstrace::backend

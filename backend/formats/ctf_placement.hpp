@@ -1,0 +1,64 @@
+// Which task an event of a system tracer belongs to. Such a tracer knows threads and times, but no tasks.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "crosstrace/internal/event.hpp"
+
+namespace crosstrace::backend {
+
+class Placer {
+ public:
+  // IDs that an event has. A zero task says that its thread has left the task it was in.
+  struct Named {
+    TaskId task;
+    EventId parent;
+  };
+
+  struct Place {
+    TaskId task;
+    EventId id;
+    EventId operation;
+    std::vector<Edge> edges{};
+  };
+
+  // All before the first call of place().
+  void note(std::span<const Event> events);
+
+  // In order of time. IDs follow from the trace, so importing it twice changes nothing.
+  Place place(const Process& process, std::int64_t thread, Timestamp time, const std::optional<Named>& named);
+
+ private:
+  using ProcessKey = std::pair<std::string, std::int64_t>;
+
+  struct Operation {
+    TaskId task;
+    EventId id;
+    Timestamp start = Timestamp::max();
+    Timestamp end{};
+  };
+
+  struct Timeline {
+    std::map<EventId, Operation> noted;
+    std::vector<Operation> coming;  // The latest first.
+    std::vector<Operation> running;
+  };
+
+  struct Thread {
+    std::uint64_t events = 0;
+    Named bound;
+    Timestamp bound_at;
+    TaskId last_task;
+    EventId last_event;
+  };
+
+  std::optional<Named> only_task_in(const ProcessKey& process, Timestamp time);
+
+  std::map<ProcessKey, Timeline> timelines_;
+  std::map<std::pair<std::string, std::int64_t>, Thread> threads_;  // By host and thread.
+};
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,18 @@
+// OTLP's binary messages.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "crosstrace/backend/json.hpp"
+
+namespace crosstrace::backend {
+
+// A request as its JSON, so that one reader serves both.
+Result<json::value> otlp_request_to_json(std::string_view message);
+
+// The texts must be UTF-8.
+std::string otlp_response(std::size_t refused, const std::string& reason);
+std::string otlp_failure(int code, const std::string& message);
+
+}  // namespace crosstrace::backend

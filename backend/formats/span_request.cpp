@@ -1,0 +1,44 @@
+#include "formats/span_request.hpp"
+
+#include <fmt/core.h>
+
+#include "formats/json_format.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+ReceivedSpans read_each(Json list, const Limits& limits, JsonFormat read) {
+  ReceivedSpans received;
+  SpanSet spans;
+  Import import{received.events, spans, limits};
+  for (const Json item : list.items()) {
+    if (!read(item, import)) import.skip("it lacks the IDs of a span");
+  }
+  spans.emit(limits, received.events);
+  received.refused = import.skipped;
+  if (import.skipped > 0) {
+    received.reason = fmt::format("refused {} of {} spans, the first because {}", import.skipped,
+                                  import.skipped + import.records, import.first_skip_reason);
+  }
+  return received;
+}
+
+}  // namespace
+
+Result<ReceivedSpans> read_otlp_request(Json request, const Limits& limits) {
+  const Json resources = request["resourceSpans"] ? request["resourceSpans"] : request["resource_spans"];
+  if (!resources.raw().is_array() && request.raw() != json::object())
+    return Error{"expected a JSON object with the list resourceSpans"};
+  // A resource may have no spans.
+  return read_each(resources, limits, [](Json resource, Import& import) {
+    return read_otlp(resource, import) || resource.raw().is_object();
+  });
+}
+
+Result<ReceivedSpans> read_zipkin_request(Json request, const Limits& limits) {
+  if (!request.raw().is_array()) return Error{"expected a JSON list of spans"};
+  return read_each(request, limits,
+                   [](Json span, Import& import) { return read_zipkin_v1(span, import) || read_zipkin(span, import); });
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,22 @@
+// The spans in one request of an OTLP or Zipkin client.
+#pragma once
+
+#include <string>
+
+#include "crosstrace/backend/json.hpp"
+#include "crosstrace/internal/event.hpp"
+#include "crosstrace/internal/limits.hpp"
+
+namespace crosstrace::backend {
+
+struct ReceivedSpans {
+  EventBatch events;
+  std::size_t refused = 0;
+  std::string reason{};  // Why the first of them was.
+};
+
+// These fail only if the request as a whole has the wrong form.
+Result<ReceivedSpans> read_otlp_request(Json request, const Limits& limits);
+Result<ReceivedSpans> read_zipkin_request(Json request, const Limits& limits);
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,106 @@
+#include "ingest/intake.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "crosstrace/internal/metrics.hpp"
+#include "export/forwarder.hpp"
+#include "sampling/tail_sampler.hpp"
+#include "store/settings_file.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+Counter events_received("backend_received_events_total", "Events that have arrived, in any format.");
+Counter events_stored("backend_stored_events_total", "Events that have been written to the store.");
+
+SamplingSettings changed(SamplingSettings settings, const SamplingSettings& changes) {
+  for (const auto& [name, values] : changes) settings[name] = values;
+  std::erase_if(settings, [](const auto& each) { return each.second.empty(); });
+  for (const SamplingSetting& setting : sampling_settings()) {
+    const std::string name(setting.name);
+    if (!setting.needs.empty() && !settings.contains(std::string(setting.needs)) && !changes.contains(name))
+      settings.erase(name);
+  }
+  return settings;
+}
+
+bool concern_tail(const SamplingSettings& changes) {
+  return std::ranges::any_of(sampling_settings(), [&](const SamplingSetting& each) {
+    return (each.name == "tail" || each.needs == "tail") && changes.contains(std::string(each.name));
+  });
+}
+
+}  // namespace
+
+Intake::Intake(Store& store, const ServerOptions& options, std::function<void()> on_triggers)
+    : store_(store),
+      options_(options),
+      on_triggers_(std::move(on_triggers)),
+      forwarder_(options.forward ? std::make_unique<Forwarder>(store, options) : nullptr) {}
+
+Intake::~Intake() = default;
+
+Result<void> Intake::restore() {
+  const std::filesystem::path file = options_.directory / kSamplingFile;
+  const auto saved = read_settings_file(file);
+  if (saved && saved->is_null()) return {};
+  const auto settings = saved ? settings_from_json(Json(*saved)["settings"]) : saved.error();
+  const Result<void> applied = settings ? apply(*settings, false) : settings.error();
+  if (!applied) return Error{fmt::format("cannot read {}: {}", file.string(), applied.error().message)};
+  return {};
+}
+
+Result<void> Intake::take(EventBatch batch) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<TailSampler> tail = tail_;
+  const Duration hold = orders_.hold;
+  lock.unlock();
+  events_received.add(std::ssize(batch.events));
+  if (hold > Duration() && !batch.is_wanted && triggers_.add_from(batch, hold)) on_triggers_();
+  return tail ? tail->take(std::move(batch)) : keep(batch);
+}
+
+Result<void> Intake::keep(const EventBatch& batch) {
+  if (auto stored = store_.append(batch, std::chrono::system_clock::now()); !stored) return stored;
+  events_stored.add(std::ssize(batch.events));
+  if (forwarder_) forwarder_->note(batch);
+  return {};
+}
+
+SamplingSettings Intake::settings() {
+  const std::lock_guard lock(mutex_);
+  return settings_;
+}
+
+query::SamplingOrders Intake::orders() {
+  const std::lock_guard lock(mutex_);
+  return orders_;
+}
+
+Result<void> Intake::change(const SamplingSettings& changes) { return apply(changes, true); }
+
+Result<void> Intake::apply(const SamplingSettings& changes, bool saves) {
+  const std::lock_guard changing(change_mutex_);
+  SamplingSettings next = changed(settings(), changes);
+  auto policy = SamplingPolicy::from(next, options_.limits);
+  if (!policy) return policy.error();
+  if (saves) {
+    if (auto saved = write_settings_file(options_.directory / kSamplingFile, {{"settings", to_json(next)}}); !saved)
+      return saved;
+  }
+
+  // The sampler before judges what it holds by its own policy, as the last thread lets go of it.
+  std::shared_ptr<TailSampler> tail;
+  if (policy->tail && concern_tail(changes))
+    tail =
+        std::make_shared<TailSampler>(*std::move(policy->tail), options_.limits, std::bind_front(&Intake::keep, this));
+  const std::lock_guard lock(mutex_);
+  settings_ = std::move(next);
+  orders_ = std::move(policy->orders);
+  if (concern_tail(changes)) tail_.swap(tail);
+  return {};
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,51 @@
+// The way from a running system's reports to the store: triggers, tail sampling and forwarding.
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "crosstrace/backend/api.hpp"
+#include "crosstrace/backend/sampling_policy.hpp"
+#include "sampling/trigger_log.hpp"
+
+namespace crosstrace::backend {
+
+class Forwarder;
+class TailSampler;
+
+// Any thread may call any method. Destroying it judges, stores and forwards what still waits.
+class Intake {
+ public:
+  // `on_triggers` is called when processes have more to hear of.
+  Intake(Store& store, const ServerOptions& options, std::function<void()> on_triggers);
+  ~Intake();
+
+  // Takes up the settings that were saved.
+  Result<void> restore();
+
+  Result<void> take(EventBatch batch);
+
+  SamplingSettings settings();
+  // A setting with no value is removed, with those that need it. It changes nothing if it fails.
+  Result<void> change(const SamplingSettings& changes);
+  query::SamplingOrders orders();
+  TriggerLog& triggers() { return triggers_; }
+
+ private:
+  Result<void> apply(const SamplingSettings& changes, bool saves);
+  Result<void> keep(const EventBatch& batch);
+
+  Store& store_;
+  const ServerOptions& options_;
+  const std::function<void()> on_triggers_;
+  TriggerLog triggers_;
+  const std::unique_ptr<Forwarder> forwarder_;
+
+  std::mutex change_mutex_;  // Held for the whole of a change, and taken before the next.
+  std::mutex mutex_;
+  SamplingSettings settings_;
+  query::SamplingOrders orders_;
+  std::shared_ptr<TailSampler> tail_;
+};
+
+}  // namespace crosstrace::backend

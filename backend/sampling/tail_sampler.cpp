@@ -1,0 +1,160 @@
+#include "sampling/tail_sampler.hpp"
+
+#include <algorithm>
+
+#include "crosstrace/internal/flat_value.hpp"
+#include "crosstrace/internal/metrics.hpp"
+#include "crosstrace/internal/sampling_fields.hpp"
+#include "sampling/tail_judge.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+constexpr auto kPollInterval = std::chrono::milliseconds(100);
+// Verdicts take up to an eighth of the memory, and as much again is left for judging.
+constexpr std::size_t kMemoryForEachVerdict = 512;
+constexpr double kShareForBatches = 0.75;
+
+enum Outcome { kWanted, kInShare, kDropped };
+Counter events_judged("backend_tail_events_total", "Events that tail sampling has judged.", "outcome",
+                      {"wanted", "in_share", "dropped"});
+Counter hurried("backend_tail_hurried_batches_total", "Batches that were judged early, at the cap on memory.");
+Counter bytes_waiting("backend_tail_waiting_bytes", "The memory of the events that wait to be judged.");
+
+// On the high side: an arena grows by half at a time, and the index by doubling.
+std::size_t bytes_of(const EventBatch& batch, std::size_t tasks) {
+  constexpr std::size_t kForEachTask = 128;
+  constexpr std::size_t kForEachName = 256;
+  std::size_t arena = 0;
+  for (const Event& event : batch.events) {
+    arena += event.edges.size_bytes() + event.values.size_bytes();
+    for (const Value& value : event.values) arena += flatten(value).bytes.size();
+  }
+  for (const Shape& shape : batch.shapes()) {
+    arena += kForEachName + shape.name.size();
+    for (const std::string& key : shape.keys) arena += sizeof(std::string) + key.size();
+  }
+  return sizeof batch + kForEachName + batch.events.capacity() * sizeof(Event) + arena * 3 / 2 + tasks * kForEachTask;
+}
+
+// A batch of views into others, in which each begin and point has the rate at which it was kept.
+class Kept {
+ public:
+  void add(Event event, double rate) {
+    if (event.shape->kind != EventKind::kEnd && !event.shape->position(kTailRateKey)) {
+      const Shape*& shape = with_rate_[event.shape];
+      if (shape == nullptr) {
+        Shape longer = *event.shape;
+        longer.keys.emplace_back(kTailRateKey);
+        shape = batch.intern(std::move(longer));
+      }
+      const std::span<Value> values = batch.allocate<Value>(event.values.size() + 1);
+      *std::ranges::copy(event.values, values.begin()).out = rate;
+      event.shape = shape;
+      event.values = values;
+    }
+    batch.events.push_back(event);
+  }
+
+  EventBatch batch;
+
+ private:
+  absl::flat_hash_map<const Shape*, const Shape*> with_rate_;
+};
+
+}  // namespace
+
+TailSampler::TailSampler(TailPolicy policy, const Limits& limits, Keep keep)
+    : policy_(std::move(policy)),
+      limits_(limits),
+      keep_(std::move(keep)),
+      verdicts_(Duration::max(), policy_.memory / kMemoryForEachVerdict),
+      thread_([this] { run(); }) {}
+
+TailSampler::~TailSampler() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+// A batch that the store refuses stays, and is tried again.
+void TailSampler::run() {
+  std::unique_lock lock(mutex_);
+  for (bool is_last = false; !is_last;) {
+    is_last = wake_.wait_for(lock, kPollInterval, [this] { return stopping_; });
+    const auto due = is_last ? Clock::time_point::max() : Clock::now() - policy_.wait;
+    while (!waiting_.empty() && waiting_.front().arrived <= due && release_oldest()) {
+    }
+  }
+}
+
+Result<void> TailSampler::take(EventBatch batch) {
+  Waiting next{std::move(batch)};
+  std::vector<Event>& events = next.batch.events;
+  std::ranges::stable_sort(events, {}, [](const Event& event) { return event.task.low; });
+  events.shrink_to_fit();
+  for (auto first = events.cbegin(), last = first; first != events.cend(); first = last) {
+    last = std::find_if(first, events.cend(), [&](const Event& event) { return event.task.low != first->task.low; });
+    next.tasks.emplace_back(first, last);
+  }
+  next.bytes = bytes_of(next.batch, next.tasks.size());
+
+  const std::lock_guard lock(mutex_);
+  if (next.batch.is_wanted) {
+    for (const auto task : next.tasks) verdicts_[task.front().task.low].is_wanted = true;
+    return keep_(next.batch);
+  }
+  const auto is_over = [&](std::size_t bytes) {
+    return static_cast<double>(bytes) > kShareForBatches * static_cast<double>(policy_.memory);
+  };
+  for (; !waiting_.empty() && is_over(bytes_ + next.bytes); hurried.add()) {
+    if (auto released = release_oldest(); !released) return released;
+  }
+  for (const auto task : next.tasks) parts_[task.front().task.low].push_back(task);
+  bytes_ += waiting_.emplace_back(std::move(next)).bytes;
+  bytes_waiting.set(static_cast<std::int64_t>(bytes_));
+  return {};
+}
+
+bool TailSampler::is_wanted(ShortTaskId task, TailJudge& judge) {
+  Verdict& verdict = verdicts_[task.value];
+  if (verdict.is_wanted || verdict.batches_seen > batches_released_) return verdict.is_wanted;
+  std::vector<Event> events;
+  for (const auto part : parts_.at(task.value)) events.insert(events.end(), part.begin(), part.end());
+  verdict = {judge.wants(events), batches_released_ + waiting_.size()};
+  return verdict.is_wanted;
+}
+
+Result<void> TailSampler::release_oldest() {
+  const Waiting& oldest = waiting_.front();
+  TailJudge judge(policy_, limits_);
+  Kept kept;
+  kept.batch.dropped = oldest.batch.dropped;
+  for (const auto events : oldest.tasks) {
+    const ShortTaskId task = events.front().task.low_half();
+    Outcome outcome = judge.is_in_share(task) ? kInShare : kDropped;
+    if (is_wanted(task, judge)) outcome = kWanted;
+    events_judged.add(std::ssize(events), outcome);
+    if (outcome == kDropped) continue;
+    for (const Event& event : events) kept.add(event, outcome == kWanted ? 1 : policy_.share);
+  }
+  if (!kept.batch.events.empty() || !kept.batch.dropped.empty()) {
+    if (auto stored = keep_(kept.batch); !stored) return stored;
+  }
+
+  for (const auto events : oldest.tasks) {
+    const auto parts = parts_.find(events.front().task.low);
+    parts->second.erase(parts->second.begin());
+    if (parts->second.empty()) parts_.erase(parts);
+  }
+  bytes_ -= oldest.bytes;
+  bytes_waiting.set(static_cast<std::int64_t>(bytes_));
+  waiting_.pop_front();
+  ++batches_released_;
+  return {};
+}
+
+}  // namespace crosstrace::backend

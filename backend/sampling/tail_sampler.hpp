@@ -1,0 +1,69 @@
+// Holds batches until their tasks are whole, and passes on the events of those that are wanted.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
+
+#include "crosstrace/backend/sampling_policy.hpp"
+#include "crosstrace/internal/recent_map.hpp"
+
+namespace crosstrace::backend {
+
+class TailJudge;
+
+// Batches leave whole and in order, so their memory is freed as they do. A task is judged as its first batch leaves, on
+// all that has come of it by then. It owns a thread, and any other may call it. One lock is held throughout.
+class TailSampler {
+ public:
+  using Keep = std::function<Result<void>(const EventBatch&)>;
+
+  TailSampler(TailPolicy policy, const Limits& limits, Keep keep);
+  // Judges what is left.
+  ~TailSampler();
+
+  // At the cap on memory, the caller first judges the oldest batches early.
+  Result<void> take(EventBatch batch);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Waiting {
+    EventBatch batch;
+    std::vector<std::span<const Event>> tasks{};
+    std::size_t bytes = 0;
+    Clock::time_point arrived = Clock::now();
+  };
+
+  struct Verdict {
+    bool is_wanted = false;
+    std::uint64_t batches_seen = 0;  // A task that was not wanted is judged again on what comes later.
+  };
+
+  void run();
+  Result<void> release_oldest();
+  bool is_wanted(ShortTaskId task, TailJudge& judge);
+
+  const TailPolicy policy_;
+  const Limits limits_;
+  const Keep keep_;
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  bool stopping_ = false;
+  std::deque<Waiting> waiting_;
+  std::uint64_t batches_released_ = 0;
+  std::size_t bytes_ = 0;
+  absl::flat_hash_map<std::uint64_t, absl::InlinedVector<std::span<const Event>, 1>> parts_;
+  RecentMap<std::uint64_t, Verdict> verdicts_;
+
+  std::thread thread_;
+};
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,39 @@
+#include "store/settings_file.hpp"
+
+#include <fmt/core.h>
+#include <rocksdb/env.h>
+
+namespace crosstrace::backend {
+namespace {
+
+constexpr int kVersion = 1;
+
+}  // namespace
+
+Result<json::value> read_settings_file(const std::filesystem::path& file) {
+  std::string text;
+  const rocksdb::Status read = rocksdb::ReadFileToString(rocksdb::Env::Default(), file, &text);
+  if (read.IsPathNotFound()) return json::value();
+  if (!read.ok()) return Error{read.ToString()};
+  auto parsed = parse_json(text);
+  if (!parsed) return Error{parsed.error().message + " (mend it, or remove it)"};
+  if (Json(*parsed)["version"].integer() > kVersion)
+    return Error{fmt::format("this release reads only its version {} (upgrade Crosstrace)", kVersion)};
+  return parsed;
+}
+
+Result<void> write_settings_file(const std::filesystem::path& file, json::object contents) {
+  contents["version"] = kVersion;
+  rocksdb::Env& files = *rocksdb::Env::Default();
+  const std::string draft = file.string() + ".new";
+  std::unique_ptr<rocksdb::Directory> directory;
+  rocksdb::Status status =
+      rocksdb::WriteStringToFile(&files, to_json_text(contents) + '\n', draft, /*should_sync=*/true);
+  if (status.ok()) status = files.RenameFile(draft, file);
+  if (status.ok()) status = files.NewDirectory(file.parent_path(), &directory);
+  if (status.ok()) status = directory->Fsync();
+  if (!status.ok()) return Error{fmt::format("cannot write {}: {}", file.string(), status.ToString()), "store"};
+  return {};
+}
+
+}  // namespace crosstrace::backend

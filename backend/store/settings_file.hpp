@@ -1,0 +1,15 @@
+// Small JSON files beside the store, which a crash leaves either old or new.
+#pragma once
+
+#include <filesystem>
+
+#include "crosstrace/backend/json.hpp"
+
+namespace crosstrace::backend {
+
+// Null if there is no such file. An error's message is the reason alone.
+Result<json::value> read_settings_file(const std::filesystem::path& file);
+// With the format's version.
+Result<void> write_settings_file(const std::filesystem::path& file, json::object contents);
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,73 @@
+// What the program counts about its own work, for Prometheus. Define these at namespace scope. Any thread may change
+// them.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "crosstrace/value.hpp"
+
+namespace crosstrace {
+
+class Metric {
+ public:
+  Metric(const Metric&) = delete;
+  Metric& operator=(const Metric&) = delete;
+
+  // Those whose names, after `crosstrace_`, start with any of these. In Prometheus's text format.
+  static std::string text_of(const std::vector<std::string_view>& prefixes);
+
+ protected:
+  Metric(std::string_view name, std::string_view type, std::string_view help);
+  ~Metric() = default;
+
+ private:
+  virtual void write_samples(const std::string& name, std::string& text) const = 0;
+
+  std::string_view name_;
+  std::string_view type_;
+  std::string_view help_;
+};
+
+// It is a gauge unless its name ends in `_total`. With a label it has a count for each value, known by its index.
+class Counter final : public Metric {
+ public:
+  Counter(std::string_view name, std::string_view help, std::string_view label = {},
+          std::initializer_list<std::string_view> values = {""});
+
+  void add(std::int64_t amount = 1, std::size_t value = 0) {
+    counts_[value].fetch_add(amount, std::memory_order_relaxed);
+  }
+  void set(std::int64_t count, std::size_t value = 0) { counts_[value].store(count, std::memory_order_relaxed); }
+
+ private:
+  void write_samples(const std::string& name, std::string& text) const override;
+
+  std::string_view label_;
+  std::vector<std::string_view> values_;
+  std::vector<std::atomic<std::int64_t>> counts_;
+};
+
+class DurationHistogram final : public Metric {
+ public:
+  DurationHistogram(std::string_view name, std::string_view help) : Metric(name, "histogram", help) {}
+
+  void add(Duration duration);
+
+ private:
+  static constexpr std::array kBounds{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0};
+
+  void write_samples(const std::string& name, std::string& text) const override;
+
+  std::array<std::atomic<std::uint64_t>, kBounds.size() + 1> counts_{};
+  std::atomic<Duration::rep> sum_ = 0;
+};
+
+inline constexpr std::string_view kMetricsType = "text/plain; version=0.0.4; charset=utf-8";
+
+}  // namespace crosstrace

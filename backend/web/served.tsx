@@ -3,7 +3,7 @@
 import "./base.css";
 
 import { render, type FunctionComponent, type JSX } from "preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 
 import { Refresh } from "./api/use_answer";
 import { Find } from "./find/find";
@@ -44,6 +44,9 @@ function Page(): JSX.Element {
   const { view, params } = useAddress();
   const [count, setCount] = useState(0);
   const refresh = useMemo(() => ({ count, refresh: () => setCount((before) => before + 1) }), [count]);
+  // A task's URL has no search, but the way back from it keeps the one that led there.
+  const search = useRef<Params>({});
+  if (view !== "task") search.current = filterIn(params);
   const shown =
     view === "task" ? { title: `Task ${params.id ?? ""}`, Body: StoredTask } : VIEWS.find((each) => each.view === view);
   useEffect(() => void (document.title = `${shown?.title ?? "No such view"} · Crosstrace`), [shown?.title]);
@@ -55,7 +58,7 @@ function Page(): JSX.Element {
         </a>
         <nav>
           {VIEWS.map((each) => (
-            <a href={hrefOf(each.view, filterIn(params))} aria-current={each.view === view && "page"}>
+            <a href={hrefOf(each.view, search.current)} aria-current={each.view === view && "page"}>
               {each.title}
             </a>
           ))}

@@ -221,16 +221,46 @@ TEST(Damage, RecordsWithoutValidIdsAreCounted) {
               ElementsAre(HasSubstr("skipped 3 of 4 records, the first because the trace ID \"xyz\"")));
 }
 
+TEST(ZipkinV1, OneSpanWithBothSidesIsTwoOperations) {
+  const Traces traces = Traces::parse({R"([{"traceId": "a", "id": "1", "name": "get", "annotations": [
+      {"value": "cs", "timestamp": 100, "endpoint": {"serviceName": "web"}},
+      {"value": "sr", "timestamp": 110, "endpoint": {"serviceName": "api"}},
+      {"value": "miss", "timestamp": 115, "endpoint": {"serviceName": "api"}},
+      {"value": "ss", "timestamp": 140, "endpoint": {"serviceName": "api"}},
+      {"value": "cr", "timestamp": 150, "endpoint": {"serviceName": "web"}}],
+    "binaryAnnotations": [{"key": "error", "value": "full", "endpoint": {"serviceName": "api"}}]},
+    {"traceId": "a", "id": "2", "parentId": "1", "name": "sort", "timestamp": 120, "duration": 5,
+     "binaryAnnotations": [{"key": "lc", "value": "list", "endpoint": {"serviceName": "api"}}]}])"});
+  EXPECT_EQ(traces.rows("From e In * Left Join p In MostRecent(get) On p -> e "
+                        "Select e.name, e.service, e.span.kind, e.duration, e.error, p.service"),
+            R"([["get", "web", "client", 50000, null, null], ["get", "api", "server", 30000, "full", "web"], )"
+            R"(["annotation", "api", null, null, null, "api"], ["sort", "api", null, 5000, null, "api"]])");
+}
+
+TEST(XTraceText, GivesTheSameEventsHoweverItWasSaved) {
+  const std::string clean =
+      "X-Trace Report ver 1.0\nX-Trace: 1900000000000000AA00000000000000B1\nHost: h1\nLabel: start: now\n"
+      "Timestamp: 1700000000.5\n\nX-Trace Report ver 1.0\nX-Trace: 1900000000000000AA00000000000000B2\n"
+      "Edge: 00000000000000B1, down\nLabel: next\nTimestamp: 1700000001\n";
+  for (const std::string& text :
+       {clean, "\uFEFF\n" + absl::StrReplaceAll(clean, {{"\n", " \r\n"}, {"Edge:", "edge :"}})}) {
+    const Traces traces = Traces::parse({text});
+    EXPECT_EQ(traces.rows("From b In * Join a In * On a -> b Select a.Label, a.host, a.timestamp, b.Label"),
+              R"([["start: now", "h1", 1700000000500000000, "next"]])");
+    EXPECT_THAT(traces.edges(), ElementsAre("xtrace.report -down-> xtrace.report"));
+  }
+  EXPECT_THAT(Traces::parse({clean + "\nX-Trace Report ver 1.0\nLabel: lost\n"}).warnings,
+              ElementsAre(HasSubstr("no X-Trace line")));
+}
+
 TEST(Refusal, NamesItsCause) {
-  const std::map<std::string, std::string> causes{
-      {"", "it is empty"},
-      {"name,duration\n", "not a trace file"},
-      {R"({"hello": 1})", "not a trace file"},
-      {"\x1f\x8b\x08", "gzip"},
-      {"\xff\xfe[", "UTF-16"},
-      {R"([{"traceId": "a", "id)", "cut short at byte 21"},
-      {std::string(129, '['), "--max-nesting"},
-      {R"([{"traceId": "a", "id": "1", "binaryAnnotations": []}])", "v1 format"}};
+  const std::map<std::string, std::string> causes{{"", "it is empty"},
+                                                  {"name,duration\n", "not a trace file"},
+                                                  {R"({"hello": 1})", "not a trace file"},
+                                                  {"\x1f\x8b\x08", "gzip"},
+                                                  {"\xff\xfe[", "UTF-16"},
+                                                  {R"([{"traceId": "a", "id)", "cut short at byte 21"},
+                                                  {std::string(129, '['), "--max-nesting"}};
   for (const auto& cause : causes) {
     EXPECT_THAT([&] { Traces::parse({cause.first}); }, ThrowsMessage<std::runtime_error>(HasSubstr(cause.second)))
         << cause.first;

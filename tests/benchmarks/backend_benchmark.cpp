@@ -1,8 +1,9 @@
-// Ingest, beside merely decoding the same batches; and the memory that a very long task takes.
+// Ingest, beside merely decoding the same batches; and the memory that tail sampling and a very long task take.
 
 #include <array>
 #include <fstream>
 #include <random>
+#include <thread>
 
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
@@ -11,6 +12,7 @@
 #include "crosstrace/backend/questions.hpp"
 #include "crosstrace/internal/batch.hpp"
 #include "crosstrace/testbed/scratch_directory.hpp"
+#include "support/live_backend.hpp"
 
 namespace crosstrace {
 namespace {
@@ -47,7 +49,7 @@ class BatchMaker {
 };
 
 // As a proxy reports them: for each request a task with a random ID, and four operations with varied fields.
-std::vector<std::string> proxy_batches() {
+std::vector<std::string> proxy_batches(std::int64_t count = kIngestedEvents) {
   using enum EventKind;
   const std::vector<std::string> request{"method", "authority", "path", "version", "peer", "peerPort"};
   const std::vector<std::string> response{"status", "requestBytes", "responseBytes", "error"};
@@ -60,7 +62,7 @@ std::vector<std::string> proxy_batches() {
       "tcp.transfer", Layer::kTcp, kEnd, {"rtt", "retransmits", "bytesSent", "bytesReceived", "error"}};
 
   BatchMaker maker;
-  for (std::int64_t events = 0; events < kIngestedEvents; events += 8) {
+  for (std::int64_t events = 0; events < count; events += 8) {
     const TaskId task{maker.random(), maker.random()};
     const std::string path = fmt::format("/shop/{}/items/{}", maker.below(50), maker.below(100'000));
     for (const std::size_t side : {0, 2}) {
@@ -109,8 +111,8 @@ void durable_ingest(benchmark::State& state) {
     state.SkipWithError("events are missing");
 }
 
-double peak_memory_mib() {
-  std::ifstream status("/proc/self/status");
+double peak_memory_mib(pid_t process = getpid()) {
+  std::ifstream status(fmt::format("/proc/{}/status", process));
   double kib = 0;
   for (std::string word; status >> word && word != "VmHWM:";) {
   }
@@ -136,6 +138,39 @@ void most_recent_join_over_one_chain(benchmark::State& state) {
   state.counters["peak_MiB"] = peak_memory_mib();
 }
 
+// The usual load is 40,000 events a second, whose 5 s of waiting fit the cap. The argument multiplies it.
+void tail_sampling(benchmark::State& state) {
+  using Clock = std::chrono::steady_clock;
+  constexpr double kCapMib = 64;
+  constexpr auto kLength = std::chrono::seconds(15);
+  const std::int64_t events = 40'000 * state.range(0) * kLength.count();
+  const std::vector<std::string> batches = proxy_batches(events);
+  test::LiveBackend backend({"--sampling", R"({"tail": "1%", "memory": "64MiB",
+      "keep": "From t In tcp.transfer Where t.retransmits > 0 And t.rtt > 800us Select t.id"})"});
+  const double idle = peak_memory_mib(backend.process().pid());
+  for ([[maybe_unused]] auto each : state) {
+    auto due = Clock::now();
+    for (const std::string& batch : batches) {
+      std::this_thread::sleep_until(due += Duration(kLength) / std::ssize(batches));
+      test::fetch("POST", backend.url() + "/v1/reports", batch);
+    }
+  }
+  state.SetItemsProcessed(events);
+  state.counters["growth_MiB"] = peak_memory_mib(backend.process().pid()) - idle;
+  state.counters["growth_over_cap"] = state.counters["growth_MiB"] / kCapMib;
+  state.counters["judged_early"] =
+      test::metric(backend.url(), "backend_tail_hurried_batches_total") / static_cast<double>(batches.size());
+
+  backend.process().stop();
+  backend.start();
+  const auto count = [&](const char* query) { return backend.stored(query).json.at("rows").at(0).at(0).as_int64(); };
+  const char* const wanted = "From t In tcp.transfer Where t.retransmits > 0 And t.rtt > 800us Select COUNT";
+  const testbed::ScratchDirectory scratch;
+  if (Value(count(wanted)) != first_cell(*ingest_all(batches, scratch), wanted))
+    state.SkipWithError("wanted tasks are missing");
+}
+
+BENCHMARK(tail_sampling)->Arg(1)->Arg(10)->Iterations(1)->UseRealTime()->Unit(benchmark::kSecond);
 BENCHMARK(decode_only)->Iterations(1)->UseRealTime()->Unit(benchmark::kMillisecond);
 BENCHMARK(durable_ingest)->Iterations(1)->UseRealTime()->Unit(benchmark::kMillisecond);
 BENCHMARK(most_recent_join_over_one_chain)->Iterations(1)->UseRealTime()->Unit(benchmark::kMillisecond);

@@ -50,6 +50,8 @@ TEST_F(Commands, EachHasHelpWithAnExample) {
                                                  {"tasks"},
                                                  {"show"},
                                                  {"view"},
+                                                 {"export"},
+                                                 {"sampling"},
                                                  {"query"}}) {
     const Finished help = run_crosstrace(command + Words{"--help"});
     EXPECT_EQ(help.status, 0);

@@ -35,6 +35,13 @@ class Database : public OnNetwork {
                         "--default-storage-engine=Aria", "--bind-address=127.0.0.1", "--port=7001"});
   }
 
+  void start_redis() {
+    // One program has both names.
+    std::filesystem::create_symlink("/usr/bin/redis-check-rdb", scratch / "redis-server");
+    start_behind_proxy(
+        {scratch / "redis-server", "--bind", "127.0.0.1", "--port", "7001", "--save", "", "--dir", scratch.path()});
+  }
+
   // Its output, whatever its status.
   std::string use(const Words& command, const std::string& input = {}) const {
     testbed::Child program = must(client().start({command, {}, input}));
@@ -137,10 +144,7 @@ TEST_F(Database, MariaDbPreparedStatements) {
 }
 
 TEST_F(Database, RedisInBothVersionsOfItsProtocol) {
-  // One program has both names.
-  std::filesystem::create_symlink("/usr/bin/redis-check-rdb", scratch / "redis-server");
-  start_behind_proxy(
-      {scratch / "redis-server", "--bind", "127.0.0.1", "--port", "7001", "--save", "", "--dir", scratch.path()});
+  start_redis();
   for (const char* const version : {"-2", "-3"}) {
     use({"redis-cli", "-h", "10.2.0.2", "-p", "7000", version},
         "flushall\nHSET h a " + std::string(100'000, 'x') +
@@ -154,6 +158,15 @@ TEST_F(Database, RedisInBothVersionsOfItsProtocol) {
   };
   EXPECT_EQ(queries("Not (q.statement Like 'COMMAND%' Or q.statement Like 'HELLO%')"),
             fmt::format("[{}, {}]", rows(2), rows(1)));
+}
+
+TEST_F(Database, ARedisReadIsLinkedToTheLastWriteOfItsKey) {
+  start_redis();
+  use({"redis-cli", "-h", "10.2.0.2", "-p", "7000"}, "SET a 1\nINCR a\nSET b 2\nLPUSH a x\nGET a\nGET c\n");
+  queries();
+  EXPECT_EQ(
+      ask("From l In task.link Join w In db.query On w ~> l Where w.task != l.task Select w.statement, l.kind, l.rule"),
+      R"([["INCR ?", "read", "same-key"]])");
 }
 
 class DatabaseWithAgents : public WithAgents {};

@@ -252,7 +252,7 @@ TEST_F(Live, KeepsANamedQueryAcrossARestartAndCountsWhatHappenedMeanwhile) {
   EXPECT_THAT(crosstrace({"live", "--remove", "requests"}).out, HasSubstr("/meanwhile"));
   backend.kill();
   backend.start();
-  EXPECT_EQ(fetch("GET", backend.url() + "/metrics"), "");
+  EXPECT_THAT(fetch("GET", backend.url() + "/metrics"), Not(HasSubstr("requests_total{path")));
 }
 
 TEST_F(Live, ReachesAProcessThatStartedBeforeItsBackend) {

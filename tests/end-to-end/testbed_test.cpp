@@ -55,6 +55,13 @@ TEST_F(Testbed, ACachedAnswerThatHasGoneStaleIsBlamedOnTheResolver) {
   EXPECT_EQ(causes_in(Traces::load(reports())).at(0), "dns stale-answer 10.0.0.3");
 }
 
+TEST_F(Testbed, OneQueryLeadsFromAHundredBrokenRequestsToTheOneThatFilledTheCache) {
+  const Finished finished = run_file(example("stale-cache"));
+  ASSERT_EQ(finished.status, 0) << finished.out << finished.err;
+  EXPECT_THAT(read_file(scratch / "run/queries.json"),
+              HasSubstr(R"("rows": [["early", "http://www.shop.test/first", "refused", 100]])"));
+}
+
 TEST_F(Testbed, TheOverlaysFrozenRelayIsFoundBehindATimeout) {
   const Finished finished = run_file(example("overlay"));
   ASSERT_EQ(finished.status, 0) << finished.out << finished.err;

@@ -107,6 +107,18 @@ TEST(WholeSystem, OneRequestThroughBothProxiesDnsmasqAndNginxIsOneTreeWithExactl
   EXPECT_THAT(traces.edges(label), testing::UnorderedElementsAreArray(edges_of(chains)));
 }
 
+TEST(WholeSystem, ARequestOnAPooledConnectionIsLinkedToTheOneThatOpenedIt) {
+  const testbed::ScratchDirectory scratch;
+  const Server origin = start_crosstrace({"sample", "web", "--to", "/dev/null"});
+  Server proxy = start_crosstrace({"proxy", "http", "--upstream", origin.address, "--to", scratch / "all.xtr"});
+  curl({"http://" + proxy.address + "/{first,second,third}"});
+  EXPECT_EQ(proxy.child.stop(), 0);
+  EXPECT_EQ(ask("From s In http.server Join l In task.link On s Contains l Join c In tcp.connect On c ~> l "
+                "Join opener In http.server On opener Contains c Select s.path, l.kind, opener.path",
+                scratch / "all.xtr"),
+            R"([["/second", "reused", "/first"], ["/third", "reused", "/first"]])");
+}
+
 TEST(WholeSystem, GetSendsOneTaskIdInEdnsAndInTraceparentToServersThatKnowNothingOfIt) {
   const testbed::ScratchDirectory scratch;
   const Server dnsmasq = start_dnsmasq();

@@ -1,9 +1,9 @@
 #include "support/live_backend.hpp"
 
+#include <cmath>
 #include <thread>
 
 #include "crosstrace/backend/json.hpp"
-#include "crosstrace/http.hpp"
 #include "support/event_loop.hpp"
 #include "support/events.hpp"
 
@@ -48,13 +48,28 @@ Answer LiveBackend::during(const std::string& query, const std::function<void()>
   return remove(name);
 }
 
-std::string fetch(const std::string& method, const std::string& url, const std::string& body) {
+void LiveBackend::set_sampling(const std::string& json) const { fetch("POST", url() + "/v1/sampling", json); }
+
+http::Response exchange(const std::string& method, const std::string& url, const std::string& body,
+                        const std::vector<http::Headers::Field>& headers) {
+  http::Request request{.method = method, .target = url, .body = body};
+  for (const auto& [name, value] : headers) request.headers.add(name, value);
   asio::io_context io;
   http::Client client(io.get_executor());
-  const http::Response response =
-      must(run_until_done(io, client.fetch({.method = method, .target = url, .body = body})));
+  return must(run_until_done(io, client.fetch(std::move(request))));
+}
+
+std::string fetch(const std::string& method, const std::string& url, const std::string& body) {
+  const http::Response response = exchange(method, url, body);
   if (response.status != 200) throw std::runtime_error(response.body);
   return response.body;
+}
+
+double metric(const std::string& url, const std::string& series) {
+  const std::string all = fetch("GET", url + "/metrics");
+  const std::string start = "\ncrosstrace_" + series + ' ';
+  const std::size_t found = all.find(start);
+  return found == std::string::npos ? NAN : std::stod(all.substr(found + start.size()));
 }
 
 bool eventually(const std::function<bool()>& holds) {

@@ -7,6 +7,7 @@
 
 #include <boost/json/value.hpp>
 
+#include "crosstrace/http.hpp"
 #include "support/programs.hpp"
 
 namespace crosstrace::test {
@@ -40,6 +41,7 @@ class LiveBackend {
   Answer read(const std::string& name) const;
   Answer remove(const std::string& name) const;
   Answer stored(const std::string& query, Timestamp since = {}) const;
+  void set_sampling(const std::string& json) const;
 
   // The answer over all that `work` does.
   Answer during(const std::string& query, const std::function<void()>& work, bool optimize = true) const;
@@ -51,8 +53,14 @@ class LiveBackend {
   std::optional<Server> server_;
 };
 
+// Throws unless there is a response.
+http::Response exchange(const std::string& method, const std::string& url, const std::string& body = {},
+                        const std::vector<http::Headers::Field>& headers = {});
 // The response's body. Throws unless its status is 200.
 std::string fetch(const std::string& method, const std::string& url, const std::string& body = {});
+
+// One series of `url`/metrics, by its name after `crosstrace_`. Not a number if it is absent.
+double metric(const std::string& url, const std::string& series);
 
 // Tries for a minute.
 bool eventually(const std::function<bool()>& holds);

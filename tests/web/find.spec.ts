@@ -36,6 +36,23 @@ test("a search leads to a task, that to a query and its example, and Back all th
   await expect(page.getByText(TASKS)).toContainText("20 tasks");
 });
 
+test("a search keeps its focus and its order, and outlasts a visit to a task", async ({ page, demo }) => {
+  await page.goto(demo);
+  await page.getByLabel("Service").fill("prices");
+  await page.keyboard.press("Enter");
+  await expect(page).toHaveURL(/service=prices/);
+  await expect(page.getByLabel("Service")).toBeFocused();
+  await page.getByRole("button", { name: "duration" }).click();
+  await expect(page).toHaveURL(/sort=duration&descending=true/);
+
+  await page.getByRole("table").getByRole("link").first().click();
+  await goTo(page, "Find");
+  await expect(page.getByLabel("Service")).toHaveValue("prices");
+  await page.getByLabel("Field").fill("only typed");
+  await page.getByRole("button", { name: "Clear" }).click();
+  for (const label of ["Service", "Field"]) await expect(page.getByLabel(label)).toHaveValue("");
+});
+
 test("dragging over the plot keeps the tasks in the box", async ({ page, system }) => {
   const lengths = [1, 2, 1000, 1100];
   await page.goto(

@@ -50,6 +50,23 @@ test("each example has an answer in the form that it asks for", async ({ page, d
   }
 });
 
+test("a heat map over time adds up the histograms of its other keys", async ({ page, system }) => {
+  const url = await system.view([span(1, 0, "web", "get", 0, 3), span(2, 1, "api", "serve", 0, 3)]);
+  const query =
+    "From e In * Let t = Bucket(e.timestamp, 1s) GroupBy t, e.service Select t, e.service, HISTOGRAM(e.duration)";
+  await page.goto(url.replace(/#.*|$/, `#/query?as=heat&query=${query}`));
+  await expect(page.locator("[aria-label=bar] title")).toHaveText([/2ms\.\.5ms\s2$/]);
+});
+
+test("a sampled answer says so, and can be weighted", async ({ page, system }) => {
+  const url = await system.view([span(1, 0, "web", "get", 0, 3, { tags: { "sampling.head": "0.01" } })]);
+  await page.goto(url.replace(/#.*|$/, "#/query?query=From e In * Select COUNT"));
+  await expect(page.getByText(/from a sample/)).toBeVisible();
+  await page.getByLabel("Weight by sampling").check();
+  await page.getByRole("button", { name: "Run", exact: true }).click();
+  await expect(page.getByRole("row").last().getByRole("cell").first()).toHaveText("100");
+});
+
 test("a live query counts requests that are not recorded, and is removed when it is stopped", async ({
   page,
   system,
@@ -70,8 +87,16 @@ test("a live query counts requests that are not recorded, and is removed when it
   await page.getByRole("button", { name: "Stop" }).click();
   await expect.poll(installed).toBe(0);
 
-  await page.reload();
+  await page.getByRole("button", { name: "Run live" }).click();
+  await expect.poll(installed).toBe(1);
+  await page.goBack();
+  await expect.poll(installed).toBe(0);
+  await page.goForward();
+  await expect(page.getByText(/Stopped after/)).toBeVisible();
+
+  await page.goto(`${url}/#/query?live=true&query=From e In * Select COUNT`);
   await expect(page.getByText("Run live starts it")).toBeVisible();
+  await expect(page.getByRole("table")).toHaveCount(0);
   expect(await installed()).toBe(0);
   await page.getByRole("button", { name: "Run", exact: true }).click();
   await expect(page.getByText("0 rows")).toBeVisible();

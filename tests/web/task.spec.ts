@@ -60,6 +60,8 @@ test("what is missing or unfinished explains itself", async ({ page, system }) =
   await expect(page.getByLabel("Details")).toContainText("its report has not arrived");
   await page.getByRole("treeitem").filter({ hasText: "hang" }).click();
   await expect(page.getByLabel("Details")).toContainText("No end was reported");
+  await page.keyboard.press("3");
+  await expect(page.getByLabel("Swimlanes").locator(".node.missing")).toBeVisible();
 });
 
 test("a cached answer links to the task that filled the cache", async ({ page, system }) => {

@@ -52,7 +52,7 @@ export interface Row {
   unfinished?: true;
   beginMissing?: true;
   unaccounted?: number;
-  link?: { kind: string; task: string; event: string; rule: string };
+  links?: { kind: string; task: string; event: string; rule: string }[];
 }
 
 export type Edge = [from: number, fromEnd: boolean, to: number, toEnd: boolean, kind: string, rule: string | null];

@@ -39,7 +39,7 @@ const STYLE = {
 } as const;
 
 function rateText({ calls, perSecond }: Dependency): string {
-  if (perSecond === null) return counted(calls, "call");
+  if (perSecond === null || 3600 * perSecond < 1) return counted(calls, "call");
   return perSecond >= 0.1 ? `${numberText(perSecond, 3)}/s` : `${numberText(3600 * perSecond, 2)}/h`;
 }
 

@@ -118,6 +118,9 @@ function Shapes({ table, params }: { table: Table; params: Params }): JSX.Elemen
         ))}
       </nav>
       <section>
+        {params.shape && wanted < 0 && (
+          <Notice kind="note">No matching task has the shape that was asked for. This is the commonest.</Notice>
+        )}
         <p class="faint">
           Each step has its median and 99th percentile. The line under it is its share of the critical path. An example:{" "}
           <TaskLink task={chosen.example} />

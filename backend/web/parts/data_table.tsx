@@ -5,7 +5,7 @@ import type { ComponentChildren, JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
 
 import type { Cell, CellType, Table } from "../api/types";
-import { taskHref } from "../shell/address";
+import { amend, taskHref, useAddress } from "../shell/address";
 import { cellText, isNumeric, numberText } from "./format";
 import { LayerName, LAYERS } from "./layers";
 
@@ -31,7 +31,11 @@ function keyOf(cell: Cell | undefined): number | string | undefined {
 }
 
 export function DataTable({ table }: { table: Table }): JSX.Element {
-  const [order, setOrder] = useState<{ column: number; falls: boolean }>();
+  const { sort, descending: falls } = useAddress().params;
+  const order = useMemo(() => {
+    const column = table.columns.indexOf(sort ?? "");
+    return column < 0 ? undefined : { column, falls: falls === "true" };
+  }, [table, sort, falls]);
   const [shown, setShown] = useState(PAGE);
   const rows = useMemo(() => {
     if (!order) return table.rows;
@@ -40,8 +44,10 @@ export function DataTable({ table }: { table: Table }): JSX.Element {
     filled.sort((a, b) => compare(keyOf(a[order.column]), keyOf(b[order.column])));
     return filled.concat(table.rows.filter((row) => row[order.column] === null));
   }, [table, order]);
-  const sortBy = (column: number) =>
-    setOrder({ column, falls: order?.column === column ? !order.falls : isNumeric(table.types[column]) });
+  const sortBy = (column: number) => {
+    const willFall = order?.column === column ? !order.falls : isNumeric(table.types[column]);
+    amend({ sort: table.columns[column], descending: willFall ? "true" : undefined });
+  };
   const classOf = (column: number) => (isNumeric(table.types[column]) ? "number" : `of-${table.types[column]}`);
   return (
     <div class="data-table">

@@ -1,7 +1,7 @@
 // The form that chooses tasks. Its fields have the names of the API's parameters, and the backend reads their values.
 
-import type { ComponentChildren, JSX } from "preact";
-import { useContext, useId, useState } from "preact/hooks";
+import type { ComponentChildren, JSX, RefObject } from "preact";
+import { useContext, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import { urlOf } from "../api/client";
 import type { Table } from "../api/types";
@@ -56,6 +56,13 @@ export function AddressForm({
   );
 }
 
+// What is typed stays until the URL has another value for the field.
+function useInput(value = ""): RefObject<HTMLInputElement> {
+  const input = useRef<HTMLInputElement>(null);
+  useLayoutEffect(() => void Object.assign(input.current ?? {}, { value, checked: value === "true" }), [value]);
+  return input;
+}
+
 function Field({
   field,
   params,
@@ -72,9 +79,8 @@ function Field({
     <label class={field.name}>
       {field.label}
       <input
-        key={params[name]}
+        ref={useInput(params[name])}
         name={name}
-        defaultValue={params[name]}
         placeholder={field.example}
         list={list}
         title={field.hint}
@@ -96,10 +102,10 @@ export function TimeFields({ params }: { params: Params }): JSX.Element {
   );
 }
 
-function Checkbox({ name, params, children }: { name: string; params: Params; children: string }): JSX.Element {
+export function Checkbox({ name, params, children }: { name: string; params: Params; children: string }): JSX.Element {
   return (
     <label class="check">
-      <input key={params[name]} type="checkbox" name={name} defaultChecked={params[name] === "true"} /> {children}
+      <input ref={useInput(params[name])} type="checkbox" name={name} /> {children}
     </label>
   );
 }
@@ -128,13 +134,19 @@ export function FilterFields({ params, prefix = "" }: { params: Params; prefix?:
   );
 }
 
+function clear(form: HTMLFormElement | null): void {
+  form?.reset();
+  form?.querySelector("input")?.focus();
+  advance(filterIn({}));
+}
+
 export function FilterBar({ params }: { params: Params }): JSX.Element {
   return (
     <AddressForm>
       <FilterFields params={params} />
       <button class="primary">Search</button>
       {isFiltered(params) && (
-        <button type="button" onClick={() => advance(filterIn({}))}>
+        <button type="button" onClick={({ currentTarget }) => clear(currentTarget.form)}>
           Clear
         </button>
       )}

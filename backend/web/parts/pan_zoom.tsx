@@ -79,9 +79,23 @@ export function PanZoom({ label, width, height, focus, centre = 0, children }: P
   }, [behaviour, target, focus]);
 
   const scaleBy = (factor: number) => () => behaviour.scaleBy(target(), factor);
-  const moveBy = (pixels: number) => () => behaviour.translateBy(target(), pixels / transform.k, 0);
+  const moveBy = (x: number, y: number) => () => behaviour.translateBy(target(), x / transform.k, y / transform.k);
+  const showFocus = () => {
+    if (!focus) return;
+    behaviour.scaleTo(target(), 1);
+    behaviour.translateTo(target(), focus.x + focus.width / 2, focus.y + focus.height / 2);
+  };
   const showWhole = () => fit(SMALLEST_SCALE);
-  useKeys({ w: scaleBy(1.3), s: scaleBy(1 / 1.3), a: moveBy(200), d: moveBy(-200), 0: showWhole });
+  useKeys({
+    w: scaleBy(1.3),
+    s: scaleBy(1 / 1.3),
+    a: moveBy(200, 0),
+    d: moveBy(-200, 0),
+    W: moveBy(0, 150),
+    S: moveBy(0, -150),
+    f: showFocus,
+    0: showWhole,
+  });
 
   const visible = {
     x: transform.invertX(0),

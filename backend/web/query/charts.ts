@@ -1,7 +1,7 @@
 // A query's answer as bars, a time series or a heat map. The columns' types decide what goes on which axis.
 
 import * as Plot from "@observablehq/plot";
-import { groupSort, max, min, pairs, sort, sum } from "d3-array";
+import { groupSort, max, min, pairs, rollups, sort, sum } from "d3-array";
 
 import type { Cell, Table } from "../api/types";
 import { cellText, clipped, dateOf, isNumeric, numberText, tickText } from "../parts/format";
@@ -9,6 +9,8 @@ import { taskHref } from "../shell/address";
 
 const MOST_BARS = 60;
 const MOST_CELLS = 20_000;
+// Cells would be too thin to see if there were room for more.
+const MOST_COLUMNS = 300;
 // Okabe and Ito's.
 const SERIES_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999999"];
 
@@ -19,6 +21,8 @@ export interface Roles {
   measures: number[];
   value?: number;
   time?: number;
+  /** Whether each row stands for its time, as it does not for a MAX(timestamp) of its group. */
+  isByTime: boolean;
   histogram?: number;
   labels: number[];
   task?: number;
@@ -36,11 +40,12 @@ export function rolesOf({ columns, types, rows }: Table, keys: number[], valueNa
   const measures = all.filter((i) => isNumeric(types[i]) && !keys.includes(i));
   const isHistogram = (i: number) =>
     types[i] === "list" && rows.every((row) => ((row[i] ?? []) as string[]).every((item) => /: \d+$/.test(item)));
-  const time = all.find((i) => types[i] === "timestamp");
+  const time = [...keys, ...all].find((i) => types[i] === "timestamp");
   return {
     measures,
     value: measures.find((i) => columns[i] === valueName) ?? measures[0],
     time,
+    isByTime: time !== undefined && (keys.length === 0 || keys.includes(time)),
     histogram: all.find(isHistogram),
     labels: all.filter(
       (i) =>
@@ -140,8 +145,19 @@ function boundOf(bucket: string): number {
   return Number(number) * ({ us: 1e3, ms: 1e6, s: 1e9 }[unit] ?? 1);
 }
 
+// Over time, the histograms of other keys would lie on each other.
+function summed(cells: HeatCell[], time?: number): HeatCell[] {
+  if (time === undefined) return cells;
+  return rollups(
+    cells,
+    (alike) => ({ ...(alike[0] as HeatCell), value: sum(alike, ({ value }) => value) }),
+    ({ row, y }) => `${String(row[time])} ${y}`,
+  ).map(([, cell]) => cell);
+}
+
 export function heatMap(table: Table, roles: Roles): Drawing {
-  const { time, histogram, labels } = roles;
+  const { histogram, labels } = roles;
+  const time = roles.isByTime ? roles.time : undefined;
   const across = time ?? labels[0];
   const down = labels.filter((i) => i !== across);
   if (across === undefined || (histogram === undefined && (down.length === 0 || roles.value === undefined)))
@@ -156,7 +172,7 @@ export function heatMap(table: Table, roles: Roles): Drawing {
   const all: HeatCell[] =
     histogram === undefined
       ? table.rows.map((row) => ({ row, y: read.text(down)(row), value: read.value(row) }))
-      : table.rows.flatMap(bucketsOf);
+      : summed(table.rows.flatMap(bucketsOf), time);
   const cells = all.slice(0, MOST_CELLS);
   const rank = ({ row, y }: HeatCell) =>
     histogram !== undefined ? -boundOf(y) : isNumeric(table.types[down[0] ?? -1]) ? -Number(row[down[0] ?? -1]) : y;
@@ -172,7 +188,8 @@ export function heatMap(table: Table, roles: Roles): Drawing {
     title: (cell: HeatCell) => `${column(cell)}\n${cell.y}\n${valueText(cell)}`,
   };
   const startOf = ({ row }: HeatCell) => read.time(row)?.getTime() ?? NaN;
-  const step = min(pairs(sort(new Set(cells.map(startOf))), (a, b) => b - a)) ?? 1000;
+  const gaps = pairs(sort(new Set(cells.map(startOf))), (a, b) => b - a);
+  const step = Math.max(min(gaps) ?? 1000, sum(gaps) / MOST_COLUMNS);
   const options: Plot.PlotOptions = {
     height: 70 + 24 * domain.length,
     marginLeft: marginFor(domain),

@@ -1,12 +1,12 @@
 // Asking the store, or the running system.
 
 import type { JSX } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 
 import { urlOf } from "../api/client";
 import type { Answered } from "../api/types";
 import { useAnswer } from "../api/use_answer";
-import { AddressForm, TimeFields } from "../parts/filter_bar";
+import { AddressForm, Checkbox, TimeFields } from "../parts/filter_bar";
 import { counted, durationText } from "../parts/format";
 import { Answer } from "../parts/notice";
 import { hrefOf, type Params } from "../shell/address";
@@ -41,12 +41,13 @@ const EXAMPLES = [
 export function Query({ params }: { params: Params }): JSX.Element {
   const { query, since, until } = params;
   const isLive = params.live === "true";
-  // A live query costs every process something, so a link alone never starts one.
+  // A live query costs every process something, so neither a link nor Back or Forward starts one.
   const [run, setRun] = useState<{ query: string }>();
-  const live = useLive(isLive && run?.query === query ? run : undefined);
-  const isRunning = isLive && run !== undefined && run.query === query && live.error === undefined;
+  useEffect(() => setRun((before) => (isLive && before?.query === query ? before : undefined)), [isLive, query]);
+  const live = useLive(run, query);
+  const isRunning = run !== undefined && live.error === undefined;
   const stored = useAnswer<Answered>(query && !isLive ? urlOf("query") : null, {
-    body: { query, since, until, examples: true },
+    body: { query, since, until, examples: true, weighted: params.weighted === "true" },
   });
 
   const liveButton = useRef<HTMLButtonElement>(null);
@@ -60,6 +61,9 @@ export function Query({ params }: { params: Params }): JSX.Element {
       <AddressForm also={onSubmit}>
         <Editor name="query" text={query ?? EXAMPLES[0].query} />
         <TimeFields params={params} />
+        <Checkbox name="weighted" params={params}>
+          Weight by sampling
+        </Checkbox>
         <button class="primary" title="Ask the store (Ctrl Enter)">
           Run
         </button>

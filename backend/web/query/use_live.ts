@@ -10,13 +10,17 @@ const INTERVAL_MS = 1000;
 const MOST_ANSWERS = 300;
 
 export interface Live extends Pending<LiveAnswer> {
+  /** Of the query that this answers. */
+  text?: string;
   /** The latest answers, with when each came. */
   history: { at: number; answer: LiveAnswer }[];
 }
 
-/** Installs `run`'s query, and removes it when that changes. The last answer stays. */
-export function useLive(run: { query: string } | undefined): Live {
-  const [state, setState] = useState<Live>({ busy: false, history: [] });
+const IDLE: Live = { busy: false, history: [] };
+
+/** Installs `run`'s query, and removes it when that changes. The last answer stays while `shown` is its query. */
+export function useLive(run: { query: string } | undefined, shown?: string): Live {
+  const [state, setState] = useState(IDLE);
   useEffect(() => {
     if (!run) return undefined;
     const wanted = new AbortController();
@@ -27,6 +31,7 @@ export function useLive(run: { query: string } | undefined): Live {
         while (!wanted.signal.aborted) {
           const latest = { at: Date.now(), answer };
           setState(({ history }) => ({
+            text: run.query,
             value: latest.answer,
             busy: false,
             history: [...history.slice(1 - MOST_ANSWERS), latest],
@@ -38,11 +43,11 @@ export function useLive(run: { query: string } | undefined): Live {
         await call(url, { method: "DELETE" });
       }
     };
-    setState({ busy: true, history: [] });
+    setState({ ...IDLE, text: run.query, busy: true });
     follow().catch(
-      (failure: unknown) => wanted.signal.aborted || setState({ error: messageOf(failure), busy: false, history: [] }),
+      (failure: unknown) => wanted.signal.aborted || setState({ ...IDLE, text: run.query, error: messageOf(failure) }),
     );
     return () => wanted.abort();
   }, [run]);
-  return state;
+  return state.text === shown ? state : IDLE;
 }

@@ -13,6 +13,7 @@ const KEYS = [
   ["Home End", "Select the first row, or the last"],
   ["e", "Select the next error"],
   ["w s a d", "Zoom in and out, move left and right (or Ctrl and the wheel)"],
+  ["W S", "Move a graph up and down"],
   ["f, 0", "Zoom to the selection, to the whole"],
   ["c", "Show or hide the critical path"],
   ["Esc", "Select nothing"],

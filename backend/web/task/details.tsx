@@ -42,13 +42,18 @@ function Neighbours({
   select: ViewProps["select"];
 }): JSX.Element | null {
   if (arcs.length === 0) return null;
+  // The button goes with the selection, so the focus needs a place that stays.
+  const follow = (arc: Arc, button: HTMLElement) => {
+    button.closest("aside")?.focus();
+    select(arc[side]);
+  };
   return (
     <>
       <h3>{title}</h3>
       <ul>
         {arcs.slice(0, MOST_EDGES).map((arc) => (
           <li>
-            <button class="link" onClick={() => select(arc[side])}>
+            <button class="link" onClick={({ currentTarget }) => follow(arc, currentTarget)}>
               {arc[`${side}End`] && "the end of "}
               {nameOf(arc[side])}
             </button>{" "}
@@ -74,7 +79,7 @@ export function Details({
   canOpen: (task: string) => boolean;
 }): JSX.Element {
   const { model, select } = view;
-  const { where, link } = item;
+  const { where, links = [] } = item;
   const critical = sum(model.critical.get(item.index) ?? [], ([, , length]) => length);
   const causes = model.arcs.filter((arc) => arc.to === item && arc.from !== item);
   return (
@@ -88,7 +93,7 @@ export function Details({
           <span class="doubt">{word}</span> {why}
         </p>
       ))}
-      {link && (
+      {links.map((link) => (
         <p>
           <b>{link.kind}</b>:{" "}
           {canOpen(link.task) ? (
@@ -97,7 +102,7 @@ export function Details({
             `task ${link.task} is not in this file`
           )}
         </p>
-      )}
+      ))}
       <Facts
         of={[
           ["where", where && placeText(where)],

@@ -21,6 +21,10 @@ const RULES = new Map(
     "dns-resolved": "It is the last response before the resolver's answer.",
     "dns-cache": "That response put this answer into the resolver's cache.",
     "dns-shared": "Another lookup's query was under way, and this one needed its response too.",
+    "same-key": "That command was the last to write this key through the proxy.",
+    "same-thread": "Shortly before, its thread recorded an event that names this task.",
+    "same-process": "Shortly before, its process recorded an event that names this task.",
+    "duplicate-id": "Another span has its ID, so its end is known by its name and process.",
   }),
 );
 

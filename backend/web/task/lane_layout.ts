@@ -53,18 +53,21 @@ function stack(items: Item[]): Map<Item, number> {
   return tracks;
 }
 
-function messagesOf(
-  { arcs, outline }: Model,
-  tops: Map<Item, number>,
-  laneOf: Map<Place | undefined, Lane>,
-): Message[] {
+// Where a missing row happened is not known, so it stands with the first that it leads to.
+function placeFor(item: Item, { items }: Model): Place | undefined {
+  return item.where ?? items[item.index + 1]?.where ?? item.parent?.where;
+}
+
+function messagesOf(model: Model, tops: Map<Item, number>, laneOf: Map<Place | undefined, Lane>): Message[] {
+  const { arcs, outline } = model;
+  const laneAt = (item: Item) => laneOf.get(placeFor(item, model));
   const endAt = (item: Item, isEnd: boolean) => ({
     item,
     time: isEnd ? item.end : item.start,
     y: (tops.get(item) ?? 0) + TRACK / 2,
   });
   const messages = arcs
-    .filter(({ from, to }) => tops.has(from) && tops.has(to) && laneOf.get(from.where) !== laneOf.get(to.where))
+    .filter(({ from, to }) => tops.has(from) && tops.has(to) && laneAt(from) !== laneAt(to))
     .map((arc) => ({
       from: endAt(arc.from, arc.fromEnd),
       to: endAt(arc.to, arc.toEnd),
@@ -82,8 +85,8 @@ function messagesOf(
 
 /** A lane is a service on a host. Those of one host stand together, in the order in which the task reaches them. */
 export function laneLayout(model: Model, folded: ReadonlySet<string>): Swimming {
-  const shown = model.items.filter((item) => item.where && !folded.has(item.layer ?? ""));
-  const itemsAt = new Map(groups(shown, (item) => item.where));
+  const shown = model.items.filter((item) => placeFor(item, model) && !folded.has(item.layer ?? ""));
+  const itemsAt = new Map(groups(shown, (item) => placeFor(item, model)));
   const peers = new Set(shown.map((item) => item.peer));
   const places = model.outline.places.filter((place, i) => itemsAt.has(place) || peers.has(i));
 

@@ -68,6 +68,8 @@ export function LayeredGraph(view: ViewProps): JSX.Element {
   const isSelected = ({ from, to }: Arc) => from === selected || to === selected;
   const draw = (visible: Box, scale: number) => {
     const isInSight = (item: Item) => overlaps(boxOf(item), visible);
+    const edges = arcs.filter((arc) => isInSight(arc.from) || isInSight(arc.to));
+    const nodes = model.items.filter(isInSight);
     return (
       <>
         {bands.map((band) => (
@@ -78,27 +80,31 @@ export function LayeredGraph(view: ViewProps): JSX.Element {
             </text>
           </g>
         ))}
-        {arcs
-          .filter((arc) => isInSight(arc.from) || isInSight(arc.to))
-          .slice(0, MOST_DRAWN)
-          .map((arc) => (
-            <path
-              class={`edge ${arc.toEnd ? "return" : arc.kind} ${arc.rule ? "inferred" : ""} ${isSelected(arc) ? "selected" : ""}`}
-              d={pathBetween(boxOf(arc.from), boxOf(arc.to))}
-            >
-              <title>
-                {arc.kind}
-                {arc.toEnd && ", to its end"}
-                {arc.rule && `, inferred by ${arc.rule}`}
-              </title>
-            </path>
-          ))}
-        {model.items
-          .filter(isInSight)
-          .slice(0, MOST_DRAWN)
-          .map((item) => (
-            <Node key={item.index} item={item} box={boxOf(item)} view={view} isLegible={scale > 0.35} />
-          ))}
+        {edges.slice(0, MOST_DRAWN).map((arc) => (
+          <path
+            class={`edge ${arc.toEnd ? "return" : arc.kind} ${arc.rule ? "inferred" : ""} ${isSelected(arc) ? "selected" : ""}`}
+            d={pathBetween(boxOf(arc.from), boxOf(arc.to))}
+          >
+            <title>
+              {arc.kind}
+              {arc.toEnd && ", to its end"}
+              {arc.rule && `, inferred by ${arc.rule}`}
+            </title>
+          </path>
+        ))}
+        {nodes.slice(0, MOST_DRAWN).map((item) => (
+          <Node key={item.index} item={item} box={boxOf(item)} view={view} isLegible={scale > 0.35} />
+        ))}
+        {Math.max(edges.length, nodes.length) > MOST_DRAWN && (
+          <text
+            class="bad"
+            transform={`translate(${visible.x} ${visible.y + visible.height}) scale(${1 / scale})`}
+            x="8"
+            y="-8"
+          >
+            There is too much here to draw it all. Zoom in for the rest.
+          </text>
+        )}
       </>
     );
   };

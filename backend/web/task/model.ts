@@ -67,7 +67,7 @@ export function modelOf(outline: Outline): Model {
     layers.add(item.layer);
     byEvent.set(item.id, item);
     if (item.endId) byEvent.set(item.endId, item);
-    if (item.link?.rule) item.rules = new Set([item.link.rule]);
+    for (const { rule } of item.links ?? []) if (rule) (item.rules ??= new Set()).add(rule);
   });
   const arcs = outline.edges.map(([from, fromEnd, to, toEnd, kind, rule]) => ({
     from: items[from] as Item,

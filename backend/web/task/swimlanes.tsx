@@ -35,12 +35,15 @@ function Bar({
   left,
   width,
   top,
+  critical,
   view,
 }: {
   item: Item;
   left: number;
   width: number;
   top: number;
+  /** A path along its stretches of the critical path. */
+  critical?: string;
   view: ViewProps;
 }): JSX.Element {
   const words = `${item.error === undefined ? "" : "✗ "}${nameOf(item)} ${item.detail ?? ""}`;
@@ -55,8 +58,9 @@ function Bar({
       {item.kind === "point" ? (
         <circle cy={TRACK / 2 - 1} r="4" />
       ) : (
-        <rect width={Math.max(width, 2)} height={TRACK - 3} rx="2" />
+        <rect width={Math.max(width, item.kind === "missing" ? 12 : 2)} height={TRACK - 3} rx="2" />
       )}
+      {critical && <path class="critical" d={critical} />}
       {width > 40 && (
         <text x={4 - Math.min(left, 0)} y="12.5">
           {clipped(words, Math.floor((width - 8 + Math.min(left, 0)) / CHARACTER_WIDTH))}
@@ -95,7 +99,13 @@ export function Swimlanes(view: ViewProps): JSX.Element {
       bars.length > MOST_BARS || (right < (drawnUpTo.get(top) ?? -Infinity) + 2 && item.error === undefined);
     if (right < left || (isNeedless && item !== selected)) continue;
     drawnUpTo.set(top, right);
-    bars.push(<Bar key={item.index} item={item} left={left} width={right - left} top={top} view={view} />);
+    const along = (time: number) => Math.min(Math.max(xOf(item, time), left), right) - left;
+    const critical = (view.showsCritical ? model.critical.get(item.index) : undefined)
+      ?.map(([, start, length]) => `M${along(start)} ${TRACK - 3}H${along(start + length)}`)
+      .join("");
+    bars.push(
+      <Bar key={item.index} item={item} left={left} width={right - left} top={top} critical={critical} view={view} />,
+    );
   }
 
   const isSelected = ({ from, to }: Message) => from.item === selected || to.item === selected;

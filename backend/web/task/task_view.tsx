@@ -183,7 +183,7 @@ export function TaskView({ outline, findings, params, canOpen, children }: Props
       </div>
       <div class="task-body">
         <Body {...view} />
-        <aside aria-label="Details">
+        <aside aria-label="Details" tabIndex={-1}>
           {selected ? (
             <Details key={selected.id} item={selected} view={view} canOpen={canOpen} />
           ) : (

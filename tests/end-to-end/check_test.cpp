@@ -99,9 +99,9 @@ TEST_F(Check, AGroupThatFailsShowsItsKeysAndAggregatesInEveryForm) {
   const std::string rules = "Assert 'small & \"quick\"' From s In size GroupBy s.host Require MAX(s.bytes) < 5;\r\n" +
                             kAuthorized + " AllowEmpty";
   EXPECT_THAT(check(rules).out, HasSubstr("s.host = <a>, MAX(s.bytes) = 9, one of its tasks is"));
-  EXPECT_THAT(
-      check(rules, {"--format", "json", "--junit", scratch / "r.xml"}).out,
-      HasSubstr(R"x("event": null, "rows": 1, "doubtful": false, "values": {"s.host": "<a>", "MAX(s.bytes)": 9}})x"));
+  EXPECT_THAT(check(rules, {"--format", "json", "--junit", scratch / "r.xml"}).out,
+              testing::AllOf(HasSubstr(R"("event": null, "rows": 1, "doubtful": false)"),
+                             HasSubstr(R"-("values": {"s.host": "<a>", "MAX(s.bytes)": 9}})-")));
   EXPECT_EQ(
       run_program(
           {{"python3", "-c",

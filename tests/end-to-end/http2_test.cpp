@@ -143,12 +143,12 @@ TEST_F(Http2, AHundredStreamsAConnectionPutNoEventInTheWrongTask) {
             "[[6000]]");
   // There is nothing else: a task for each request, with these four operations and three transfers.
   EXPECT_EQ(
-      ask("From e In * Where e.name != \"tcp.connect\" And e.name != \"tcp.accept\" "
+      ask("From e In * Where e.name Not In ('tcp.connect', 'tcp.accept', 'task.link') "
           "GroupBy e.name, e.error Select e.name, e.error, COUNT OrderBy e.name",
           file),
       R"([["Sample.Work", null, 6000], ["http.client", null, 6000], ["http.server", null, 12000], ["tcp.transfer", null, 18000]])");
-  const std::string tasks =
-      ask("From e In * Where e.name Not In ('tcp.connect', 'tcp.accept') GroupBy e.task Select COUNT", file);
+  const std::string tasks = ask(
+      "From e In * Where e.name Not In ('tcp.connect', 'tcp.accept', 'task.link') GroupBy e.task Select COUNT", file);
   EXPECT_TRUE(tasks == fmt::format("[{}]", fmt::join(Words(6000, "[7]"), ", ")));
   EXPECT_EQ(ask("From t In tcp.transfer Where t.bytesSent == 0 Or t.bytesSent > 400 Select COUNT", file), "[[0]]");
   // Three upstream connections would just hold them all.

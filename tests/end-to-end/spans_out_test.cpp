@@ -15,9 +15,9 @@ namespace json = boost::json;
 using testing::AllOf;
 using testing::HasSubstr;
 
-// With each operation, all that it lies in.
+// With each operation, all that it lies in. A capture's packets are points, which come back as spans.
 constexpr const char* kNesting =
-    "From o In * Left Join p In * On p Contains o Where o.duration != null "
+    "From o In * Left Join p In * On p Contains o Where o.duration != null And o.name != 'wire.packet' "
     "Select o.task, o.id, o.name, o.layer, o.service, o.host, o.error, p.id OrderBy o.id, p.id";
 
 const std::string kSpans = R"([
@@ -52,7 +52,7 @@ TEST_F(Export, ReadBackKeepsEveryOperationAndItsParent) {
     for (const char* const format : {"otlp", "zipkin", "jaeger"})
       EXPECT_EQ(Traces::parse({as(format, {file})}).rows(kNesting), original.rows(kNesting)) << format;
     const char* const exact =
-        "From o In * Where o.duration != null Select o.timestamp, o.duration, o.pid, o.status, o.answers OrderBy o.id";
+        "From o In http.*, dns.*, get Select o.timestamp, o.duration, o.pid, o.status, o.answers OrderBy o.id";
     EXPECT_EQ(Traces::parse({as("otlp", {file})}).rows(exact), original.rows(exact));
   }
 }

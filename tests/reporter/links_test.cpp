@@ -54,7 +54,10 @@ TEST(TracedQueue, ChargesABatchToThoseWhoSubmittedItOrToTheOneWhoSetItOff) {
 TEST(TracedQueue, ABatchThatOnlyTimeSetsOffHasNoTrigger) {
   const Recording recording;
   TracedQueue<int> queue("journal");
-  queue.push(1);
+  {
+    const auto request = kRequest.begin("ann");
+    queue.push(1);
+  }
   EXPECT_TRUE(queue.consume(3, 0s, write_each));
   EXPECT_EQ(recording.finish().rows("From l In task.link Select l.kind"), R"([["submitted"]])");
 }

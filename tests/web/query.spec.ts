@@ -94,7 +94,7 @@ test("a live query counts requests that are not recorded, and is removed when it
   await page.goForward();
   await expect(page.getByText(/Stopped after/)).toBeVisible();
 
-  await page.goto(`${url}/#/query?live=true&query=From e In * Select COUNT`);
+  await page.goto(`${url}/#/query?live=true&query=From e In * Select e.name`);
   await expect(page.getByText("Run live starts it")).toBeVisible();
   await expect(page.getByRole("table")).toHaveCount(0);
   expect(await installed()).toBe(0);

@@ -3,6 +3,7 @@
 #include <boost/url/parse.hpp>
 #include <fmt/core.h>
 
+#include "crosstrace/internal/sink.hpp"
 #include "crosstrace/internal/text.hpp"
 #include "files.hpp"
 #include "flags.hpp"
@@ -13,12 +14,13 @@ namespace {
 
 constexpr auto kTimeout = std::chrono::seconds(10);
 
-Result<void> post(http::Request request, const std::string& body) {
+Result<std::string> post(http::Request request, const std::string& body, Duration& pause) {
   request.body = body;
   const auto response = fetch_now(std::move(request), {.timeout = kTimeout});
   if (!response) return response.error();
   const int status = response->status;
-  if (status / 100 == 2) return {};
+  if (status / 100 == 2) return response->body;
+  pause = std::max(pause, retry_after(response->headers.get("Retry-After")));
   const bool may_pass = status == 429 || (status >= 502 && status <= 504);
   return Error{fmt::format("the endpoint answered with status {}: {:.200}", status, response->body),
                may_pass ? "" : backend::kRefusedForGood};

@@ -44,7 +44,15 @@ void add_example_column(Plan& plan) {
   insert_column(output, output.columns.size(), "example", std::move(example));
 }
 
+bool Plan::crosses_links() const {
+  return std::ranges::any_of(variables, [](const Variable& each) {
+    return each.crosses_links || (each.subquery && each.subquery->crosses_links());
+  });
+}
+
 Result<void> weigh(Plan& plan) {
+  if (plan.crosses_links())
+    return Error{"a query with ~> cannot be weighted, since each of its tasks was sampled on its own"};
   Output& output = plan.output;
   if (output.aggregates.empty() || plan.doubt_slot)
     return Error{"weights apply to the aggregates of a Select, such as COUNT, and this query has none"};

@@ -1,5 +1,6 @@
 #include "crosstrace/internal/sink.hpp"
 
+#include <algorithm>
 #include <cstdint>
 
 #include <fmt/core.h>
@@ -7,6 +8,10 @@
 #include "crosstrace/internal/text.hpp"
 
 namespace crosstrace {
+
+Duration retry_after(std::string_view header) {
+  return std::chrono::seconds(std::min(parse_number<unsigned>(trim(header)).value_or(0), 60U));
+}
 
 bool is_url(std::string_view place) { return place.substr(0, place.find_first_of("/?") + 2).ends_with("://"); }
 

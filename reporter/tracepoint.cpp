@@ -16,6 +16,7 @@ enum class Fate : std::uint8_t {
   kSent,
   kHeld,   // Its task is not sampled, but may yet be wanted.
   kAlone,  // Unitary sampling chose it out of such a task. It is sent with no edges, which would lead nowhere.
+  kHeldAndAlone,
 };
 
 namespace {
@@ -92,7 +93,10 @@ Context& context_for_event() {
     sampling::decide(context, sampling::EntryPoint::of(schema, values));
   }
   if (const double share = schema.unitary_share.load(std::memory_order_relaxed); share >= 0) [[unlikely]] {
-    if (!falls_within(this_thread.random_id(), share)) return {Fate::kSkipped, {}};
+    const bool is_held = !context.sampled && share > 0 && recording_settings.holds();
+    if (!falls_within(this_thread.random_id(), share))
+      return {is_held ? Fate::kHeld : Fate::kSkipped, {.is_held = true}};
+    if (is_held) return {Fate::kHeldAndAlone, {share, Note::kUnitaryRate, true}};
     return {context.sampled ? Fate::kSent : Fate::kAlone, {share, Note::kUnitaryRate}};
   }
   if (context.sampled)
@@ -102,7 +106,7 @@ Context& context_for_event() {
 
 // An end in a sampled task is a trigger too: its task would have been kept anyway, so it stands for no others.
 Choice choice_for_end(Fate fate, bool has_failed, Duration duration) {
-  Choice choice{.is_held = fate == Fate::kHeld};
+  Choice choice{.is_held = fate != Fate::kSent};
   if (!recording_settings.holds()) return choice;
   if (duration >= recording_settings.slow.load(std::memory_order_relaxed)) choice.note = Note::kSlow;
   if (has_failed) choice.note = Note::kFailed;
@@ -112,10 +116,13 @@ Choice choice_for_end(Fate fate, bool has_failed, Duration duration) {
 // `begin` is that of an end.
 void record_alone(TaskId task, const Passage& event, EventKind kind, EventId begin, Choice choice) {
   Context alone{.task = task, .latest = {begin, event.schema.layer}};
+  choice.is_held = false;
   record(alone, event, kind, begin, choice);
 }
 
-bool is_in_chain(Fate fate) { return fate == Fate::kSent || fate == Fate::kHeld; }
+bool is_in_chain(Fate fate) { return fate != Fate::kSkipped && fate != Fate::kAlone; }
+
+bool goes_alone(Fate fate) { return fate == Fate::kAlone || fate == Fate::kHeldAndAlone; }
 
 bool is_advised(const Schema& schema) { return schema.is_advised.load(std::memory_order_relaxed); }
 
@@ -130,7 +137,7 @@ void make_sendable(Context& context, const Passage& event) {
   if (fate == Fate::kSkipped && !advises) return;
   const Passage point{schema, {this_thread.random_id()}, recording_settings.now(), values};
   if (is_in_chain(fate)) record(context, point, EventKind::kPoint, context.operation, choice);
-  if (fate == Fate::kAlone) record_alone(context.task, point, EventKind::kPoint, {}, choice);
+  if (goes_alone(fate)) record_alone(context.task, point, EventKind::kPoint, {}, choice);
   if (!advises) return;
   make_sendable(context, point);
   live::advise_point(context, point);
@@ -165,7 +172,7 @@ RunningOperation::RunningOperation(const Tracepoint& tracepoint, std::span<const
   state_ = {&schema,    context.task, begin.id, context.operation,
             begin.time, starts_task,  fate,     std::uncaught_exceptions()};
   if (is_in_chain(fate)) record(context, begin, EventKind::kBegin, std::exchange(context.operation, begin.id), choice);
-  if (fate == Fate::kAlone) record_alone(context.task, begin, EventKind::kBegin, {}, choice);
+  if (goes_alone(fate)) record_alone(context.task, begin, EventKind::kBegin, {}, choice);
   if (!advises) return;
   make_sendable(context, begin);
   state_->advised = live::advise_begin(context, begin);
@@ -184,7 +191,7 @@ void RunningOperation::record_end(std::span<const Value> values, std::optional<T
       record(context, end, EventKind::kEnd, state_->id,
              choice_for_end(state_->fate, !state_->error.empty(), end.time - state_->began));
     }
-    if (state_->fate == Fate::kAlone) record_alone(context.task, end, EventKind::kEnd, state_->id, {});
+    if (goes_alone(state_->fate)) record_alone(context.task, end, EventKind::kEnd, state_->id, {});
     if (state_->advised) live::advise_end(*state_->advised, context, end);
   };
 

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <array>
 
-#include <absl/strings/str_split.h>
-
 #include "analysis/parties.hpp"
 #include "crosstrace/backend/describe.hpp"
 #include "crosstrace/backend/questions.hpp"
@@ -42,15 +40,6 @@ bool has_field(const TaskTree& tree, std::string_view condition) {
   return false;
 }
 
-// As Zipkin's searches have them.
-bool has_fields(const TaskTree& tree, std::string_view conditions) {
-  const std::vector<absl::string_view> each =
-      absl::StrSplit(absl::string_view(conditions.data(), conditions.size()), " and ");
-  return has_field(tree, conditions) || (each.size() > 1 && std::ranges::all_of(each, [&](absl::string_view one) {
-                                           return has_field(tree, {one.data(), one.size()});
-                                         }));
-}
-
 // By the name that the map has for it, too.
 bool is_of_service(const Event& event, const std::string& service) {
   return event.process->service == service || party_of({.tuple = Tuple{.main = &event, .begin = &event}}) == service;
@@ -81,14 +70,15 @@ bool matches(const TaskFilter& filter, const TaskTree& tree, const TaskSummary& 
   if (!summary.root) return false;
   const Duration duration = summary.end - summary.start;
   return filter.min_duration <= duration && duration <= filter.max_duration && (!filter.errors || summary.errors > 0) &&
-         (filter.field.empty() || has_fields(tree, filter.field)) &&
+         (filter.field.empty() || has_field(tree, filter.field)) &&
          any_event(tree, [&](const Event& event) { return filter.time.contains(event.time); }) &&
          any_event(
              tree,
              [&](const Event& event) { return filter.service.empty() || is_of_service(event, filter.service); }) &&
-         any_event(tree, [&](const Event& event) {
-           return filter.tracepoint.empty() || event.shape->name == filter.tracepoint;
-         });
+         any_event(
+             tree,
+             [&](const Event& event) { return filter.tracepoint.empty() || event.shape->name == filter.tracepoint; }) &&
+         (!filter.also || filter.also(tree));
 }
 
 Result<query::Table> list_tasks(const TaskSource& source, const TaskFilter& filter, const Budget& budget) {

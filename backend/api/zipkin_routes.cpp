@@ -6,6 +6,8 @@
 #include <map>
 #include <set>
 
+#include <absl/strings/str_split.h>
+
 #include "crosstrace/backend/json_forms.hpp"
 #include "crosstrace/backend/summaries.hpp"
 #include "crosstrace/query/operators.hpp"
@@ -69,6 +71,45 @@ Result<ApiReply> traces_named(const Call& call, const Ids& ids) {
   return json_reply(std::move(traces));
 }
 
+// `KEY=VALUE` is a tag. A word alone is a tag's key, or an annotation.
+bool has_term(Json span, std::string_view term) {
+  const std::size_t equals = term.find('=');
+  const Json tag = span["tags"][term.substr(0, equals)];
+  if (equals != std::string_view::npos) return tag && tag.text() == term.substr(equals + 1);
+  return tag ||
+         std::ranges::any_of(span["annotations"].items(), [&](Json each) { return each["value"].text() == term; });
+}
+
+// Each condition is met by some span of the service, though not all by the same.
+std::function<bool(const TaskTree&)> search_from(Parameters& given) {
+  using Condition = std::function<bool(Json)>;
+  const auto is_named = [](const std::string& wanted, std::string_view part, std::string_view key) -> Condition {
+    return [=](Json span) {
+      return wanted.empty() || wanted == "all" ||
+             equal_ignoring_case((part.empty() ? span : span[part])[key].text(), wanted);
+    };
+  };
+  const Duration least = amount<microseconds>(given, "minDuration", Duration());
+  const Duration most = amount<microseconds>(given, "maxDuration", Duration::max());
+  std::vector<Condition> conditions{
+      is_named(given.text("spanName"), "", "name"),
+      is_named(given.text("remoteServiceName"), "remoteEndpoint", "serviceName"), [=](Json span) {
+        const Duration duration = span["duration"].duration(microseconds(1)).value_or(Duration());
+        return least <= duration && duration <= most;
+      }};
+  const std::vector<std::string> terms = absl::StrSplit(given.text("annotationQuery"), " and ", absl::SkipWhitespace());
+  for (const std::string& term : terms)
+    conditions.emplace_back([term](Json span) { return has_term(span, trim(term)); });
+
+  return [conditions,
+          of_service = is_named(given.text("serviceName"), "localEndpoint", "serviceName")](const TaskTree& tree) {
+    const json::array spans = zipkin_spans(tree);
+    return std::ranges::all_of(conditions, [&](const Condition& holds) {
+      return std::ranges::any_of(spans, [&](Json span) { return of_service(span) && holds(span); });
+    });
+  };
+}
+
 }  // namespace
 
 Result<ApiReply> zipkin_services(Call& call) {
@@ -85,14 +126,9 @@ Result<ApiReply> zipkin_remote_services(Call& call) {
 
 Result<ApiReply> zipkin_search(Call& call) {
   Parameters& given = call.parameters;
-  TaskFilter filter{.time = time_from(given),
-                    .service = given.text("serviceName"),
-                    .tracepoint = given.text("spanName"),
-                    .field = given.text("annotationQuery"),
-                    .min_duration = amount<microseconds>(given, "minDuration", Duration()),
-                    .max_duration = amount<microseconds>(given, "maxDuration", Duration::max()),
-                    .limit = std::min(given.number("limit", kUsualLimit), kMostTraces)};
-  if (filter.tracepoint == "all") filter.tracepoint.clear();
+  const TaskFilter filter{.time = time_from(given),
+                          .limit = std::min(given.number("limit", kUsualLimit), kMostTraces),
+                          .also = search_from(given)};
   const auto tasks = given.check_values() ? list_tasks(call.store, filter, call.budget) : given.check_values().error();
   if (!tasks) return tasks.error();
   std::vector<std::string> ids;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "crosstrace/internal/metrics.hpp"
 #include "export/spans.hpp"
 
@@ -19,6 +21,17 @@ constexpr std::size_t kMostPending = 1'000'000;
 
 enum Outcome { kSent, kDropped };
 Counter forwarded("backend_forwarded_spans_total", "Spans for the OTLP endpoint.", "outcome", {"sent", "dropped"});
+
+void count_taken(const std::string& response, std::int64_t spans, const ServerOptions& options) {
+  const auto parsed = parse_json(response);
+  const json::value none;
+  const Json partial = Json(parsed ? *parsed : none)["partialSuccess"];
+  const std::int64_t refused = std::clamp<std::int64_t>(partial["rejectedSpans"].integer().value_or(0), 0, spans);
+  if (refused > 0)
+    options.warn(fmt::format("the endpoint refused {} spans: {:.200}", refused, partial["errorMessage"].text()));
+  forwarded.add(spans - refused, kSent);
+  forwarded.add(refused, kDropped);
+}
 
 }  // namespace
 
@@ -97,10 +110,10 @@ void Forwarder::send(json::array resources, std::size_t spans) {
     const bool is_last = stopping_;
     lock.unlock();
     if (is_last && is_failing_) break;
-    const Result<void> sent = options_.forward(body);
+    const Result<std::string> sent = options_.forward(body, pause);
     if (!sent && !is_failing_) options_.warn("cannot forward spans: " + sent.error().message);
     is_failing_ = !sent && sent.error().cause != "interrupted";
-    if (sent) return forwarded.add(static_cast<std::int64_t>(spans), kSent);
+    if (sent) return count_taken(*sent, static_cast<std::int64_t>(spans), options_);
     if (is_last || sent.error().cause == kRefusedForGood) break;
     lock.lock();
     wake_.wait_for(lock, pause, [this] { return stopping_; });

@@ -86,7 +86,8 @@ json::array perfetto_events(const TaskTree& tree, std::size_t number) {
   for (const ExportedSpan& span : spans) {
     const auto parent = slices.find(span.parent);
     const Slice& child = slices.at(span.tuple.id);
-    if (parent == slices.end() || parent->second.process == child.process) continue;
+    if (parent == slices.end() || parent->second.process == child.process || parent->second.start > child.start)
+      continue;
     const std::string flow = "0x" + to_string(EventId{span.tuple.id.value ^ tree.task().low});
     add(parent->second.event("s", "call")).insert({{"cat", "call"}, {"id", flow}});
     add(child.event("f", "call")).insert({{"cat", "call"}, {"id", flow}, {"bp", "e"}});

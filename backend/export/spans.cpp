@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "crosstrace/backend/describe.hpp"
 #include "crosstrace/internal/flat_value.hpp"
 #include "crosstrace/query/operators.hpp"
 #include "formats/span_set.hpp"
@@ -37,7 +38,13 @@ std::string_view ExportedSpan::kind() const {
 
 std::vector<std::pair<std::string_view, Value>> ExportedSpan::attributes() const {
   auto all = tuple.fields();
-  std::erase_if(all, [](const auto& field) { return field.first == "span.kind" || field.first == "links"; });
+  std::erase_if(all, [](const auto& field) {
+    return field.first == "span.kind" || field.first == "links" || field.first == kSharedKey;
+  });
+  for (auto& [key, value] : all) {
+    const std::string_view as_given = key.substr(key.find('.') + 1);
+    if (as_given != kErrorKey && key == own_field_key(as_given)) key = as_given;
+  }
   if (const Layer layer = tuple.main->shape->layer; layer != Layer::kApp) all.emplace_back(kLayerTag, to_string(layer));
   if (tuple.unfinished) all.emplace_back(kUnfinishedTag, true);
   return all;

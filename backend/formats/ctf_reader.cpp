@@ -70,21 +70,23 @@ Json first_of(Json fields, std::initializer_list<std::string_view> keys) {
 
 // Hex, a number, or an array of bytes.
 std::string hex_of(Json id) {
-  if (id.raw().is_number())
-    return fmt::format("{:x}", static_cast<std::uint64_t>(std::max(0.0L, id.number().value_or(0))));
+  if (id.raw().is_int64()) return fmt::format("{:x}", static_cast<std::uint64_t>(id.raw().get_int64()));
+  if (id.raw().is_uint64()) return fmt::format("{:x}", id.raw().get_uint64());
   std::string hex(trim(id.text()));
   for (const Json byte : id.items()) hex += fmt::format("{:02x}", byte.integer().value_or(0) & 0xff);
   return hex;
 }
 
 std::optional<Placer::Named> ids_in(Json fields) {
-  std::string task = hex_of(first_of(fields, {"task", "trace_id", "traceId"}));
+  // A number named `task` is most likely the kernel's or the program's own.
+  const Json named = fields["task"].raw().is_string() ? fields["task"] : first_of(fields, {"trace_id", "traceId"});
+  std::string task = hex_of(named);
   std::string parent = hex_of(first_of(fields, {"parent", "span_id", "spanId"}));
   if (const auto parts = split(fields["traceparent"].text(), '-'); parts.size() >= 4) {
     task = parts[1];
     parent = parts[2];
   }
-  if (!first_of(fields, {"traceparent", "task", "trace_id", "traceId"})) return std::nullopt;
+  if (!named && !fields["traceparent"]) return std::nullopt;
   return Placer::Named{parse_task_id(task).value_or(TaskId()), parse_event_id(parent).value_or(EventId())};
 }
 

@@ -14,6 +14,7 @@ ReceivedSpans read_each(Json list, const Limits& limits, JsonFormat read) {
   for (const Json item : list.items()) {
     if (!read(item, import)) import.skip("it lacks the IDs of a span");
   }
+  spans.emit_late_pieces(std::chrono::system_clock::now(), limits, received.events);
   spans.emit(limits, received.events);
   received.refused = import.skipped;
   if (import.skipped > 0) {
@@ -27,7 +28,7 @@ ReceivedSpans read_each(Json list, const Limits& limits, JsonFormat read) {
 
 Result<ReceivedSpans> read_otlp_request(Json request, const Limits& limits) {
   const Json resources = request["resourceSpans"] ? request["resourceSpans"] : request["resource_spans"];
-  if (!resources.raw().is_array() && request.raw() != json::object())
+  if (!request.raw().is_object() || (resources && !resources.raw().is_array()))
     return Error{"expected a JSON object with the list resourceSpans"};
   // A resource may have no spans.
   return read_each(resources, limits, [](Json resource, Import& import) {

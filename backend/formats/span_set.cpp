@@ -87,6 +87,15 @@ EventId operation_id(const std::vector<Span>& namesakes, const Span& span) {
   return derived_id(span.id, role);
 }
 
+void emit_annotations(const Span& span, EventId operation, const Limits& limits, EventBatch& into) {
+  const Edge edge{operation};
+  for (const auto& [time, text, fields, ordinal] : span.annotations) {
+    const EventId id = derived_id(operation, fmt::format("{} {} {}", time.time_since_epoch().count(), ordinal, text));
+    fields.emit({span.task, id, operation, time, nullptr, into.intern(span.process), {&edge, 1}, {}}, "annotation",
+                EventKind::kPoint, limits, into);
+  }
+}
+
 }  // namespace
 
 void Annotation::add(std::string_view key, Json value) { fields.add_json(key == "text" ? "tag.text" : key, value); }
@@ -110,6 +119,27 @@ void SpanSet::add(Span span) {
   }
 }
 
+void SpanSet::emit_late_pieces(Timestamp now, const Limits& limits, EventBatch& into) {
+  for (auto& [key, namesakes] : spans_) {
+    Span& piece = namesakes.front();
+    if (namesakes.size() > 1 || piece.start || piece.duration || !piece.name.empty()) continue;
+    const EventId operation = operation_id(namesakes, piece);
+    emit_annotations(piece, operation, limits, into);
+    const Edge edge{operation};
+    piece.fields.add("text", "late tags");
+    piece.fields.emit({piece.task,
+                       derived_id(operation, "late"),
+                       operation,
+                       now,
+                       nullptr,
+                       into.intern(piece.process),
+                       {&edge, 1},
+                       {}},
+                      "annotation", EventKind::kPoint, limits, into);
+    namesakes.clear();
+  }
+}
+
 std::size_t SpanSet::emit(const Limits& limits, EventBatch& into) {
   for (auto& [key, namesakes] : spans_) {
     std::ranges::sort(namesakes, {}, [](const Span& span) {
@@ -117,6 +147,7 @@ std::size_t SpanSet::emit(const Limits& limits, EventBatch& into) {
                              std::cref(span.name));
     });
     for (Span& span : namesakes) {
+      if (span.shared) span.fields.add(kSharedKey, to_string(span.id));
       if (is_duplicate(namesakes, span)) span.fields.add(kFlawKey, "another span has its ID, " + to_string(span.id));
     }
   }
@@ -165,12 +196,7 @@ void SpanSet::emit(const Namesakes& namesakes, const Span& span, const Limits& l
   const Edge from_begin{id};
   event.operation = id;
   event.edges = {&from_begin, 1};
-  for (const Annotation& annotation : span.annotations) {
-    event.id = derived_id(
-        id, fmt::format("{} {} {}", annotation.time.time_since_epoch().count(), annotation.ordinal, annotation.text));
-    event.time = annotation.time;
-    annotation.fields.emit(event, "annotation", EventKind::kPoint, limits, into);
-  }
+  emit_annotations(span, id, limits, into);
   if (!span.duration) return;
   event.id = derived_id(id, "end");
   event.time = clamp_time((start + *span.duration).time_since_epoch().count());

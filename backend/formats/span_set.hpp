@@ -48,6 +48,10 @@ class SpanSet {
   // Merges it with any earlier piece of the same span.
   void add(Span span);
 
+  // For a batch of a running system, where a piece with neither name nor times belongs to a span of another batch.
+  // Each such becomes an annotation at `now`, since a begin of its own would stand in place of the real one.
+  void emit_late_pieces(Timestamp now, const Limits& limits, EventBatch& into);
+
   // Adds two events for each span and one for each annotation, and forgets the spans. Says how many had no start.
   std::size_t emit(const Limits& limits, EventBatch& into);
 

@@ -45,6 +45,7 @@ bool read_xtrace(Json object, Import& import) {
     import.skip(fmt::format("{} is not X-Trace metadata", quoted(hex)));
     return true;
   }
+  if (!import.check_times({unlisted(object["Timestamp"])})) return true;
 
   EventBatch scratch;
   Fields fields(scratch);
@@ -53,7 +54,8 @@ bool read_xtrace(Json object, Import& import) {
       fields.add_json(member.key(), unlisted(member.value()));
   }
   const std::string_view java_process = unlisted(object["ProcessID"]).text();  // "PID@HOST".
-  const Process process{.host = std::string(unlisted(object["Host"]).text()),
+  const Json hosts = object["Host"];
+  const Process process{.host = std::string((hosts.items().empty() ? hosts : hosts.items().front()).text()),
                         .pid = parse_number<std::int64_t>(java_process.substr(0, java_process.find('@'))).value_or(0)};
   const std::vector<Edge> edges = read_edges(object["Edge"]);
   const Event event{.task = metadata->task,

@@ -17,8 +17,8 @@ struct Side {
 
 constexpr std::array<Side, 4> kSides{{{"CLIENT", "cs", "cr", "sa"},
                                       {"SERVER", "sr", "ss", "ca"},
-                                      {"PRODUCER", "ms", "", "ma"},
-                                      {"CONSUMER", "mr", "", "ma"}}};
+                                      {"PRODUCER", "ms", "ws", "ma"},
+                                      {"CONSUMER", "wr", "mr", "ma"}}};
 
 Json find_in(Json list, std::string_view key, std::string_view wanted) {
   const auto items = list.items();
@@ -67,7 +67,7 @@ class Converter {
     json::object part{{"localEndpoint", endpoint.raw()}, {"annotations", json::array()}, {"tags", json::object()}};
     for (const char* const key : {"traceId", "id", "parentId", "name"}) part[key] = span_[key].raw();
     for (const char* const key : {"timestamp", "duration"})
-      part[key] = parts_.empty() ? span_[key].raw() : json::value();
+      part[key] = parts_.empty() && span_[key].number() != 0 ? span_[key].raw() : json::value();
     return parts_.emplace_back(std::move(part));
   }
 
@@ -76,14 +76,17 @@ class Converter {
     const Json end = find_in(span_["annotations"], "value", side.end);
     if (!begin && !end) return;
     // A server that did not start the span leaves its times to the client.
-    const bool is_shared = side.kind == "SERVER" && (!parts_.empty() || (!span_["timestamp"] && span_["parentId"]));
+    const bool has_own_time = span_["timestamp"].number().value_or(0) != 0;
+    const bool is_shared = side.kind == "SERVER" ? !parts_.empty() || (!has_own_time && span_["parentId"])
+                                                 : side.kind == "CONSUMER" && !parts_.empty();
     json::object& part = add_part((begin ? begin : end)["endpoint"]);
     part["kind"] = side.kind;
     part["shared"] = is_shared;
     part["remoteEndpoint"] = find_in(span_["binaryAnnotations"], "key", side.peer)["endpoint"].raw();
     if (part["timestamp"].is_null()) part["timestamp"] = (begin ? begin : end)["timestamp"].raw();
     const auto first = Json(part["timestamp"]).number();
-    const auto last = side.end.empty() ? first : end["timestamp"].number();
+    const bool is_message = side.peer == "ma";  // Which may have only one of its two marks.
+    const auto last = is_message && !end ? first : end["timestamp"].number();
     if (first && last && part["duration"].is_null()) part["duration"] = static_cast<double>(*last - *first);
   }
 

@@ -26,12 +26,6 @@ SamplingSettings changed(SamplingSettings settings, const SamplingSettings& chan
   return settings;
 }
 
-bool concern_tail(const SamplingSettings& changes) {
-  return std::ranges::any_of(sampling_settings(), [&](const SamplingSetting& each) {
-    return (each.name == "tail" || each.needs == "tail") && changes.contains(std::string(each.name));
-  });
-}
-
 }  // namespace
 
 Intake::Intake(Store& store, const ServerOptions& options, std::function<void()> on_triggers)
@@ -91,15 +85,18 @@ Result<void> Intake::apply(const SamplingSettings& changes, bool saves) {
       return saved;
   }
 
-  // The sampler before judges what it holds by its own policy, as the last thread lets go of it.
-  std::shared_ptr<TailSampler> tail;
-  if (policy->tail && concern_tail(changes))
+  // A sampler that is no longer wanted judges what it holds as the last thread lets go of it.
+  std::shared_ptr<TailSampler> tail = policy->tail ? tail_ : nullptr;
+  if (tail) {
+    tail->change(*std::move(policy->tail));
+  } else if (policy->tail) {
     tail =
         std::make_shared<TailSampler>(*std::move(policy->tail), options_.limits, std::bind_front(&Intake::keep, this));
+  }
   const std::lock_guard lock(mutex_);
   settings_ = std::move(next);
   orders_ = std::move(policy->orders);
-  if (concern_tail(changes)) tail_.swap(tail);
+  tail_.swap(tail);
   return {};
 }
 

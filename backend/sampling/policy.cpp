@@ -59,16 +59,10 @@ Result<void> read_unitary(const std::string& text, SamplingPolicy& policy, const
   return read_share(text.substr(equals + 1), unitary.share);
 }
 
-bool crosses_links(const query::Plan& plan) {
-  return std::ranges::any_of(plan.variables, [](const query::Variable& each) {
-    return each.crosses_links || (each.subquery && crosses_links(*each.subquery));
-  });
-}
-
 Result<void> read_query(const std::string& text, SamplingPolicy& policy, const Limits& limits) {
   auto plan = query::compile(text, limits);
   if (!plan) return plan.error();
-  if (crosses_links(*plan)) return Error{"tail sampling judges each task alone, so it cannot follow ~>"};
+  if (plan->crosses_links()) return Error{"tail sampling judges each task alone, so it cannot follow ~>"};
   policy.tail.value().plans.push_back(*std::move(plan));
   return {};
 }

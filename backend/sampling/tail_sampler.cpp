@@ -65,9 +65,9 @@ class Kept {
 }  // namespace
 
 TailSampler::TailSampler(TailPolicy policy, const Limits& limits, Keep keep)
-    : policy_(std::move(policy)),
-      limits_(limits),
+    : limits_(limits),
       keep_(std::move(keep)),
+      policy_(std::move(policy)),
       verdicts_(Duration::max(), policy_.memory / kMemoryForEachVerdict),
       thread_([this] { run(); }) {}
 
@@ -78,6 +78,11 @@ TailSampler::~TailSampler() {
   }
   wake_.notify_one();
   thread_.join();
+}
+
+void TailSampler::change(TailPolicy policy) {
+  const std::lock_guard lock(mutex_);
+  policy_ = std::move(policy);
 }
 
 // A batch that the store refuses stays, and is tried again.

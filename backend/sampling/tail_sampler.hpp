@@ -30,6 +30,8 @@ class TailSampler {
 
   // At the cap on memory, the caller first judges the oldest batches early.
   Result<void> take(EventBatch batch);
+  // For all that has yet to be judged. Tasks that were wanted stay so.
+  void change(TailPolicy policy);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -50,13 +52,13 @@ class TailSampler {
   Result<void> release_oldest();
   bool is_wanted(ShortTaskId task, TailJudge& judge);
 
-  const TailPolicy policy_;
   const Limits limits_;
   const Keep keep_;
 
   std::mutex mutex_;
   std::condition_variable wake_;
   bool stopping_ = false;
+  TailPolicy policy_;
   std::deque<Waiting> waiting_;
   std::uint64_t batches_released_ = 0;
   std::size_t bytes_ = 0;

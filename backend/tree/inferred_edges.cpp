@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "crosstrace/backend/describe.hpp"
 #include "crosstrace/internal/flat_value.hpp"
 #include "crosstrace/query/operators.hpp"
 #include "tree/forwarding_hops.hpp"
@@ -117,17 +118,39 @@ void match_sightings(std::span<const Node> nodes, std::vector<Arc>& arcs) {
   }
 }
 
+// A child of a shared span names the ID that the client keeps. Only in one batch with the server is it told apart.
+void move_under_shared_spans(std::span<Node> nodes, std::vector<Arc>& arcs) {
+  std::map<std::pair<EventId, std::string_view>, NodeIndex> servers;
+  const auto shared_id = [](const Node& node) {
+    return node.is(EventKind::kBegin) ? flatten(node.event->field(kSharedKey)).bytes : "";
+  };
+  for (NodeIndex i = 0; i < nodes.size(); ++i) {
+    if (const std::string_view id = shared_id(nodes[i]); !id.empty())
+      servers.try_emplace({parse_event_id(id).value_or(EventId()), nodes[i].event->process->service}, i);
+  }
+  for (NodeIndex i = 0; i < nodes.size() && !servers.empty(); ++i) {
+    Node& child = nodes[i];
+    if (!child.is(EventKind::kBegin) || child.enclosing == kNoNode) continue;
+    const EventId named = nodes[child.enclosing].id;
+    const auto server = servers.find({named, child.event->process->service});
+    if (server == servers.end() || parse_event_id(shared_id(child)) == named) continue;
+    child.enclosing = server->second;
+    arcs.push_back({server->second, i, EdgeKind::kNext, "shared-span"});
+  }
+}
+
 }  // namespace
 
 void infer_edges(std::span<Node> nodes, std::vector<Arc>& arcs) {
   for (const auto rule : {bridge_lost_reports, match_connections, match_sightings}) rule(nodes, arcs);
+  move_under_shared_spans(nodes, arcs);
   nest_in_logged_hops(nodes, arcs);
 }
 
 std::span<const std::string_view> fields_for_inference() {
   static constexpr auto kFields =
       std::to_array<std::string_view>({"local", "localPort", "peer", "peerPort", "vantage", "fingerprint", "ttl",
-                                       "ipTtl", "rtt", "upstream", "tried", "span.kind"});
+                                       "ipTtl", "rtt", "upstream", "tried", "span.kind", kSharedKey});
   return kFields;
 }
 

@@ -14,7 +14,8 @@ namespace {
 
 // Copies of an event may differ, as when a cut file was imported and then the whole one.
 auto fullness(const Event& event) {
-  return std::tuple(!event.process->service.empty(), event.values.size(), event.edges.size());
+  return std::tuple(event.time != Timestamp(), !event.process->service.empty(), event.edges.size(),
+                    event.values.size());
 }
 
 // Two spans with one ID, which came in different batches.

@@ -237,6 +237,17 @@ TEST(ZipkinV1, OneSpanWithBothSidesIsTwoOperations) {
             R"(["annotation", "api", null, null, null, "api"], ["sort", "api", null, 5000, null, "api"]])");
 }
 
+TEST(ZipkinV1, TakesZeroForNoTimeAndKnowsBothEndsOfAMessage) {
+  const Traces traces =
+      Traces::parse({R"([{"traceId": "a", "id": "1", "name": "send", "timestamp": 0, "duration": 0, "annotations": [
+      {"value": "ms", "timestamp": 100, "endpoint": {"serviceName": "web"}},
+      {"value": "ws", "timestamp": 107, "endpoint": {"serviceName": "web"}},
+      {"value": "mr", "timestamp": 200, "endpoint": {"serviceName": "worker"}}]}])"});
+  EXPECT_EQ(
+      traces.rows("From b In * Join a In * On a -> b Select a.timestamp, a.duration, b.service, b.duration, b.flaw"),
+      R"([[100000, 7000, "worker", 0, null]])");
+}
+
 TEST(XTraceText, GivesTheSameEventsHoweverItWasSaved) {
   const std::string clean =
       "X-Trace Report ver 1.0\nX-Trace: 1900000000000000AA00000000000000B1\nHost: h1\nLabel: start: now\n"
@@ -251,6 +262,8 @@ TEST(XTraceText, GivesTheSameEventsHoweverItWasSaved) {
   }
   EXPECT_THAT(Traces::parse({clean + "\nX-Trace Report ver 1.0\nLabel: lost\n"}).warnings,
               ElementsAre(HasSubstr("no X-Trace line")));
+  EXPECT_THAT(Traces::parse({absl::StrReplaceAll(clean, {{"0.5", "0,5"}})}).warnings,
+              ElementsAre(HasSubstr("not a number")));
 }
 
 TEST(Refusal, NamesItsCause) {

@@ -43,6 +43,11 @@ TEST(Weights, MoveAveragesAndPercentilesButNotExtremes) {
               ElementsAre(28, DoubleNear(10, 0.1), 100));
 }
 
+TEST(Weights, AreRefusedAcrossLinks) {
+  EXPECT_THAT([] { weighted({}, "From a In * Join b In * On b ~> a Select COUNT"); },
+              testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr("cannot be weighted")));
+}
+
 // A task's events are kept together, so a margin that took them for independent would be too narrow.
 TEST(Weights, TheMarginCoversTheTruthNineteenTimesInTwenty) {
   constexpr int kRounds = 400;

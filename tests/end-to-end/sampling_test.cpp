@@ -90,6 +90,7 @@ TEST(TailSampling, KeepsWhatComesLateForAWantedTask) {
   };
   send(backend, {span(1, 1, "wanted"), span(2, 1, "other")});
   EXPECT_TRUE(has(R"([["wanted"]])"));
+  backend.set_sampling(R"({"wait": "2ms"})");
   send(backend, {span(1, 2, "late"), span(2, 2, "other")});
   EXPECT_TRUE(has(R"([["late"], ["wanted"]])"));
 }

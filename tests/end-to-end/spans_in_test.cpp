@@ -108,7 +108,7 @@ TEST_F(SpanRoutes, RefuseWhatCanNeverPassWithAStatusThatEndsRetries) {
   const std::string long_list = '[' + std::string(100'000, ' ') + ']';
   for (const char* const path : {"/v1/traces", "/api/v2/spans"}) {
     EXPECT_EQ(post(path, "{not json").status, 400) << path;
-    EXPECT_EQ(post(path, R"({"spans": 1})").status, 400) << path;
+    EXPECT_EQ(post(path, R"({"resourceSpans": 1})").status, 400) << path;
     EXPECT_EQ(post(path, "[]", "application/json", "gzip").status, 400) << path;
     EXPECT_EQ(post(path, "[]", "application/json", "br").status, 415) << path;
     EXPECT_EQ(post(path, "[]", "application/x-thrift").status, 415) << path;
@@ -135,6 +135,26 @@ TEST_F(SpanRoutes, KeepAndMarkSpansThatCannotBeRight) {
       R"(["orphan", null, null], ["endless", "unfinished", null], ["backwards", null, "it ends before it starts"]])");
   EXPECT_THAT(run_crosstrace({"show", backend.url()}).out,
               AllOf(HasSubstr("(missing)"), HasSubstr("it ends before it starts")));
+}
+
+TEST_F(SpanRoutes, PiecesThatComeInSeveralBatchesMakeTheSameTree) {
+  for (
+      const char* const span :
+      {R"("id": "2", "parentId": "1", "name": "query", "timestamp": 30, "duration": 5, "localEndpoint": {"serviceName": "api"})",
+       R"("id": "1", "name": "serve", "kind": "SERVER", "shared": true, "timestamp": 20, "duration": 30, "localEndpoint": {"serviceName": "api"})",
+       R"("id": "1", "name": "get", "kind": "CLIENT", "timestamp": 10, "duration": 50, "localEndpoint": {"serviceName": "web"},
+           "remoteEndpoint": {"serviceName": "api", "port": 80})",
+       R"("id": "2", "tags": {"rows": "7", "error": "late"}, "localEndpoint": {"serviceName": "api"})"})
+    post("/api/v2/spans", fmt::format(R"([{{"traceId": "a", {}}}])", span));
+  EXPECT_EQ(backend
+                .stored("From a In annotation Join o In * On o Contains a Select o.name, o.duration, a.rows, a.error "
+                        "OrderBy o.timestamp")
+                .rows(),
+            R"([["get", 50000, "7", "late"], ["serve", 30000, "7", "late"], ["query", 5000, "7", "late"]])");
+  EXPECT_THAT(fetch("GET", backend.url() + "/api/v2/trace/a"),
+              AllOf(HasSubstr(R"("id": "0000000000000001", "name": "serve", "timestamp": 20, "shared": true)"),
+                    HasSubstr(R"("name": "query", "timestamp": 30, "parentId": "0000000000000001")"),
+                    HasSubstr(R"("remoteEndpoint": {"serviceName": "api", "port": 80})")));
 }
 
 TEST_F(SpanRoutes, KeepBothOfTwoSpansWithOneIdThatComeApart) {

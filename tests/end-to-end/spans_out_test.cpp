@@ -146,7 +146,10 @@ TEST(ZipkinApi, AnswersWhatGrafanaAsks) {
   EXPECT_EQ(found("limit=10"), "b2a1");
   EXPECT_EQ(found("serviceName=web&spanName=all"), "a1");
   EXPECT_EQ(found("annotationQuery=error%20and%20item%3Dtea"), "a1");
-  EXPECT_EQ(found("minDuration=40001"), "");
+  EXPECT_EQ(found("serviceName=API&annotationQuery=looked&minDuration=1&maxDuration=20000"), "a1");
+  for (const char* const none : {"minDuration=40001", "serviceName=api&minDuration=30000",
+                                 "serviceName=api&spanName=get", "remoteServiceName=db"})
+    EXPECT_EQ(found(none), "") << none;
   EXPECT_EQ(found("endTs=1700000101000&lookback=2000"), "b2");
   EXPECT_EQ(get("trace/a1").at(1), must(backend::parse_json(R"(
     {"traceId": "00000000000000a1", "id": "0000000000000002", "parentId": "0000000000000001", "name": "a\"b\\N&lt;\n",

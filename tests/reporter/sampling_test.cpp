@@ -112,6 +112,13 @@ TEST_F(SampledProcess, AnErrorOrASlowOperationKeepsItsWholeTaskAndNoOther) {
   EXPECT_EQ(count("From e In *"), 10);
 }
 
+TEST_F(SampledProcess, ATaskThatIsAskedForIsWholeUnderUnitarySamplingToo) {
+  start(R"({"head": 0, "retroactive": "5m", "unitary": "step=50%"})");
+  serve(40, "/broken", 1ms, true);
+  EXPECT_EQ(count("From s In serve Join t In step On s -> t"), 40);
+  EXPECT_EQ(count("From t In step"), 40);
+}
+
 TEST_F(SampledProcess, AFloodOfTriggersIsLimited) {
   start(R"({"head": 0, "retroactive": "5m", "triggers": "1/s"})");
   const auto began = std::chrono::steady_clock::now();

@@ -18,8 +18,9 @@ namespace crosstrace::backend {
 using FileReader = std::function<Result<void>(const std::string& name, std::string_view contents, EventBatch& into,
                                               const std::function<void(const std::string&)>& warn)>;
 
-// Posts an OTLP request in JSON. It is tried again, unless it fails with the cause kRefusedForGood.
-using SpanSender = std::function<Result<void>(const std::string& body)>;
+// Posts an OTLP request in JSON, and gives the response. It is tried again, unless it fails with the cause
+// kRefusedForGood. It lengthens `pause` if the endpoint asks for that.
+using SpanSender = std::function<Result<std::string>(const std::string& body, Duration& pause)>;
 inline constexpr const char* kRefusedForGood = "refused for good";
 
 struct ServerOptions {

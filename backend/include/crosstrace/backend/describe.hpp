@@ -12,6 +12,8 @@ namespace crosstrace::backend {
 
 // The field in which an imported span says what is wrong with it. A headline starts with that.
 inline constexpr std::string_view kFlawKey = "flaw";
+// Of the server's side of a span that Zipkin shares with its client: the ID that both had.
+inline constexpr std::string_view kSharedKey = "span.shared";
 
 // For people: "1.25ms", "2026-01-02 15:04:05.123Z", six significant digits, a list between commas, null as "-".
 std::string human_text(const Value& value);

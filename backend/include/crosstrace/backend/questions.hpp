@@ -30,11 +30,12 @@ struct TaskFilter {
   TimeRange time{};
   std::string service{};     // If set, tasks with an event from this service,
   std::string tracepoint{};  // with an event of this name,
-  std::string field{};       // with an event that has this field, as KEY or KEY=VALUE, or several joined by ` and `,
+  std::string field{};       // with an event that has this field, as KEY or KEY=VALUE,
   bool errors = false;       // with an error.
   Duration min_duration{};
   Duration max_duration = Duration::max();
   std::size_t limit = 20;
+  std::function<bool(const TaskTree&)> also{};
 };
 
 struct TaskSummary;

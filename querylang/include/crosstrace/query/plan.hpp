@@ -46,6 +46,8 @@ struct Plan {
   std::optional<std::size_t> doubt_slot;  // For Require: whether a lost report could hide what a row lacks.
   Output output;
   bool is_weighted = false;  // A row counts for as many as its sampling rate says.
+
+  bool crosses_links() const;
 };
 
 // A failure's message has several lines: what is wrong, the line in question, and a caret under the place.

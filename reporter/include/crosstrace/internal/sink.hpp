@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "crosstrace/result.hpp"
+#include "crosstrace/value.hpp"
 
 namespace crosstrace {
 
@@ -22,6 +23,9 @@ class Sink {
   // Makes the send under way, and all later ones, fail soon. Any thread may call it.
   virtual void abort() {}
 };
+
+// What a Retry-After header asks for, up to a minute. Zero unless it has a number of seconds.
+Duration retry_after(std::string_view header);
 
 // Whether `place` names a backend rather than a file.
 bool is_url(std::string_view place);

@@ -8,8 +8,12 @@ crosstrace_library(backend
     analysis/task_list.cpp
     analysis/tracepoint_list.cpp
     analysis/verdicts.cpp
+    api/admin_routes.cpp
     api/call.cpp
+    api/channel.cpp
     api/content_coding.cpp
+    api/dispatcher.cpp
+    api/gate.cpp
     api/http2_session.cpp
     api/ingest_routes.cpp
     api/json_forms.cpp
@@ -18,11 +22,14 @@ crosstrace_library(backend
     api/pages.cpp
     api/query_routes.cpp
     api/routes.cpp
+    api/running.cpp
     api/sampling_routes.cpp
     api/server.cpp
     api/span_routes.cpp
     api/task_routes.cpp
+    api/tokens.cpp
     api/zipkin_routes.cpp
+    cluster/cluster.cpp
     diagnosis/background.cpp
     diagnosis/diagnose.cpp
     diagnosis/errors.cpp
@@ -73,15 +80,29 @@ crosstrace_library(backend
     live/live_queries.cpp
     live/metrics.cpp
     live/roster.cpp
+    live/shared_queries.cpp
+    live/sharing.cpp
     sampling/policy.cpp
+    sampling/tail_journal.cpp
     sampling/tail_judge.cpp
     sampling/tail_sampler.cpp
     sampling/trigger_log.cpp
     store/chunk.cpp
+    store/clickhouse/address.cpp
+    store/clickhouse/aggregation.cpp
+    store/clickhouse/client.cpp
+    store/clickhouse/inserter.cpp
+    store/clickhouse/notes.cpp
+    store/clickhouse/rows.cpp
+    store/clickhouse/schema.cpp
+    store/clickhouse/store.cpp
+    store/clickhouse/tuples.cpp
     store/dictionary.cpp
     store/directory.cpp
     store/memory_source.cpp
     store/parallel.cpp
+    store/retention.cpp
+    store/rocks_expiry.cpp
     store/rocks_store.cpp
     store/settings_file.cpp
     store/spool.cpp
@@ -103,7 +124,7 @@ crosstrace_library(backend
     tree/tuple.cpp
   PUBLIC crosstrace::querylang Boost::json
   PRIVATE crosstrace::asio absl::flat_hash_map absl::strings Boost::url fmt::fmt protobuf::libprotobuf-lite ZLIB::ZLIB
-          PkgConfig::babeltrace PkgConfig::nghttp2 PkgConfig::re2 PkgConfig::rocksdb PkgConfig::xxhash)
+          OpenSSL::SSL PkgConfig::babeltrace PkgConfig::curl PkgConfig::nghttp2 PkgConfig::re2 PkgConfig::rocksdb PkgConfig::xxhash)
 crosstrace_protobuf(backend formats/otlp.proto)
 
 add_subdirectory(web)

@@ -2,6 +2,7 @@ add_executable(crosstrace
   backend_client.cpp
   command.cpp
   commands/agent.cpp
+  commands/backup.cpp
   commands/capture.cpp
   commands/check.cpp
   commands/compare.cpp
@@ -15,15 +16,19 @@ add_executable(crosstrace
   commands/logs.cpp
   commands/proxy.cpp
   commands/query.cpp
+  commands/restore.cpp
   commands/run.cpp
+  commands/running.cpp
   commands/sample.cpp
   commands/sampling.cpp
+  commands/self_description.cpp
   commands/serve.cpp
   commands/show.cpp
   commands/tasks.cpp
   commands/testbed.cpp
   commands/tracepoints.cpp
   commands/view.cpp
+  config_file.cpp
   files.cpp
   flags.cpp
   forwarding.cpp
@@ -47,6 +52,6 @@ add_executable(crosstrace
 target_include_directories(crosstrace PRIVATE .)
 target_compile_definitions(crosstrace PRIVATE CROSSTRACE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(crosstrace PRIVATE crosstrace::agent crosstrace::backend crosstrace::capture crosstrace::testbed
-                                         absl::strings Boost::url CLI11::CLI11 fmt::fmt)
+                                         absl::strings Boost::url CLI11::CLI11 fmt::fmt PkgConfig::toml)
 set_target_properties(crosstrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-install(TARGETS crosstrace)
+install(TARGETS crosstrace COMPONENT program)

@@ -6,6 +6,8 @@
 
 #include "crosstrace/backend/json_forms.hpp"
 #include "crosstrace/backend/trace_reader.hpp"
+#include "crosstrace/internal/sink.hpp"
+#include "flags.hpp"
 #include "run_service.hpp"
 #include "source.hpp"
 #include "terminal.hpp"
@@ -86,10 +88,16 @@ BackendApi::BackendApi(std::string url, Duration timeout, std::string way_out)
 
 Result<std::string> BackendApi::call(const std::string& method, const std::string& path,
                                      const std::string& json_body) const {
+  if (!is_url(url_)) return Error{fmt::format("expected a backend's URL, such as {}, not '{}'", kDefaultBackend, url_)};
+  const auto credentials = BackendCredentials::from_environment();
+  if (!credentials) return credentials.error();
   http::Request request{.method = method, .target = url_ + path, .body = json_body};
+  if (!credentials->authorization.empty()) request.headers.add("Authorization", credentials->authorization);
   if (!json_body.empty()) request.headers.add("Content-Type", "application/json");
   // The backend limits how much it gives.
-  const http::Options options{.timeout = timeout_, .max_body_bytes = std::numeric_limits<std::size_t>::max()};
+  const http::Options options{.timeout = timeout_,
+                              .max_body_bytes = std::numeric_limits<std::size_t>::max(),
+                              .tls = {.ca_file = credentials->authority_file}};
   auto response = fetch_now(std::move(request), options);
   if (!response && response.error().cause == "interrupted") return response.error();
   if (!response) {
@@ -105,7 +113,8 @@ Result<std::string> BackendApi::call(const std::string& method, const std::strin
       parsed && parsed->is_object() ? parsed->get_object().if_contains("error") : nullptr;
   if (message == nullptr || !message->is_string())
     return not_a_backend(fmt::format("it answered with status {}", response->status));
-  return Error{std::string(message->get_string()), response->status == 404 ? backend::kNotFound : ""};
+  const char* const cause = response->status == 422 ? kOverLimit : "";
+  return Error{std::string(message->get_string()), response->status == 404 ? backend::kNotFound : cause};
 }
 
 Result<query::Table> BackendApi::table_from(const Result<std::string>& body, json::value* whole) const {
@@ -118,6 +127,16 @@ Result<query::Table> BackendApi::table_from(const Result<std::string>& body, jso
 
 Error BackendApi::not_a_backend(std::string_view sign) const {
   return {fmt::format("{} does not seem to be a Crosstrace backend: {}", url_, sign)};
+}
+
+void add_backend_url(Command& command, std::string& url) {
+  url = default_place();
+  command.option({"URL", "", fmt::format("The backend (default: $CROSSTRACE_TO, else {})", kDefaultBackend)}, url,
+                 as_text);
+}
+
+BackendApi patient_api(const std::string& url) {
+  return {url, std::chrono::hours(1), "start one with `crosstrace serve`"};
 }
 
 std::string url_encoded(const std::string& text) { return boost::urls::encode(text, boost::urls::unreserved_chars); }

@@ -5,6 +5,7 @@
 
 #include <boost/json/value.hpp>
 
+#include "command.hpp"
 #include "crosstrace/query/table.hpp"
 #include "crosstrace/result.hpp"
 
@@ -31,6 +32,10 @@ class BackendApi {
   Duration timeout_;
   std::string way_out_;
 };
+
+// For a command that only a backend can serve.
+void add_backend_url(Command& command, std::string& url);
+BackendApi patient_api(const std::string& url);
 
 std::string url_encoded(const std::string& text);
 

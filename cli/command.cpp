@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "config_file.hpp"
 #include "crosstrace/query/suggestion.hpp"
 #include "terminal.hpp"
 
@@ -30,6 +31,14 @@ const CLI::App& named_command(const CLI::App& app) {
 
 std::string full_name(const CLI::App& app) {
   return app.get_parent() == nullptr ? app.get_name() : full_name(*app.get_parent()) + ' ' + app.get_name();
+}
+
+// With commas between them.
+std::string names_of(const CLI::Option& option) {
+  std::string names;
+  for (const std::string& name : option.get_snames()) names += ",-" + name;
+  for (const std::string& name : option.get_lnames()) names += ",--" + name;
+  return names.empty() ? option.get_name() : names.substr(1);
 }
 
 // A mistyped word also leaves something required unset. The word is the better thing to report.
@@ -77,6 +86,23 @@ void Command::flag(const std::string& name, const std::string& help, std::functi
   app_->add_flag_callback(name, std::move(when_given), help);
 }
 
+void Command::take_config() {
+  argument({"--config", "FILE", "Take flags from this TOML file, such as listen = \"127.0.0.1:9000\""},
+           [](const std::string& /*read before parsing*/) { return Result<void>(); });
+}
+
+Description Command::describe() const {
+  Description description{app_->get_name(), app_->get_description(), app_->get_footer()};
+  for (const CLI::Option* const option : app_->get_options()) {
+    description.arguments.push_back(
+        {names_of(*option), option->get_type_size() != 0 ? option->get_type_name() : "", option->get_description()});
+  }
+  for (CLI::App* const below : app_->get_subcommands({})) {
+    if (!below->get_group().empty()) description.commands.push_back(Command(*below, *program_).describe());
+  }
+  return description;
+}
+
 void Command::rest_after_dashes(std::vector<std::string>& target) { program_->takes_rest[app_->get_name()] = &target; }
 
 void Command::on_run(std::function<Outcome()> run) {
@@ -103,7 +129,10 @@ int run_program(int argc, char** argv, const std::function<void(Command&)>& add_
 
   Outcome outcome;
   try {
-    app.parse(argc, argv);
+    auto words = with_config({argv + std::min(argc, 1), argv + argc});
+    if (!words) throw std::runtime_error(words.error().message);
+    std::ranges::reverse(*words);
+    app.parse(*words);
     outcome = program.chosen();
   } catch (const CLI::Success& help) {
     return app.exit(help);

@@ -29,6 +29,15 @@ struct Argument {
   std::string group = "Options";
 };
 
+// A command as its help shows it.
+struct Description {
+  std::string name;
+  std::string summary;
+  std::string examples;
+  std::vector<Argument> arguments{};
+  std::vector<Description> commands{};
+};
+
 class Command {
  public:
   // What all the commands of a program share.
@@ -46,6 +55,10 @@ class Command {
   void argument(const Argument& argument, std::function<Result<void>(const std::string&)> take);
   void flag(const std::string& name, const std::string& help, bool& target);
   void flag(const std::string& name, const std::string& help, std::function<void()> when_given);
+
+  // Gives it --config FILE, in which any of its flags may stand.
+  void take_config();
+  Description describe() const;
 
   // All that follows `--`, exactly as it is.
   void rest_after_dashes(std::vector<std::string>& target);

@@ -27,18 +27,6 @@ Result<Format> as_format(const std::string& text) {
   return Error{fmt::format("expected table, json or csv, not '{}'", text)};
 }
 
-void add_limit(Command& command, const std::string& name, const std::string& help, std::size_t& limit,
-               std::size_t highest) {
-  command.option({.name = name, .placeholder = "N", .help = help, .group = "Limits"}, limit,
-                 [highest](const std::string& text) -> Result<std::size_t> {
-                   auto count = as_count(text);
-                   if (count && (*count == 0 || *count > highest))
-                     return Error{fmt::format("expected a number from 1 to {}", highest)};
-                   return count;
-                 });
-}
-
-constexpr std::size_t kHighestLimit = (std::size_t{1} << 31) - 1;
 constexpr std::size_t kHighestLiveQueries = 1000;
 constexpr std::size_t kHighestNesting = 1000;  // What the stack has room for.
 
@@ -86,19 +74,29 @@ void add_time_range(Command& command, backend::TimeRange& time) {
   command.option({"--until", "TIME", "Only up to this time"}, time.until, as_time);
 }
 
+void add_limit(Command& command, const std::string& name, const std::string& help, std::size_t& limit,
+               std::size_t highest) {
+  command.option({.name = name, .placeholder = "N", .help = help, .group = "Limits"}, limit,
+                 [highest](const std::string& text) -> Result<std::size_t> {
+                   auto count = as_count(text);
+                   if (count && (*count == 0 || *count > highest))
+                     return Error{fmt::format("expected a number from 1 to {}", highest)};
+                   return count;
+                 });
+}
+
 void add_reading_limits(Command& command, Limits& limits) {
-  add_limit(command, "--max-batch-size", "Bytes a batch, unpacked (default: 64MiB)", limits.batch_bytes, kHighestLimit);
-  add_limit(command, "--max-field-size", "Bytes a value; longer ones are cut (default: 16KiB)", limits.field_bytes,
-            kHighestLimit);
-  add_limit(command, "--max-fields", "Fields an event (default: 256)", limits.fields, kHighestLimit);
-  add_limit(command, "--max-task-events", "Events a task (default: 5000000)", limits.task_events, kHighestLimit);
+  add_limit(command, "--max-batch-size", "Bytes a batch, unpacked (default: 64MiB)", limits.batch_bytes);
+  add_limit(command, "--max-field-size", "Bytes a value; longer ones are cut (default: 16KiB)", limits.field_bytes);
+  add_limit(command, "--max-fields", "Fields an event (default: 256)", limits.fields);
+  add_limit(command, "--max-task-events", "Events a task (default: 5000000)", limits.task_events);
   add_limit(command, "--max-nesting", "Nesting of a JSON file or a query (default: 128)", limits.nesting,
             kHighestNesting);
 }
 
 void add_query_limits(Command& command, Limits& limits) {
-  add_limit(command, "--max-query-size", "Bytes of a query's text (default: 64KiB)", limits.query_bytes, kHighestLimit);
-  add_limit(command, "--max-groups", "Groups or rows of an answer (default: 1000000)", limits.groups, kHighestLimit);
+  add_limit(command, "--max-query-size", "Bytes of a query's text (default: 64KiB)", limits.query_bytes);
+  add_limit(command, "--max-groups", "Groups or rows of an answer (default: 1000000)", limits.groups);
 }
 
 void add_live_limits(Command& command, Limits& limits) {
@@ -111,10 +109,9 @@ void add_live_limits(Command& command, Limits& limits) {
 }
 
 void add_capture_limits(Command& command, Limits& limits) {
-  add_limit(command, "--max-flows", "Connections that a capture follows at once (default: 1000000)", limits.flows,
-            kHighestLimit);
+  add_limit(command, "--max-flows", "Connections that a capture follows at once (default: 1000000)", limits.flows);
   add_limit(command, "--max-out-of-order", "Bytes that a capture holds for one stream (default: 4MiB)",
-            limits.out_of_order_bytes, kHighestLimit);
+            limits.out_of_order_bytes);
 }
 
 void add_query_strings(Command& command, bool& record) {
@@ -146,6 +143,10 @@ void add_reporting(Command& command, ReporterOptions& options, const std::string
       {"--live", "URL|off", "The backend whose live queries to run (default: $CROSSTRACE_LIVE, else that of --to)"},
       options.live, as_text);
   options.live_wait = kLiveWait;
+  command.option({"--spool", "DIR", "Where reports wait while the backend takes none (default: $CROSSTRACE_SPOOL)"},
+                 options.spool, as_text);
+  command.option({"--spool-size", "SIZE", "The most that they may take (default: 1GiB)"}, options.spool_bytes,
+                 as_count);
   command.option(
       {"--packet-options", "tcp,ip|none",
        "Options to carry the context in, where an agent runs (default: $CROSSTRACE_PACKET_OPTIONS, else tcp)"},

@@ -10,7 +10,8 @@ int main(int argc, char** argv) {
                            add_show,          add_view,    add_query,
                            add_live,          add_check,   add_diagnose,
                            add_critical_path, add_compare, add_tracepoints,
-                           add_testbed,       add_sample})
+                           add_running,       add_backup,  add_restore,
+                           add_testbed,       add_sample,  add_self_description})
       add(program);
   });
 }

@@ -7,7 +7,7 @@
 
 #include "command.hpp"
 #include "crosstrace/address.hpp"
-#include "crosstrace/backend/store.hpp"
+#include "crosstrace/backend/api.hpp"
 #include "files.hpp"
 #include "forwarding.hpp"
 
@@ -16,7 +16,7 @@ namespace crosstrace::cli {
 struct BackendArguments {
   Endpoint listen;
   Forwarding forwarding{};
-  backend::SamplingSettings sampling{};
+  backend::ServerOptions server{};  // As far as flags set them.
   bool insecure = false;
   Reading reading{};  // Its limits are the backend's.
 };
@@ -24,7 +24,7 @@ struct BackendArguments {
 void add_backend_arguments(Command& command, BackendArguments& arguments);
 Result<void> check_may_listen(const BackendArguments& arguments);
 
-// Serves until SIGINT or SIGTERM. `data` is the store's directory.
+// Serves until SIGINT or SIGTERM. `data` is the store's directory, if it has one.
 Outcome run_backend(const BackendArguments& arguments, backend::Store& store, const std::filesystem::path& data,
                     const std::function<void(const std::string& url)>& on_listening);
 

@@ -1,15 +1,17 @@
 include(${CMAKE_CURRENT_LIST_DIR}/library-dependencies.cmake)
 
-# What only the program links.
-find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
-find_package(CLI11 CONFIG REQUIRED)
-find_package(ZLIB REQUIRED)
-pkg_check_modules(babeltrace REQUIRED IMPORTED_TARGET babeltrace2)
-pkg_check_modules(netfilter REQUIRED IMPORTED_TARGET libmnl libnetfilter_queue libnftnl)
-pkg_check_modules(pcap REQUIRED IMPORTED_TARGET libpcap)
-pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET rocksdb)
-pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
+if(CROSSTRACE_BUILD_PROGRAM)
+  find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
+  find_package(CLI11 CONFIG REQUIRED)
+  find_package(ZLIB REQUIRED)
+  pkg_check_modules(babeltrace REQUIRED IMPORTED_TARGET babeltrace2)
+  pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
+  pkg_check_modules(netfilter REQUIRED IMPORTED_TARGET libmnl libnetfilter_queue libnftnl)
+  pkg_check_modules(pcap REQUIRED IMPORTED_TARGET libpcap)
+  pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET rocksdb)
+  pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
+endif()
 
 # Asio and Beast, compiled once.
-crosstrace_library(asio INSTALL SOURCES cmake/asio.cpp PUBLIC Boost::headers Threads::Threads)
+crosstrace_library(asio INSTALL SOURCES cmake/asio.cpp cmake/asio_ssl.cpp PUBLIC Boost::headers OpenSSL::SSL Threads::Threads)
 target_compile_definitions(crosstrace_asio PUBLIC BOOST_ASIO_SEPARATE_COMPILATION BOOST_BEAST_SEPARATE_COMPILATION)

@@ -6,6 +6,7 @@
 
 #include "compression.hpp"
 #include "crosstrace/internal/batch.hpp"
+#include "crosstrace/internal/bounded_parse.hpp"
 #include "crosstrace/internal/flat_value.hpp"
 #include "crosstrace_report.pb.h"
 
@@ -143,8 +144,11 @@ void unpack(const report::Batch& batch, EventBatch& into, const Limits& limits) 
 Result<void> decode_batch(std::string_view compressed, EventBatch& into, const Limits& limits) {
   const auto plain = decompress(compressed, std::min<std::size_t>(limits.batch_bytes, INT_MAX));
   if (!plain) return plain.error();
-  report::Batch batch;
-  if (!batch.ParseFromString(*plain)) return Error{"the batch is corrupt: it is not a protobuf message"};
+  // Columns grow by doubling.
+  const BoundedParse<report::Batch> parsed(*plain, 4 * limits.batch_bytes);
+  if (parsed.is_too_big()) return batch_too_big(limits.batch_bytes);
+  if (!parsed.is_valid()) return Error{"the batch is corrupt: it is not a protobuf message"};
+  const report::Batch& batch = parsed.message();
   if (auto checked = check(batch, limits); !checked) return checked;
   unpack(batch, into, limits);
   into.is_wanted = batch.is_wanted();

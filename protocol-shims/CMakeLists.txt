@@ -1,6 +1,7 @@
 crosstrace_library(shims INSTALL
   SOURCES
     address.cpp
+    edge.cpp
     metrics_endpoint.cpp
     socket_error.cpp
     waiting.cpp
@@ -61,7 +62,11 @@ crosstrace_library(shims INSTALL
     tls/session.cpp
   PUBLIC crosstrace::reporter
   PRIVATE absl::flat_hash_map absl::strings Boost::url fmt::fmt OpenSSL::SSL PkgConfig::cares PkgConfig::nghttp2)
-install(FILES wireshark/crosstrace.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/crosstrace)
+install(FILES wireshark/crosstrace.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/crosstrace COMPONENT program)
+
+if(NOT CROSSTRACE_BUILD_PROGRAM)
+  return()
+endif()
 
 # These two are apart from the shims so that an instrumented program links neither netfilter's libraries nor libpcap.
 crosstrace_library(agent

@@ -1,4 +1,7 @@
 add_subdirectory(runtime)
+if(NOT CROSSTRACE_BUILD_PROGRAM)
+  return()
+endif()
 
 crosstrace_library(querylang
   SOURCES advice_compiler.cpp calls.cpp check.cpp columns.cpp diagnostic.cpp explain.cpp expression_parser.cpp expression_text.cpp

@@ -22,7 +22,8 @@ crosstrace_library(reporter INSTALL
     sampling/parse.cpp
     sender.cpp
     sink.cpp
+    spool_directory.cpp
     thread_state.cpp
     tracepoint.cpp
   PUBLIC crosstrace::metadata crosstrace::asio
-  PRIVATE crosstrace::query_runtime absl::flat_hash_map absl::inlined_vector Boost::url fmt::fmt)
+  PRIVATE crosstrace::query_runtime absl::flat_hash_map absl::inlined_vector absl::strings Boost::url fmt::fmt)

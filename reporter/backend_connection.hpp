@@ -22,6 +22,9 @@ class BackendConnection {
   // kRejected if no retry can mend it. One thread at a time calls it.
   virtual Result<std::string> post(std::string_view path, std::string_view headers, std::string_view body) = 0;
 
+  // By the last response's Retry-After.
+  virtual Duration asked_pause() const = 0;
+
   // Makes the post under way, and all later ones, fail soon. Any thread may call it.
   virtual void abort() = 0;
 };

@@ -23,6 +23,7 @@ class HttpSink final : public Sink {
     return answer ? Result<void>() : cannot_send(url_, answer.error());
   }
 
+  Duration asked_pause() const override { return connection_->asked_pause(); }
   void abort() override { connection_->abort(); }
 
  private:

@@ -1,6 +1,8 @@
 #include "crosstrace/internal/sender.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <random>
 
 #include <fmt/core.h>
 
@@ -16,23 +18,43 @@ constexpr Duration kLongestPause = std::chrono::seconds(2);
 enum Outcome { kDelivered, kDropped };
 Counter events_reported("reporter_events_total", "Events that were to be sent.", "outcome", {"delivered", "dropped"});
 
+std::unique_ptr<SpoolDirectory> spool_for(const ReporterOptions& options) {
+  const char* const usual = std::getenv("CROSSTRACE_SPOOL");
+  const std::string directory = options.spool.empty() && usual != nullptr ? usual : options.spool;
+  return directory.empty() || !is_url(options.to) ? nullptr
+                                                  : std::make_unique<SpoolDirectory>(directory, options.spool_bytes);
+}
+
 }  // namespace
 
 Sender::Sender(std::unique_ptr<Sink> sink, ReporterOptions options)
-    : sink_(std::move(sink)),
-      options_(std::move(options)),
-      thread_(start_background_thread("xt-sender", [this] { run(); })) {}
+    : sink_(std::move(sink)), options_(std::move(options)), spool_(spool_for(options_)) {
+  for (const SpoolDirectory::File& file : spool_ ? spool_->take_over() : std::vector<SpoolDirectory::File>())
+    queue_.push_back({{}, file.events, file});
+  thread_ = start_background_thread("xt-sender", [this] { run(); });
+}
 
 void Sender::enqueue(std::string batch, std::uint64_t events) {
-  const std::lock_guard lock(mutex_);
-  if (stopped_ || (!queue_.empty() && queued_bytes_ + batch.size() > options_.queue_bytes)) {
-    tally(false, events);
-    return;
+  std::unique_lock lock(mutex_);
+  if (stopped_ || (queued_bytes_ > 0 && queued_bytes_ + batch.size() > options_.queue_bytes)) {
+    lock.unlock();
+    const auto file = spool(batch, events);
+    lock.lock();
+    if (!file) return tally(false, events);
+    if (!stopped_) queue_.push_back({{}, events, file});
+  } else {
+    batch.shrink_to_fit();
+    queued_bytes_ += batch.size();
+    queue_.push_back({std::move(batch), events});
   }
-  batch.shrink_to_fit();
-  queued_bytes_ += batch.size();
-  queue_.push_back({std::move(batch), events});
   changed_.notify_all();
+}
+
+std::optional<SpoolDirectory::File> Sender::spool(std::string_view batch, std::uint64_t events) {
+  if (!spool_) return std::nullopt;
+  auto file = spool_->put(batch, events);
+  if (!is_spool_failing_.exchange(!file) && !file) options_.warn(file.error().message);
+  return file ? std::optional(*std::move(file)) : std::nullopt;
 }
 
 void Sender::count_dropped(std::uint64_t events) {
@@ -72,7 +94,17 @@ ReporterStats Sender::stats() {
   return stats_;
 }
 
+// A file that is gone has been sent by another process.
+Result<void> Sender::send(const Waiting& waiting) {
+  if (!waiting.file) return sink_->send(waiting.batch);
+  const std::optional<std::string> batch = SpoolDirectory::read(*waiting.file);
+  if (batch) return sink_->send(*batch);
+  if (std::error_code ignored; !std::filesystem::exists(waiting.file->path, ignored)) return {};
+  return Error{fmt::format("the spooled reports in {} are damaged", waiting.file->path.string()), kRejected};
+}
+
 void Sender::run() {
+  std::minstd_rand random(std::random_device{}());
   Duration pause = kFirstPause;
   bool failing = false;
   std::unique_lock lock(mutex_);
@@ -81,10 +113,10 @@ void Sender::run() {
     if (queue_.empty()) break;
     const bool last_attempt = stopping_;
     hurry_ = false;
-    const std::string_view batch = queue_.front().batch;
+    const Waiting& first = queue_.front();
 
     lock.unlock();
-    const Result<void> sent = sink_->send(batch);
+    const Result<void> sent = send(first);
     if (!sent && !failing) options_.warn(sent.error().message);
     if (sent && failing) options_.warn(fmt::format("reports reach {} again", options_.to));
     failing = !sent;
@@ -94,9 +126,11 @@ void Sender::run() {
       finish_first(!failing);
       pause = kFirstPause;
     } else if (last_attempt) {
-      while (!queue_.empty()) finish_first(false);
+      put_aside_all();
     } else {
-      changed_.wait_for(lock, pause, [this] { return hurry_ || stopping_; });
+      // By lot, so that a backend's reporters do not all come back at once.
+      const Duration wait = sink_->asked_pause() + pause / 2 + Duration(random() % (pause / 2).count());
+      changed_.wait_for(lock, wait, [this] { return (hurry_ && sink_->asked_pause() == Duration()) || stopping_; });
       pause = std::min(2 * pause, kLongestPause);
     }
   }
@@ -105,11 +139,21 @@ void Sender::run() {
 }
 
 void Sender::finish_first(bool delivered) {
-  tally(delivered, queue_.front().events);
-  queued_bytes_ -= queue_.front().batch.size();
+  const Waiting& first = queue_.front();
+  tally(delivered, first.events);
+  if (first.file) spool_->remove(*first.file);
+  queued_bytes_ -= first.batch.size();
   queue_.pop_front();
   ++finished_batches_;
   changed_.notify_all();
+}
+
+void Sender::put_aside_all() {
+  for (; !queue_.empty(); queue_.pop_front(), ++finished_batches_) {
+    const Waiting& first = queue_.front();
+    if (!first.file && !spool(first.batch, first.events)) tally(false, first.events);
+  }
+  queued_bytes_ = 0;
 }
 
 }  // namespace crosstrace

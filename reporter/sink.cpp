@@ -2,15 +2,38 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
+#include <thread>
 
+#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
 #include "crosstrace/internal/text.hpp"
 
 namespace crosstrace {
 
+Result<void> send_patiently(Sink& sink, std::string_view batch) {
+  constexpr int kAttempts = 10;
+  Result<void> sent = sink.send(batch);
+  for (int attempts = 1; !sent && sink.asked_pause() > Duration() && attempts < kAttempts; ++attempts) {
+    std::this_thread::sleep_for(sink.asked_pause());
+    sent = sink.send(batch);
+  }
+  return sent;
+}
+
 Duration retry_after(std::string_view header) {
   return std::chrono::seconds(std::min(parse_number<unsigned>(trim(header)).value_or(0), 60U));
+}
+
+Result<BackendCredentials> BackendCredentials::from_environment() {
+  const auto variable = [](const char* name) {
+    const char* const value = std::getenv(name);
+    return std::string(absl::StripAsciiWhitespace(value != nullptr ? value : ""));
+  };
+  const std::string token = variable("CROSSTRACE_TOKEN");
+  if (!std::ranges::all_of(token, absl::ascii_isgraph)) return Error{"CROSSTRACE_TOKEN must be one word in ASCII"};
+  return BackendCredentials{token.empty() ? "" : "Bearer " + token, variable("CROSSTRACE_CA_FILE")};
 }
 
 bool is_url(std::string_view place) { return place.substr(0, place.find_first_of("/?") + 2).ends_with("://"); }

@@ -1,5 +1,8 @@
 #include "api/call.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "crosstrace/backend/json_forms.hpp"
@@ -8,9 +11,10 @@
 
 namespace crosstrace::backend {
 
-Result<void> Parameters::add_json(std::string_view body) {
+Result<void> Parameters::add_json(std::string_view body, const Limits& limits) {
   if (body.empty()) return {};
-  const auto parsed = parse_json(body);
+  const auto parsed = parse_body(body, limits);
+  if (!parsed && parsed.error().cause == kOverLimit) return parsed.error();
   if (!parsed || !parsed->is_object())
     return Error{R"(expected a JSON object such as {"query": "From e In * Select COUNT"})"};
   for (const auto& [key, value] : parsed->get_object()) {
@@ -59,6 +63,22 @@ Result<void> Parameters::check() const {
 
 void Parameters::refuse(std::string_view name, std::string_view expected, std::string_view given) {
   error_ = Error{fmt::format("{} must be {}, not \"{:.40}\"", name, expected, given)};
+}
+
+// Each value follows one of these marks. In real spans a value takes more text than this, and in memory several times
+// it.
+Result<void> check_json_size(std::string_view text, const Limits& limits) {
+  constexpr std::size_t kBytesOfAValue = 8;
+  const auto marks = std::ranges::count_if(text, [](char each) { return each == ',' || each == '[' || each == '{'; });
+  if (std::cmp_less_equal(marks, limits.batch_bytes / kBytesOfAValue)) return {};
+  return Error{fmt::format("the JSON has over {} values (send less at once, or raise --max-batch-size)",
+                           limits.batch_bytes / kBytesOfAValue),
+               kOverLimit};
+}
+
+Result<json::value> parse_body(std::string_view text, const Limits& limits) {
+  if (auto fits = check_json_size(text, limits); !fits) return fits.error();
+  return parse_json(text, limits.nesting);
 }
 
 ApiReply json_reply(const json::value& value) { return {.body = to_json_text(value) + '\n'}; }

@@ -17,7 +17,7 @@ class Parameters {
  public:
   void add(std::string name, std::string value) { values_[std::move(name)] = std::move(value); }
   // An empty body has none.
-  Result<void> add_json(std::string_view body);
+  Result<void> add_json(std::string_view body, const Limits& limits);
 
   std::string text(std::string_view name);
   bool flag(std::string_view name, bool otherwise = false);
@@ -53,6 +53,10 @@ struct Call : Services {
   std::string_view wildcard{};  // What stands for the `*` of the route's path.
   Parameters parameters{};
 };
+
+// Refuses JSON that would take many times the limit of a batch in memory.
+Result<void> check_json_size(std::string_view text, const Limits& limits);
+Result<json::value> parse_body(std::string_view text, const Limits& limits);
 
 ApiReply json_reply(const json::value& value);
 Result<ApiReply> table_reply(const Result<query::Table>& table);

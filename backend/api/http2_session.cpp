@@ -1,15 +1,20 @@
 #include "api/http2_session.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 #include <vector>
+
+#include "api/gate.hpp"
 
 namespace crosstrace::backend {
 namespace {
 
 constexpr std::uint32_t kMostStreams = 64;
 constexpr std::int32_t kWindow = 4 << 20;
-constexpr std::size_t kBodiesHeld = 2;  // Of the largest size, on all of a connection's streams.
+constexpr auto kHeaders =
+    std::to_array<std::string_view>({":method", ":path", ":authority", "host", "content-type", "content-encoding",
+                                     "grpc-encoding", "origin", "sec-fetch-site", "authorization"});
 
 std::string_view text_of(const std::uint8_t* bytes, std::size_t size) {
   return {reinterpret_cast<const char*>(bytes), size};
@@ -34,13 +39,11 @@ struct Http2Session::Callbacks {
                        std::size_t name_size, const std::uint8_t* value, std::size_t value_size, std::uint8_t /*flags*/,
                        void* user) {
     if (frame->headers.cat != NGHTTP2_HCAT_REQUEST) return 0;
-    Request& request = self(user).arriving_[frame->hd.stream_id];
-    const std::string_view key = text_of(name, name_size);
-    const std::string_view text = text_of(value, value_size);
-    if (key == ":method") request.method = text;
-    if (key == ":path") request.target = text;
-    if (key == "content-type") request.content_type = text;
-    if (key == "content-encoding" || key == "grpc-encoding") request.coding = text;
+    Http2Session& session = self(user);
+    const std::int32_t stream = frame->hd.stream_id;
+    Request& request = session.arriving_.try_emplace(stream, Request{Load::Share(session.load_), stream}).first->second;
+    if (const auto* const key = std::ranges::find(kHeaders, text_of(name, name_size)); key != kHeaders.end())
+      request.headers[*key] = text_of(value, value_size);
     return 0;
   }
 
@@ -52,17 +55,19 @@ struct Http2Session::Callbacks {
 
   static int on_frame(nghttp2_session* /*session*/, const nghttp2_frame* frame, void* user) {
     Http2Session& session = self(user);
-    const bool ends = (frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) &&
-                      (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
-    if (auto request = ends ? session.arriving_.extract(frame->hd.stream_id) : decltype(arriving_)::node_type()) {
-      session.arriving_bytes_ -= request.mapped().body.size();
-      session.whole_.emplace_back(std::move(request.mapped())).stream = request.key();
-    }
+    const auto found = session.arriving_.find(frame->hd.stream_id);
+    if (found == session.arriving_.end() || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA))
+      return 0;
+    Request& request = found->second;
+    if (frame->hd.type == NGHTTP2_HEADERS && !request.reply) request.reply = screen(request.view(), session.options_);
+    if ((frame->hd.flags & NGHTTP2_FLAG_END_STREAM) == 0) return 0;
+    session.whole_.push_back(std::move(request));
+    session.arriving_.erase(found);
     return 0;
   }
 
   static int on_close(nghttp2_session* /*session*/, std::int32_t stream, std::uint32_t /*error*/, void* user) {
-    self(user).forget(stream);
+    self(user).arriving_.erase(stream);
     self(user).responses_.erase(stream);
     return 0;
   }
@@ -81,7 +86,24 @@ struct Http2Session::Callbacks {
   }
 };
 
-Http2Session::Http2Session(std::size_t max_body) : max_body_(max_body) {
+ApiRequest Http2Session::Request::view() const {
+  const auto header = [this](std::string_view name, std::string_view other = {}) -> std::string_view {
+    const auto found = headers.contains(name) ? headers.find(name) : headers.find(other);
+    return found != headers.end() ? std::string_view(found->second) : "";
+  };
+  return {.method = header(":method"),
+          .target = header(":path"),
+          .body = body,
+          .content_type = header("content-type"),
+          .coding = header("content-encoding", "grpc-encoding"),
+          .host = header(":authority", "host"),
+          .origin = header("origin"),
+          .site = header("sec-fetch-site"),
+          .authorization = header("authorization"),
+          .is_too_big = is_too_big};
+}
+
+Http2Session::Http2Session(const ServerOptions& options, Load& load) : options_(options), load_(load) {
   nghttp2_session_callbacks* callbacks = nullptr;
   nghttp2_session* session = nullptr;
   if (nghttp2_session_callbacks_new(&callbacks) != 0) throw std::bad_alloc();
@@ -105,25 +127,20 @@ void Http2Session::receive(std::string_view bytes) {
       nghttp2_session_mem_recv(session_.get(), reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()) < 0;
 }
 
-// A client sends a refused stream again.
+// The rest of a body that has been refused is read and dropped.
 void Http2Session::add_data(std::int32_t stream, std::string_view data) {
   const auto found = arriving_.find(stream);
-  if (found == arriving_.end() || found->second.is_too_big) return;
+  if (found == arriving_.end() || found->second.is_too_big || found->second.reply) return;
   Request& request = found->second;
-  if (request.body.size() + data.size() > max_body_) {
-    arriving_bytes_ -= std::exchange(request.body, std::string()).size();
-    request.is_too_big = true;
-  } else if (arriving_bytes_ + data.size() > kBodiesHeld * max_body_) {
-    forget(stream);
-    nghttp2_submit_rst_stream(session_.get(), NGHTTP2_FLAG_NONE, stream, NGHTTP2_REFUSED_STREAM);
-  } else {
+  const std::size_t size = request.body.size() + data.size();
+  request.is_too_big = size > options_.limits.batch_bytes;
+  if (!request.is_too_big && request.share.resize(size)) {
     request.body += data;
-    arriving_bytes_ += data.size();
+    return;
   }
-}
-
-void Http2Session::forget(std::int32_t stream) {
-  if (const auto request = arriving_.extract(stream)) arriving_bytes_ -= request.mapped().body.size();
+  if (!request.is_too_big) request.reply = error_reply(429, kOverloaded);
+  std::string().swap(request.body);
+  request.share.resize(0);
 }
 
 std::optional<Http2Session::Request> Http2Session::take_request() {

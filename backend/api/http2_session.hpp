@@ -1,4 +1,4 @@
-// The server's side of HTTP/2 without TLS, which is what gRPC clients speak. No I/O: bytes go in, and whole requests
+// The server's side of HTTP/2, which is what gRPC clients speak. No I/O: bytes go in, and whole requests
 // come out.
 #pragma once
 
@@ -10,6 +10,7 @@
 
 #include <nghttp2/nghttp2.h>
 
+#include "api/load.hpp"
 #include "api/routes.hpp"
 
 namespace crosstrace::backend {
@@ -17,18 +18,17 @@ namespace crosstrace::backend {
 class Http2Session {
  public:
   struct Request {
+    Load::Share share;
     std::int32_t stream = 0;
-    std::string method{};
-    std::string target{};
-    std::string content_type{};
-    std::string coding{};
+    std::map<std::string_view, std::string> headers{};  // Those that an ApiRequest has.
     std::string body{};
     bool is_too_big = false;
+    std::optional<ApiReply> reply{};  // If it has been refused.
 
-    ApiRequest view() const { return {method, target, body, content_type, coding, is_too_big}; }
+    ApiRequest view() const;
   };
 
-  explicit Http2Session(std::size_t max_body);
+  Http2Session(const ServerOptions& options, Load& load);
 
   void receive(std::string_view bytes);
   std::optional<Request> take_request();
@@ -45,11 +45,10 @@ class Http2Session {
   };
 
   void add_data(std::int32_t stream, std::string_view data);
-  void forget(std::int32_t stream);
 
-  const std::size_t max_body_;
+  const ServerOptions& options_;
+  Load& load_;
   std::map<std::int32_t, Request> arriving_;
-  std::size_t arriving_bytes_ = 0;
   std::deque<Request> whole_;
   std::map<std::int32_t, Response> responses_;
   bool has_failed_ = false;

@@ -13,13 +13,16 @@ Result<ApiReply> take_reports(Call& call) {
   EventBatch batch;
   if (auto read = decode_batch(call.body, batch, call.budget.limits); !read) return read.error();
   const std::size_t events = batch.events.size();
-  if (auto taken = call.intake.take(std::move(batch)); !taken) return taken.error();
+  if (auto taken = call.intake.take(std::move(batch), call.body); !taken) return taken.error();
   return json_reply(json::object{{"events", events}});
 }
 
 Result<ApiReply> take_file(Call& call) {
   const std::string name = call.parameters.text("name");
   if (auto checked = call.parameters.check(); !checked) return checked.error();
+  const std::size_t start = std::min(call.body.find_first_not_of("\xEF\xBB\xBF \t\r\n"), call.body.size());
+  const bool is_json = call.body.find_first_of("[{") == start;
+  if (auto fits = is_json ? check_json_size(call.body, call.budget.limits) : Result<void>(); !fits) return fits.error();
   EventBatch events;
   json::array warnings;
   const auto warn = [&](const std::string& warning) { warnings.emplace_back(warning); };

@@ -40,11 +40,11 @@ Result<ApiReply> once_processes_know(LiveQueries& live, const Result<LiveQueries
 
 Result<ApiReply> install_live_query(Call& call) {
   Parameters& given = call.parameters;
-  if (auto added = given.add_json(call.body); !added) return added.error();
+  if (auto added = given.add_json(call.body, call.budget.limits); !added) return added.error();
   const LiveText text{given.text("query"), given.flag("optimize", true)};
   const std::string name = given.text("name");
   if (auto checked = given.check(); !checked) return checked.error();
-  return once_processes_know(call.live, call.live.install(name, text));
+  return once_processes_know(call.live, call.cluster.install(name, text));
 }
 
 Result<ApiReply> list_live_queries(Call& call) {
@@ -61,7 +61,7 @@ Result<ApiReply> read_live_query(Call& call) {
 
 Result<ApiReply> remove_live_query(Call& call) {
   if (auto checked = call.parameters.check(); !checked) return checked.error();
-  return once_processes_know(call.live, call.live.remove(std::string(call.wildcard)));
+  return once_processes_know(call.live, call.cluster.remove(std::string(call.wildcard)));
 }
 
 Result<ApiReply> scrape_metrics(Call& call) {

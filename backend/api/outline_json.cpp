@@ -78,7 +78,7 @@ class Outliner {
     std::string_view clock{};  // The host whose clock its times are by.
     bool is_silent = false;
 
-    auto operator<=>(const Place&) const = default;
+    auto operator<=>(const Place&) const = default;  // NOLINT(readability-implicit-bool-conversion)
   };
 
   std::size_t row_of(const Part& part) const { return nesting_.index_of(part) - 1; }

@@ -29,7 +29,7 @@ json::array take_last_column(query::Table& table) {
 
 Result<ApiReply> answer_query(Call& call) {
   Parameters& given = call.parameters;
-  if (auto added = given.add_json(call.body); !added) return added.error();
+  if (auto added = given.add_json(call.body, call.budget.limits); !added) return added.error();
   const std::string text = given.text("query");
   const TimeRange time = given.time_range();
   const bool with_examples = given.flag("examples");
@@ -53,7 +53,7 @@ Result<ApiReply> answer_query(Call& call) {
 
 Result<ApiReply> check_rules(Call& call) {
   Parameters& given = call.parameters;
-  if (auto added = given.add_json(call.body); !added) return added.error();
+  if (auto added = given.add_json(call.body, call.budget.limits); !added) return added.error();
   const auto rules = query::read_rules(given.text("rules"), call.budget.limits);
   const TimeRange time = given.time_range();
   const std::size_t examples = given.number("examples", kExamplesShown);
@@ -81,7 +81,7 @@ Result<ApiReply> check_rules(Call& call) {
 
 Result<ApiReply> check_syntax(Call& call) {
   Parameters& given = call.parameters;
-  if (auto added = given.add_json(call.body); !added) return added.error();
+  if (auto added = given.add_json(call.body, call.budget.limits); !added) return added.error();
   const std::string text = given.text("query");
   const std::string rules = given.text("rules");
   if (auto checked = given.check(); !checked) return checked.error();

@@ -6,6 +6,7 @@
 #include <boost/url/parse.hpp>
 #include <fmt/core.h>
 
+#include "api/admin_routes.hpp"
 #include "api/content_coding.hpp"
 #include "api/ingest_routes.hpp"
 #include "api/live_routes.hpp"
@@ -28,20 +29,21 @@ struct Route {
   std::string_view method;
   std::string_view path;
   Result<ApiReply> (*handle)(Call&);
-  bool is_question = false;
+  Terms terms{};
 };
 
-constexpr bool kQuestion = true;
+constexpr Terms kQuestion{kRead, Lane::kQuestion};
+constexpr Terms kReport{kIngest, Lane::kWrite};
 
 constexpr auto kRoutes = std::to_array<Route>({
-    {"GET", "/", page},
+    {"GET", "/", page, {kRead}},
     {"GET", "/healthz", health},
-    {"POST", "/v1/reports", take_reports},
-    {"POST", "/v1/import", take_file, kQuestion},
+    {"POST", "/v1/reports", take_reports, kReport},
+    {"POST", "/v1/import", take_file, {kIngest, Lane::kQuestion}},
     {"GET", "/v1/query", answer_query, kQuestion},
     {"POST", "/v1/query", answer_query, kQuestion},
     {"POST", "/v1/check", check_rules, kQuestion},
-    {"POST", "/v1/syntax", check_syntax},
+    {"POST", "/v1/syntax", check_syntax, {kRead}},
     {"GET", "/v1/tracepoints", get_tracepoints, kQuestion},
     {"GET", "/v1/tasks", get_tasks, kQuestion},
     {"GET", "/v1/tasks/*", get_tree, kQuestion},
@@ -57,18 +59,21 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/v1/services", get_services, kQuestion},
     {"GET", "/v1/shapes", get_shapes, kQuestion},
     {"GET", "/v1/shapes/*", get_flow, kQuestion},
-    {"POST", "/v1/live", install_live_query},
-    {"GET", "/v1/live", list_live_queries},
-    {"GET", "/v1/live/*", read_live_query},
-    {"DELETE", "/v1/live/*", remove_live_query},
-    {"GET", "/metrics", scrape_metrics},
-    {"POST", "/v1/advice", give_advice},
-    {"GET", "/v1/sampling", get_sampling},
-    {"POST", "/v1/sampling", change_sampling},
-    {"POST", "/v1/traces", take_otlp_http},
-    {"POST", "/opentelemetry.proto.collector.trace.v1.TraceService/Export", take_otlp_grpc},
-    {"POST", "/api/v1/spans", take_zipkin},
-    {"POST", "/api/v2/spans", take_zipkin},
+    {"POST", "/v1/live", install_live_query, {kAdmin}},
+    {"GET", "/v1/live", list_live_queries, {kRead}},
+    {"GET", "/v1/live/*", read_live_query, {kRead}},
+    {"DELETE", "/v1/live/*", remove_live_query, {kAdmin}},
+    {"GET", "/metrics", scrape_metrics, {kRead}},
+    {"POST", "/v1/advice", give_advice, {kIngest}},
+    {"GET", "/v1/sampling", get_sampling, {kRead}},
+    {"POST", "/v1/sampling", change_sampling, {kAdmin}},
+    {"GET", "/v1/running", list_running, {kAdmin}},
+    {"DELETE", "/v1/running/*", cancel_running, {kAdmin}},
+    {"GET", "/v1/backup", get_backup, {kAdmin, Lane::kQuestion}},
+    {"POST", "/v1/traces", take_otlp_http, kReport},
+    {"POST", "/opentelemetry.proto.collector.trace.v1.TraceService/Export", take_otlp_grpc, kReport},
+    {"POST", "/api/v1/spans", take_zipkin, kReport},
+    {"POST", "/api/v2/spans", take_zipkin, kReport},
     {"GET", "/api/v2/spans", zipkin_span_names, kQuestion},
     {"GET", "/api/v2/services", zipkin_services, kQuestion},
     {"GET", "/api/v2/remoteServices", zipkin_remote_services, kQuestion},
@@ -89,7 +94,8 @@ bool matches(std::string_view pattern, std::string_view path, std::string_view& 
 unsigned status_of(const Error& error, const Route& route) {
   if (error.cause == kNotFound) return 404;
   if (error.cause == kOverLimit) return route.handle == take_reports || route.handle == take_file ? 413 : 422;
-  return error.cause == "store" || error.cause == "cancelled" ? 503 : 400;
+  if (error.cause == "cancelled") return 409;
+  return error.cause == "store" ? 503 : 400;
 }
 
 }  // namespace
@@ -103,7 +109,10 @@ ApiReply error_reply(unsigned status, std::string_view message) {
 ApiReply::Fields ApiReply::headers() const {
   Fields fields{{"content-type", std::string(content_type)}, {"x-content-type-options", "nosniff"}};
   if (trailers.empty()) fields.emplace_back("content-length", std::to_string(body.size()));
-  if (status == 503) fields.emplace_back("retry-after", "1");
+  if (status == 429 || status == 503) fields.emplace_back("retry-after", "1");
+  if (status == 401)
+    fields.emplace_back("www-authenticate", R"(Basic realm="Crosstrace: any name, and a token as the password")");
+  if (content_type == kHtml) fields.emplace_back("x-frame-options", "DENY");
   return fields;
 }
 
@@ -129,12 +138,14 @@ ApiReply route(const ApiRequest& request, const Services& services) {
   return error_reply(404, "there is no such path (try /v1/tasks)");
 }
 
-bool is_question(const ApiRequest& request) {
-  const std::string_view path = request.target.substr(0, request.target.find('?'));
-  std::string_view wildcard;
-  return std::ranges::any_of(kRoutes, [&](const Route& each) {
-    return each.is_question && each.method == request.method && matches(each.path, path, wildcard);
-  });
+Terms terms_of(const ApiRequest& request) {
+  const auto url = boost::urls::parse_origin_form(request.target);
+  for (const Route& each : kRoutes) {
+    if (std::string_view wildcard;
+        url && each.method == request.method && matches(each.path, url->encoded_path(), wildcard))
+      return each.terms;
+  }
+  return {};
 }
 
 }  // namespace crosstrace::backend

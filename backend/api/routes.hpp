@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "api/running.hpp"
+#include "cluster/cluster.hpp"
 #include "crosstrace/backend/api.hpp"
 #include "crosstrace/backend/questions.hpp"
 #include "crosstrace/backend/store.hpp"
@@ -20,6 +22,10 @@ struct ApiRequest {
   std::string_view body;
   std::string_view content_type{};
   std::string_view coding{};
+  std::string_view host{};
+  std::string_view origin{};
+  std::string_view site{};  // Sec-Fetch-Site.
+  std::string_view authorization{};
   bool is_too_big = false;  // Its body was dropped for that.
 };
 
@@ -28,6 +34,8 @@ struct Services {
   Store& store;
   LiveQueries& live;
   Intake& intake;
+  Cluster& cluster;
+  RunningQuestions& running;
   const FileReader& read_file;
   const Budget& budget;
 };
@@ -63,7 +71,18 @@ ApiReply error_reply(unsigned status, std::string_view message);
 // May block for as long as the budget allows. Any thread may call it.
 ApiReply route(const ApiRequest& request, const Services& services);
 
-// Whether the request is one of those that may be slow, as reading the store is.
-bool is_question(const ApiRequest& request);
+enum class Lane {
+  kQuick,
+  kWrite,     // It waits for the store.
+  kQuestion,  // It may be slow, as reading the store is, and can be cancelled.
+};
+
+struct Terms {
+  Role role = kAnyone;
+  Lane lane = Lane::kQuick;
+};
+
+// A request for no route is for anyone, since it is only told so.
+Terms terms_of(const ApiRequest& request);
 
 }  // namespace crosstrace::backend

@@ -9,10 +9,10 @@ Result<ApiReply> get_sampling(Call& call) {
 
 Result<ApiReply> change_sampling(Call& call) {
   if (auto checked = call.parameters.check(); !checked) return checked.error();
-  const auto body = parse_json(call.body);
+  const auto body = parse_body(call.body, call.budget.limits);
   const auto changes = body ? settings_from_json(*body) : body.error();
   if (!changes) return changes.error();
-  if (auto changed = call.intake.change(*changes); !changed) return changed.error();
+  if (auto changed = call.cluster.change_sampling(*changes); !changed) return changed.error();
 
   LiveQueries& live = call.live;
   return ApiReply{.delay = Delay{LiveChange::kProgress, kPatienceWithProcesses,

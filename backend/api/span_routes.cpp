@@ -42,12 +42,12 @@ Result<std::string> body_of(const Call& call, std::string_view coded, std::strin
   return decode_content(coding, coded, call.budget.limits.batch_bytes);
 }
 
-using Parse = Result<json::value> (*)(std::string_view);
+using Parse = Result<json::value> (*)(std::string_view, const Limits&);
 using Read = Result<ReceivedSpans> (*)(Json, const Limits&);
 
 // What is left of the result says what was refused.
 Result<ReceivedSpans> take_spans(Call& call, const Result<std::string>& body, Parse parse, Read read) {
-  const auto request = body ? parse(*body) : body.error();
+  const auto request = body ? parse(*body, call.budget.limits) : body.error();
   auto spans = request ? read(*request, call.budget.limits) : request.error();
   if (!spans) return spans;
   refused_spans.add(static_cast<std::int64_t>(spans->refused));
@@ -65,7 +65,7 @@ Result<ApiReply> take_otlp_http(Call& call) {
       is_binary || type == kJson
           ? body_of(call, call.body, call.request.coding)
           : Error{"the Content-Type must be application/x-protobuf or application/json", kUnsupportedMedia};
-  const auto spans = take_spans(call, body, is_binary ? otlp_request_to_json : parse_json, read_otlp_request);
+  const auto spans = take_spans(call, body, is_binary ? otlp_request_to_json : parse_body, read_otlp_request);
   if (!spans) {
     const Status status = status_of(spans.error());
     const std::string& message = spans.error().message;
@@ -111,7 +111,7 @@ Result<ApiReply> take_zipkin(Call& call) {
   const bool is_binary = type.ends_with("protobuf") || type.ends_with("thrift");
   const auto body = is_binary ? Error{"spans must be JSON (set the reporter's encoding to that)", kUnsupportedMedia}
                               : body_of(call, call.body, call.request.coding);
-  const auto spans = take_spans(call, body, parse_json, read_zipkin_request);
+  const auto spans = take_spans(call, body, parse_body, read_zipkin_request);
   if (!spans) return error_reply(status_of(spans.error()).http, spans.error().message);
   if (spans->refused == 0) return ApiReply{.status = 202};
   return ApiReply{202, json_reply(json::object{{"refused", spans->refused}, {"reason", spans->reason}}).body};

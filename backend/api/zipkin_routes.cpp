@@ -65,8 +65,8 @@ Result<ApiReply> traces_named(const Call& call, const Ids& ids) {
   json::array traces;
   for (const auto& id : ids) {
     auto trace = trace_named(call, id);
-    if (trace) traces.push_back(*std::move(trace));
     if (!trace && trace.error().cause != kNotFound) return trace.error();
+    if (trace) traces.push_back(*std::move(trace));
   }
   return json_reply(std::move(traces));
 }

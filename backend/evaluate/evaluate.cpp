@@ -22,6 +22,7 @@ void add_fields(const query::Plan& plan, std::set<std::string>& fields) {
 
 Scan scan_for(const query::Plan& plan, const TimeRange& time, bool follows_links) {
   Scan scan{.time = time, .shape = [&](const Shape& shape) { return selects(plan.variables.front(), shape); }};
+  scan.from = &plan.variables.front();
   std::set<std::string>& fields = scan.fields.emplace();
   add_fields(plan, fields);
   for (const std::string_view key : {kHeadRateKey, kTailRateKey, kUnitaryRateKey, kTriggerKey}) fields.emplace(key);
@@ -51,10 +52,43 @@ struct Worker {
   std::optional<LinkFollower> follower;
 };
 
+// Nothing unless the source can do most of the work itself. It does not see whole tasks, so it cannot tell their rates.
+Result<std::optional<query::Table>> summarize(const query::Plan& plan, const TaskSource& source, const TimeRange& time,
+                                              const Budget& budget) {
+  const query::Variable& from = plan.variables.front();
+  if (plan.variables.size() > 1 || !plan.output.grouped() || plan.doubt_slot || plan.is_weighted)
+    return std::optional<query::Table>();
+  const Deadline deadline(budget);
+  query::ResultBuilder result(plan.output, budget.limits.groups);
+  const auto is_done =
+      source.summarize(plan.output, {.time = time, .from = &from, .go_on = [&] { return deadline.check(); }},
+                       [&](std::span<const Value> slots, std::uint64_t count) {
+                         const auto holds = [&](const query::Expression& filter) { return filter.holds(slots); };
+                         const bool passes = std::ranges::all_of(from.tuple_filters, holds) &&
+                                             std::ranges::all_of(from.row_filters, holds);
+                         return passes ? result.add(slots, {count}) : Result<void>();
+                       });
+  if (!is_done) return is_done.error();
+  if (!*is_done) return std::optional<query::Table>();
+  if (auto going = deadline.check(); !going) return going.error();
+
+  query::Table table = result.finish();
+  const Catalog catalog = source.catalog();
+  warn_of_unknown_names(plan, catalog, table.warnings);
+  warn_of_losses(catalog, time, table.warnings);
+  if (has_samples(catalog))
+    table.warnings.emplace_back("this may come from a sample (a weighted query estimates the whole)");
+  return std::optional(std::move(table));
+}
+
 }  // namespace
 
 Result<query::Table> evaluate(const query::Plan& plan, const TaskSource& source, const TimeRange& time,
                               const Budget& budget) {
+  auto summary = summarize(plan, source, time, budget);
+  if (!summary) return summary.error();
+  if (*summary) return **std::move(summary);
+
   const auto routes = LinkRoutes::of(plan, source, budget);
   if (!routes) return routes.error();
   const bool is_sample = has_samples(source.catalog());

@@ -83,42 +83,47 @@ Result<const TaskTree*> LinkFollower::fetch(ShortTaskId task) {
   return fetched.trees.size() == 1 ? &fetched.trees.front() : nullptr;
 }
 
+struct LinkFollower::Search {
+  std::vector<const TaskTree*> members;
+  absl::flat_hash_set<std::uint64_t> seen;
+  std::size_t events = 0;
+  bool has_links = false;
+};
+
+Result<void> LinkFollower::add_neighbours(const TaskTree& member, Relation direction, bool may_add, Search& search) {
+  for (const ShortTaskId task : neighbours_of(member, direction)) {
+    search.has_links = true;
+    has_stopped_short_ |= !may_add && !search.seen.contains(task.value);
+    if (!may_add || !search.seen.insert(task.value).second) continue;
+    const auto found = fetch(task);
+    if (!found) return found.error();
+    if (*found != nullptr) search.events += search.members.emplace_back(*found)->size();
+    if (search.events <= limits_.task_events) continue;
+    return Error{fmt::format("task {} and those that it is linked to are over the limit of {} events (raise it with "
+                             "--max-task-events)",
+                             to_string(search.members.front()->task()), limits_.task_events),
+                 kOverLimit};
+  }
+  return {};
+}
+
 Result<std::optional<TaskTree>> LinkFollower::widen(const TaskTree& tree) {
   if (fetched_events_ > kEventsCached) {
     fetched_.clear();
     fetched_events_ = 0;
   }
-  std::vector members{&tree};
-  absl::flat_hash_set<std::uint64_t> seen{tree.task().low};
-  std::size_t events = tree.size();
-  bool has_links = false;
-  const auto add_neighbours = [&](const TaskTree& member, Relation direction, bool may_add) -> Result<void> {
-    for (const ShortTaskId task : neighbours_of(member, direction)) {
-      has_links = true;
-      has_stopped_short_ |= !may_add && !seen.contains(task.value);
-      if (!may_add || !seen.insert(task.value).second) continue;
-      const auto found = fetch(task);
-      if (!found) return found.error();
-      if (*found != nullptr) events += members.emplace_back(*found)->size();
-      if (events <= limits_.task_events) continue;
-      return Error{fmt::format("task {} and those that it is linked to are over the limit of {} events (raise it with "
-                               "--max-task-events)",
-                               to_string(tree.task()), limits_.task_events),
-                   kOverLimit};
-    }
-    return {};
-  };
-
+  Search search{{&tree}, {tree.task().low}, tree.size()};
   for (const Relation direction : routes_.directions_) {
-    for (std::size_t next = 0, distance = 1; next < members.size(); ++distance) {
-      for (const std::size_t end = members.size(); next < end; ++next) {
-        if (auto added = add_neighbours(*members[next], direction, distance <= LinkRoutes::kFarthest); !added)
+    for (std::size_t next = 0, distance = 1; next < search.members.size(); ++distance) {
+      for (const std::size_t end = search.members.size(); next < end; ++next) {
+        if (auto added = add_neighbours(*search.members[next], direction, distance <= LinkRoutes::kFarthest, search);
+            !added)
           return added.error();
       }
     }
   }
-  if (!has_links) return std::optional<TaskTree>();
-  return std::optional(TaskTree(members, std::ranges::count(routes_.directions_, Relation::kBefore) > 0));
+  if (!search.has_links) return std::optional<TaskTree>();
+  return std::optional(TaskTree(search.members, std::ranges::count(routes_.directions_, Relation::kBefore) > 0));
 }
 
 }  // namespace crosstrace::backend

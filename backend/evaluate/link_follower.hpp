@@ -47,6 +47,9 @@ class LinkFollower {
     std::vector<TaskTree> trees;
   };
 
+  struct Search;
+
+  Result<void> add_neighbours(const TaskTree& member, query::Relation direction, bool may_add, Search& search);
   std::vector<ShortTaskId> neighbours_of(const TaskTree& tree, query::Relation direction) const;
   // Null if the source does not have it.
   Result<const TaskTree*> fetch(ShortTaskId task);

@@ -248,8 +248,11 @@ Result<void> read_json_documents(std::string_view text, std::size_t max_nesting,
 
 bool is_cut(const json::object& object) { return object.contains(kCutKey); }
 
-Result<json::value> parse_json(std::string_view text) {
-  Parsed parsed = parse_one(text, skip_space(text, 0), Limits().nesting);
+Result<json::value> parse_json(std::string_view text, std::size_t nesting) {
+  Parsed parsed = parse_one(text, skip_space(text, 0), nesting);
+  if (parsed.error == json::error::too_deep)
+    return Error{fmt::format("the JSON is nested over the limit of {} levels (raise it with --max-nesting)", nesting),
+                 kOverLimit};
   if (parsed.error || skip_space(text, parsed.end) != text.size())
     return Error{fmt::format("the JSON is not valid at byte {}", parsed.end)};
   return std::move(parsed.document);

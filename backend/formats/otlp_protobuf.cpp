@@ -1,7 +1,9 @@
 #include "formats/otlp_protobuf.hpp"
 
 #include <absl/strings/escaping.h>
+#include <fmt/core.h>
 
+#include "crosstrace/internal/bounded_parse.hpp"
 #include "otlp.pb.h"
 
 namespace crosstrace::backend {
@@ -17,8 +19,8 @@ json::object object_of(Members&&... members) {
 }
 
 std::pair<std::string_view, json::value> as(std::string_view key, json::value value) { return {key, std::move(value)}; }
-json::string text_of(const std::string& bytes) { return json::string(bytes); }
-json::string hex_of(const std::string& bytes) { return json::string(absl::BytesToHexString(bytes)); }
+json::string text_of(const std::string& bytes) { return json::string{json::string_view(bytes)}; }
+json::string hex_of(const std::string& bytes) { return text_of(absl::BytesToHexString(bytes)); }
 
 template <typename Message>
 json::array all_of(const google::protobuf::RepeatedPtrField<Message>& messages);
@@ -81,11 +83,14 @@ json::array all_of(const google::protobuf::RepeatedPtrField<Message>& messages) 
 
 }  // namespace
 
-Result<json::value> otlp_request_to_json(std::string_view message) {
-  otlp::Request request;
-  if (!request.ParseFromArray(message.data(), static_cast<int>(message.size())))
-    return Error{"the body is not an ExportTraceServiceRequest in protobuf"};
-  return json::value(object_of(as("resourceSpans", all_of(request.resources()))));
+Result<json::value> otlp_request_to_json(std::string_view message, const Limits& limits) {
+  const BoundedParse<otlp::Request> parsed(message, limits.batch_bytes);
+  if (parsed.is_too_big())
+    return Error{fmt::format("unpacked, the spans are over the limit of {} bytes (raise it with --max-batch-size)",
+                             limits.batch_bytes),
+                 kOverLimit};
+  if (!parsed.is_valid()) return Error{"the body is not an ExportTraceServiceRequest in protobuf"};
+  return json::value(object_of(as("resourceSpans", all_of(parsed.message().resources()))));
 }
 
 std::string otlp_response(std::size_t refused, const std::string& reason) {

@@ -9,7 +9,7 @@
 namespace crosstrace::backend {
 
 // A request as its JSON, so that one reader serves both.
-Result<json::value> otlp_request_to_json(std::string_view message);
+Result<json::value> otlp_request_to_json(std::string_view message, const Limits& limits);
 
 // The texts must be UTF-8.
 std::string otlp_response(std::size_t refused, const std::string& reason);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "crosstrace/internal/text.hpp"
 #include "formats/json_format.hpp"
@@ -34,7 +35,7 @@ bool is_xtrace_text(std::string_view contents) {
 void read_xtrace_text(std::string_view contents, Import& import, const std::function<void(std::size_t)>& progress) {
   std::optional<json::object> report;
   const auto finish_report = [&] {
-    if (report && !read_xtrace(json::value(*std::move(report)), import)) import.skip("it has no X-Trace line");
+    if (report && !read_xtrace(json::value(std::exchange(*report, {})), import)) import.skip("it has no X-Trace line");
     report.emplace();
   };
   for (std::size_t start = 0, end = 0; start < contents.size(); start = end + 1) {

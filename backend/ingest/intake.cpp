@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "crosstrace/internal/batch.hpp"
 #include "crosstrace/internal/metrics.hpp"
 #include "export/forwarder.hpp"
 #include "sampling/tail_sampler.hpp"
@@ -37,6 +38,22 @@ Intake::Intake(Store& store, const ServerOptions& options, std::function<void()>
 Intake::~Intake() = default;
 
 Result<void> Intake::restore() {
+  if (options_.directory.empty()) return {};
+  if (auto restored = restore_settings(); !restored) return restored;
+  const auto replayed = TailJournal::replay(options_.directory, [this](std::string_view encoded) {
+    // It was within the limits of its time.
+    constexpr std::size_t kAny = std::numeric_limits<int>::max();
+    EventBatch batch;
+    const Result<void> decoded =
+        decode_batch(encoded, batch, {.batch_bytes = kAny, .field_bytes = kAny, .fields = kAny});
+    return decoded ? take(std::move(batch), encoded) : decoded;
+  });
+  if (!replayed)
+    options_.warn("reports that waited for tail sampling are left for the next start: " + replayed.error().message);
+  return {};
+}
+
+Result<void> Intake::restore_settings() {
   const std::filesystem::path file = options_.directory / kSamplingFile;
   const auto saved = read_settings_file(file);
   if (saved && saved->is_null()) return {};
@@ -46,14 +63,19 @@ Result<void> Intake::restore() {
   return {};
 }
 
-Result<void> Intake::take(EventBatch batch) {
+Result<void> Intake::take(EventBatch batch, std::string_view encoded) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<TailSampler> tail = tail_;
   const Duration hold = orders_.hold;
   lock.unlock();
   events_received.add(std::ssize(batch.events));
   if (hold > Duration() && !batch.is_wanted && triggers_.add_from(batch, hold)) on_triggers_();
-  return tail ? tail->take(std::move(batch)) : keep(batch);
+  return tail ? tail->take(std::move(batch), encoded) : keep(batch);
+}
+
+void Intake::pass_on_triggers(std::span<const ShortTaskId> tasks) {
+  triggers_.add(tasks, orders().hold);
+  on_triggers_();
 }
 
 Result<void> Intake::keep(const EventBatch& batch) {
@@ -80,7 +102,11 @@ Result<void> Intake::apply(const SamplingSettings& changes, bool saves) {
   SamplingSettings next = changed(settings(), changes);
   auto policy = SamplingPolicy::from(next, options_.limits);
   if (!policy) return policy.error();
-  if (saves) {
+  if (policy->tail && options_.directory.empty())
+    return Error{
+        "tail sampling takes one backend that sees every task whole, so it is not for a shared store (use retroactive "
+        "sampling)"};
+  if (saves && !options_.directory.empty()) {
     if (auto saved = write_settings_file(options_.directory / kSamplingFile, {{"settings", to_json(next)}}); !saved)
       return saved;
   }
@@ -90,8 +116,8 @@ Result<void> Intake::apply(const SamplingSettings& changes, bool saves) {
   if (tail) {
     tail->change(*std::move(policy->tail));
   } else if (policy->tail) {
-    tail =
-        std::make_shared<TailSampler>(*std::move(policy->tail), options_.limits, std::bind_front(&Intake::keep, this));
+    tail = std::make_shared<TailSampler>(*std::move(policy->tail), options_.limits, options_.directory,
+                                         std::bind_front(&Intake::keep, this));
   }
   const std::lock_guard lock(mutex_);
   settings_ = std::move(next);

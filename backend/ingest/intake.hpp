@@ -20,10 +20,13 @@ class Intake {
   Intake(Store& store, const ServerOptions& options, std::function<void()> on_triggers);
   ~Intake();
 
-  // Takes up the settings that were saved.
+  // Takes up the settings that were saved, and the batches that were waiting.
   Result<void> restore();
 
-  Result<void> take(EventBatch batch);
+  // `encoded` is the same batch, if it came so.
+  Result<void> take(EventBatch batch, std::string_view encoded = {});
+  // Those that another backend has heard of.
+  void pass_on_triggers(std::span<const ShortTaskId> tasks);
 
   SamplingSettings settings();
   // A setting with no value is removed, with those that need it. It changes nothing if it fails.
@@ -32,6 +35,7 @@ class Intake {
   TriggerLog& triggers() { return triggers_; }
 
  private:
+  Result<void> restore_settings();
   Result<void> apply(const SamplingSettings& changes, bool saves);
   Result<void> keep(const EventBatch& batch);
 

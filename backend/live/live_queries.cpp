@@ -1,16 +1,14 @@
 #include "live/live_queries.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include <fmt/format.h>
 #include <xxhash.h>
 
 #include "crosstrace/backend/questions.hpp"
 #include "crosstrace/query/columns.hpp"
-#include "crosstrace/query/live.hpp"
 #include "evaluate/warnings.hpp"
-#include "live/metrics.hpp"
+#include "live/live_entry.hpp"
 
 namespace crosstrace::backend {
 namespace {
@@ -20,7 +18,6 @@ constexpr auto kLeaseOfKept = std::chrono::seconds(600);  // In processes, which
 constexpr auto kReportInterval = std::chrono::seconds(1);
 constexpr auto kIdleInterval = std::chrono::seconds(5);
 constexpr query::QueryId kTopBit = 1U << 31;
-constexpr std::size_t kMostWarnings = 10;
 
 Error no_such_query(const std::string& name) {
   return {
@@ -30,44 +27,14 @@ Error no_such_query(const std::string& name) {
 
 }  // namespace
 
-struct LiveQueries::Entry {
-  Entry(LiveText given, query::Plan compiled, const query::LiveQuery& program)
-      : text(std::move(given)),
-        plan(std::move(compiled)),
-        published{.advice = program.encode()},
-        rows(plan.output, program.max_groups, query::ResultBuilder::kCut) {}
-
-  bool is_kept() const { return !metrics.empty(); }
-
-  void merge(const query::PartialAnswer& part, const Process& process) {
-    if (!part.rows.empty() && !rows.merge_saved(part.rows)) ++corrupt_answers;
-    tally.merge(part.tally);
-    baggage_drops += part.baggage_drops;
-    if (!part.warning.empty() && warnings_of_processes.size() < kMostWarnings)
-      warnings_of_processes.insert(fmt::format("a process of {:.80} {:.300}", process.service, part.warning));
-  }
-
-  std::string name;
-  const LiveText text;
-  const query::Plan plan;
-  query::PublishedQuery published;
-  std::vector<MetricColumn> metrics;
-  Edition edition;
-  const LiveClock::time_point since = LiveClock::now();
-  LiveClock::time_point read_at = since;
-
-  query::ResultBuilder rows;
-  query::Tally tally;
-  std::uint64_t baggage_drops = 0;
-  std::uint64_t corrupt_answers = 0;
-  std::set<std::string> warnings_of_processes;
-};
-
-LiveQueries::LiveQueries(std::filesystem::path kept_file, const Limits& limits,
+LiveQueries::LiveQueries(const std::filesystem::path& directory, const Limits& limits,
                          std::function<void(LiveChange)> on_change)
-    : kept_file_(std::move(kept_file)), limits_(limits), on_change_(std::move(on_change)) {}
+    : kept_file_(directory.empty() ? directory : directory / "live-queries.json"),
+      limits_(limits),
+      on_change_(std::move(on_change)) {}
 
 Result<void> LiveQueries::restore(const std::function<void(const std::string&)>& warn) {
+  if (kept_file_.empty()) return {};
   auto kept = read_kept_queries(kept_file_);
   if (!kept) return kept.error();
   const std::lock_guard lock(mutex_);
@@ -132,9 +99,11 @@ LiveQueries::Change LiveQueries::publish(std::shared_ptr<Entry> entry) {
   std::erase_if(by_id_, [](const auto& each) { return each.second.expired(); });
   query::PublishedQuery& published = entry->published;
   const std::string identity = entry->name + entry->text.query + published.advice;
-  for (std::uint64_t seed = entry->is_kept() ? 0 : random_(); published.id == 0 || by_id_.contains(published.id);
-       ++seed)
-    published.id = kTopBit | static_cast<query::QueryId>(XXH3_64bits_withSeed(identity.data(), identity.size(), seed));
+  for (std::uint64_t seed = entry->is_kept() ? 0 : random_(); published.id == 0; ++seed) {
+    const auto id = kTopBit | static_cast<query::QueryId>(XXH3_64bits_withSeed(identity.data(), identity.size(), seed));
+    if (!by_id_.contains(id)) published.id = id;
+  }
+  if (entry->birth == 0) entry->birth = random_();
   published.lease_seconds = static_cast<std::uint32_t>((entry->is_kept() ? kLeaseOfKept : kLease).count());
   if (!entry->is_kept()) entry->name = fmt::format("q-{:08x}", published.id);
 
@@ -162,8 +131,10 @@ Result<LiveQueries::Change> LiveQueries::remove(const std::string& name) {
 }
 
 void LiveQueries::withdraw(const std::string& name) {
-  installed_.erase(name);
-  ++edition_.value;
+  const std::shared_ptr<Entry> entry = std::move(installed_.extract(name).mapped());
+  entry->withdrawn_in = {++edition_.value};
+  entry->withdrawn_at = LiveClock::now();
+  if (kept_file_.empty()) leaving_.push_back(entry);
   on_change_(LiveChange::kAdvice);
 }
 
@@ -183,14 +154,17 @@ void LiveQueries::end_leases() {
 }
 
 Result<void> LiveQueries::keep(KeptQueries kept) {
-  Result<void> written = write_kept_queries(kept_file_, kept);
+  Result<void> written = kept_file_.empty() ? Result<void>() : write_kept_queries(kept_file_, kept);
   if (written) kept_ = std::move(kept);
   return written;
 }
 
 bool LiveQueries::has_reached_all(const Change& change) {
   const std::lock_guard lock(mutex_);
-  return roster_.behind(change.edition) == 0;
+  const Entry* const entry = change.entry.get();
+  return roster_.behind(change.edition) == 0 &&
+         (entry == nullptr ||
+          peers_behind(*entry, change.edition == entry->edition ? Share::kRunning : Share::kEnded) == 0);
 }
 
 Result<LiveAnswer> LiveQueries::read(const std::string& name) {
@@ -199,6 +173,7 @@ Result<LiveAnswer> LiveQueries::read(const std::string& name) {
   const auto found = installed_.find(name);
   if (found == installed_.end()) return no_such_query(name);
   found->second->read_at = LiveClock::now();
+  found->second->was_read = true;
   return answer_of(*found->second);
 }
 
@@ -214,7 +189,7 @@ LiveAnswer LiveQueries::read(const Change& change) {
 LiveAnswer LiveQueries::answer_of(const Entry& entry) const {
   const Roster::Attendance attendance = roster_.attendance(entry.edition);
   LiveAnswer answer{.name = entry.name,
-                    .table = entry.rows.so_far(),
+                    .table = entry.shares.empty() ? entry.rows.so_far() : query::Table(),
                     .keys = query::key_columns(entry.plan.output),
                     .age = LiveClock::now() - entry.since,
                     .processes = attendance.present,
@@ -223,8 +198,14 @@ LiveAnswer LiveQueries::answer_of(const Entry& entry) const {
                     .rows_cut = entry.rows.rows_cut(),
                     .baggage_drops = entry.baggage_drops,
                     .corrupt_answers = entry.corrupt_answers};
+  if (!entry.shares.empty()) add_shares(entry, answer);
   std::vector<std::string>& warnings = answer.table.warnings;
-  warnings.assign(entry.warnings_of_processes.begin(), entry.warnings_of_processes.end());
+  warnings.insert(warnings.end(), entry.warnings_of_processes.begin(), entry.warnings_of_processes.end());
+  if (const std::size_t behind =
+          peers_behind(entry, entry.withdrawn_in == Edition() ? Share::kStarting : Share::kEnded);
+      behind > 0)
+    warnings.push_back(fmt::format("{} other backends have not answered, so their rows are missing", behind));
+  if (!trouble_.empty()) warnings.push_back(trouble_);
   if (const Catalog catalog = roster_.catalog(); catalog.shapes.empty()) {
     warnings.emplace_back("no process has asked this backend for live queries yet");
   } else {

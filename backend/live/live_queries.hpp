@@ -13,6 +13,7 @@
 #include "live/kept_queries.hpp"
 #include "live/live_answer.hpp"
 #include "live/roster.hpp"
+#include "live/sharing.hpp"
 
 namespace crosstrace::backend {
 
@@ -38,8 +39,8 @@ class LiveQueries {
     Duration hold{};  // Before it is answered, unless the advice changes.
   };
 
-  // `on_change` is called with the lock held.
-  LiveQueries(std::filesystem::path kept_file, const Limits& limits, std::function<void(LiveChange)> on_change);
+  // `on_change` is called with the lock held. With no directory, it is one of a cluster, which keeps the queries.
+  LiveQueries(const std::filesystem::path& directory, const Limits& limits, std::function<void(LiveChange)> on_change);
   // Installs those that were kept. One that can no longer run is warned of, and stays in the file.
   Result<void> restore(const std::function<void(const std::string&)>& warn);
 
@@ -61,6 +62,21 @@ class LiveQueries {
   bool has_news_for(const HeldPoll& poll);
   query::AdviceReply reply_to(const HeldPoll& poll);
 
+  // For the cluster.
+  static Definition definition_of(const Change& change);
+  // Installs another backend's query, or renews its lease.
+  Result<void> adopt(const Definition& definition);
+  // The queries that are not kept, and have been read here since the last call.
+  std::vector<Definition> take_leases();
+  // Those that have changed since the last call, or `all`.
+  std::vector<Share> take_shares(bool all);
+  // False if its query is not known.
+  bool hear_share(const std::string& peer, Share share);
+  std::vector<query::AdvicePoll> declarations();
+  bool hear_peer(const std::string& peer, const std::vector<query::AdvicePoll>& declarations, Duration lease);
+  // A warning for every answer, or none.
+  void set_trouble(std::string trouble);
+
  private:
   Result<std::shared_ptr<Entry>> compile(const std::string& name, const LiveText& text) const;
 
@@ -71,6 +87,8 @@ class LiveQueries {
   void end_leases();
   Result<void> keep(KeptQueries kept);
   LiveAnswer answer_of(const Entry& entry) const;
+  void add_shares(const Entry& entry, LiveAnswer& answer) const;
+  std::size_t peers_behind(const Entry& entry, Share::Stage stage) const;
 
   const std::filesystem::path kept_file_;
   const Limits limits_;
@@ -83,6 +101,8 @@ class LiveQueries {
   std::map<query::QueryId, std::weak_ptr<Entry>> by_id_;  // With those that still wait for their last rows.
   KeptQueries kept_;
   Roster roster_;
+  std::vector<std::shared_ptr<Entry>> leaving_;  // Until their last shares are taken.
+  std::string trouble_;
 };
 
 }  // namespace crosstrace::backend

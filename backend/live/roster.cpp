@@ -34,11 +34,54 @@ Roster::Arrival Roster::hear(const query::AdvicePoll& poll, Duration hold) {
   if (poll.sequence < member.sequence) return arrival;
   member = {poll.process,        poll.sequence, {poll.edition},
             now + hold + kGrace, poll.is_last,  std::move(member.tracepoints)};
-  if (!poll.tracepoints) return arrival;
-  member.tracepoints.emplace();
-  for (const DeclaredTracepoint& each : *poll.tracepoints)
-    member.tracepoints->push_back(&declared_.try_emplace(each, shape_of(each)).first->first);
+  if (poll.tracepoints) member.tracepoints = declare(*poll.tracepoints);
   return arrival;
+}
+
+std::vector<const DeclaredTracepoint*> Roster::declare(const std::vector<DeclaredTracepoint>& tracepoints) {
+  std::set<const DeclaredTracepoint*> distinct;
+  for (const DeclaredTracepoint& each : tracepoints)
+    distinct.insert(&declared_.try_emplace(each, shape_of(each)).first->first);
+  return {distinct.begin(), distinct.end()};
+}
+
+std::vector<query::AdvicePoll> Roster::declarations() const {
+  std::map<std::pair<std::string, std::vector<const DeclaredTracepoint*>>, std::uint64_t> counts;
+  for (const auto now = LiveClock::now(); const auto& [instance, member] : members_) {
+    if (member.is_present(now) && member.tracepoints) ++counts[{member.process.service, *member.tracepoints}];
+  }
+  std::vector<query::AdvicePoll> polls;
+  for (const auto& [alike, count] : counts) {
+    auto& tracepoints = polls.emplace_back(query::AdvicePoll{.sequence = count, .process = {.service = alike.first}})
+                            .tracepoints.emplace();
+    for (const DeclaredTracepoint* const each : alike.second) tracepoints.push_back(*each);
+  }
+  return polls;
+}
+
+bool Roster::hear_peer(const std::string& peer, const std::vector<query::AdvicePoll>& declarations, Duration lease) {
+  const auto now = LiveClock::now();
+  std::erase_if(peers_, [now](const auto& each) { return now > each.second.due + kRememberSilent; });
+  Peer heard{now + lease, {}};
+  for (const query::AdvicePoll& poll : declarations) {
+    if (poll.tracepoints)
+      heard.members.push_back({poll.process, poll.sequence, {}, heard.due, false, declare(*poll.tracepoints)});
+  }
+  return peers_.insert_or_assign(peer, std::move(heard)).second;
+}
+
+std::set<std::string> Roster::present_peers() const {
+  std::set<std::string> present;
+  for (const auto now = LiveClock::now(); const auto& [name, peer] : peers_) {
+    if (now < peer.due) present.insert(name);
+  }
+  return present;
+}
+
+bool Roster::has_lost_peer(const std::string& peer) const {
+  const auto found = peers_.find(peer);
+  return found != peers_.end() && found->second.due <= LiveClock::now() &&
+         LiveClock::now() < found->second.due + kRememberSilent;
 }
 
 void Roster::hear_hang_up(std::uint64_t instance, std::uint64_t sequence) {
@@ -73,11 +116,15 @@ Roster::Attendance Roster::attendance(Edition edition) const {
 }
 
 query::Table Roster::tracepoints() const {
-  std::map<const DeclaredTracepoint*, std::multiset<std::string_view>> services;
-  for (const auto now = LiveClock::now(); const auto& [instance, member] : members_) {
-    if (!member.is_present(now) || !member.tracepoints) continue;
-    for (const DeclaredTracepoint* const each : std::set(member.tracepoints->begin(), member.tracepoints->end()))
-      services[each].insert(member.process.service);
+  std::map<const DeclaredTracepoint*, std::map<std::string_view, std::uint64_t>> services;
+  const auto count = [&services, now = LiveClock::now()](const Member& member, std::uint64_t processes) {
+    if (!member.is_present(now) || !member.tracepoints) return;
+    for (const DeclaredTracepoint* const each : *member.tracepoints)
+      services[each][member.process.service] += processes;
+  };
+  for (const auto& [instance, member] : members_) count(member, 1);
+  for (const auto& [name, peer] : peers_) {
+    for (const Member& alike : peer.members) count(alike, alike.sequence);
   }
 
   query::Table table{{"tracepoint", "kind", "layer", "field", "type", "processes", "services"}};
@@ -86,13 +133,17 @@ query::Table Roster::tracepoints() const {
     if (found == services.end()) continue;
     constexpr std::array<std::string_view, 3> kKinds{"point", "operation", "any"};
     List names;
-    for (const std::string_view name : std::set(found->second.begin(), found->second.end())) names.push_back(name);
+    std::uint64_t processes = 0;
+    for (const auto& [name, number] : found->second) {
+      names.push_back(name);
+      processes += number;
+    }
     query::Row row{Value(tracepoint.name),
                    Value(kKinds.at(static_cast<std::size_t>(tracepoint.kind))),
                    Value(to_string(tracepoint.layer)),
                    {},
                    {},
-                   Value(std::ssize(found->second)),
+                   Value(static_cast<std::int64_t>(processes)),
                    Value(names)};
     table.rows.push_back(row);
     row.back() = {};

@@ -47,6 +47,15 @@ class Roster {
   std::size_t behind(Edition edition) const;
   Attendance attendance(Edition edition) const;
 
+  // For other backends: a poll for each service and set of tracepoints here, with the number of such processes as its
+  // sequence.
+  std::vector<query::AdvicePoll> declarations() const;
+  // Another backend's, which stand for `lease`. Says whether it is new.
+  bool hear_peer(const std::string& peer, const std::vector<query::AdvicePoll>& declarations, Duration lease);
+  std::set<std::string> present_peers() const;
+  // It is no longer present, though it was of late.
+  bool has_lost_peer(const std::string& peer) const;
+
   // A row for each tracepoint of the present processes, and one for each of its own fields.
   query::Table tracepoints() const;
   // Of every tracepoint that has ever been declared.
@@ -64,9 +73,16 @@ class Roster {
     bool is_present(LiveClock::time_point now) const { return !has_left && now < due; }
   };
 
+  struct Peer {
+    LiveClock::time_point due;
+    std::vector<Member> members;
+  };
+
+  std::vector<const query::DeclaredTracepoint*> declare(const std::vector<query::DeclaredTracepoint>& tracepoints);
   void forget_the_gone(LiveClock::time_point now);
 
   std::map<std::uint64_t, Member> members_;
+  std::map<std::string, Peer> peers_;
   std::map<query::DeclaredTracepoint, Shape> declared_;
   LiveClock::time_point next_sweep_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "crosstrace/internal/batch.hpp"
 #include "crosstrace/internal/flat_value.hpp"
 #include "crosstrace/internal/metrics.hpp"
 #include "crosstrace/internal/sampling_fields.hpp"
@@ -11,6 +12,8 @@ namespace crosstrace::backend {
 namespace {
 
 constexpr auto kPollInterval = std::chrono::milliseconds(100);
+// The journal keeps batches this long past their verdicts, so that a replay comes to the same for what follows them.
+constexpr Duration kLongestOverlap = std::chrono::seconds(10);
 // Verdicts take up to an eighth of the memory, and as much again is left for judging.
 constexpr std::size_t kMemoryForEachVerdict = 512;
 constexpr double kShareForBatches = 0.75;
@@ -35,6 +38,12 @@ std::size_t bytes_of(const EventBatch& batch, std::size_t tasks) {
     for (const std::string& key : shape.keys) arena += sizeof(std::string) + key.size();
   }
   return sizeof batch + kForEachName + batch.events.capacity() * sizeof(Event) + arena * 3 / 2 + tasks * kForEachTask;
+}
+
+std::string encode(const EventBatch& batch, const Limits& limits) {
+  BatchEncoder encoder(limits);
+  for (const Event& event : batch.events) encoder.add(event);
+  return encoder.finish();
 }
 
 // A batch of views into others, in which each begin and point has the rate at which it was kept.
@@ -64,10 +73,11 @@ class Kept {
 
 }  // namespace
 
-TailSampler::TailSampler(TailPolicy policy, const Limits& limits, Keep keep)
+TailSampler::TailSampler(TailPolicy policy, const Limits& limits, const std::filesystem::path& directory, Keep keep)
     : limits_(limits),
       keep_(std::move(keep)),
       policy_(std::move(policy)),
+      journal_(directory),
       verdicts_(Duration::max(), policy_.memory / kMemoryForEachVerdict),
       thread_([this] { run(); }) {}
 
@@ -93,10 +103,14 @@ void TailSampler::run() {
     const auto due = is_last ? Clock::time_point::max() : Clock::now() - policy_.wait;
     while (!waiting_.empty() && waiting_.front().arrived <= due && release_oldest()) {
     }
+    const auto now = is_last ? Clock::time_point::max() : Clock::now();
+    journal_.forget_before((waiting_.empty() ? now : waiting_.front().arrived) -
+                           std::min(policy_.wait, kLongestOverlap));
   }
 }
 
-Result<void> TailSampler::take(EventBatch batch) {
+Result<void> TailSampler::take(EventBatch batch, std::string_view encoded) {
+  const std::string own_encoding = encoded.empty() ? encode(batch, limits_) : "";
   Waiting next{std::move(batch)};
   std::vector<Event>& events = next.batch.events;
   std::ranges::stable_sort(events, {}, [](const Event& event) { return event.task.low; });
@@ -107,7 +121,7 @@ Result<void> TailSampler::take(EventBatch batch) {
   }
   next.bytes = bytes_of(next.batch, next.tasks.size());
 
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (next.batch.is_wanted) {
     for (const auto task : next.tasks) verdicts_[task.front().task.low].is_wanted = true;
     return keep_(next.batch);
@@ -118,10 +132,13 @@ Result<void> TailSampler::take(EventBatch batch) {
   for (; !waiting_.empty() && is_over(bytes_ + next.bytes); hurried.add()) {
     if (auto released = release_oldest(); !released) return released;
   }
+  const auto sync = journal_.append(encoded.empty() ? own_encoding : encoded);
+  if (!sync) return sync.error();
   for (const auto task : next.tasks) parts_[task.front().task.low].push_back(task);
   bytes_ += waiting_.emplace_back(std::move(next)).bytes;
   bytes_waiting.set(static_cast<std::int64_t>(bytes_));
-  return {};
+  lock.unlock();
+  return (*sync)();
 }
 
 bool TailSampler::is_wanted(ShortTaskId task, TailJudge& judge) {

@@ -13,6 +13,7 @@
 
 #include "crosstrace/backend/sampling_policy.hpp"
 #include "crosstrace/internal/recent_map.hpp"
+#include "sampling/tail_journal.hpp"
 
 namespace crosstrace::backend {
 
@@ -24,12 +25,13 @@ class TailSampler {
  public:
   using Keep = std::function<Result<void>(const EventBatch&)>;
 
-  TailSampler(TailPolicy policy, const Limits& limits, Keep keep);
+  TailSampler(TailPolicy policy, const Limits& limits, const std::filesystem::path& directory, Keep keep);
   // Judges what is left.
   ~TailSampler();
 
-  // At the cap on memory, the caller first judges the oldest batches early.
-  Result<void> take(EventBatch batch);
+  // At the cap on memory, the caller first judges the oldest batches early. It returns once the batch would
+  // survive a crash. `encoded` may be empty.
+  Result<void> take(EventBatch batch, std::string_view encoded);
   // For all that has yet to be judged. Tasks that were wanted stay so.
   void change(TailPolicy policy);
 
@@ -59,6 +61,7 @@ class TailSampler {
   std::condition_variable wake_;
   bool stopping_ = false;
   TailPolicy policy_;
+  TailJournal journal_;
   std::deque<Waiting> waiting_;
   std::uint64_t batches_released_ = 0;
   std::size_t bytes_ = 0;

@@ -1,6 +1,7 @@
 #include "sampling/trigger_log.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "crosstrace/internal/metrics.hpp"
 #include "crosstrace/internal/sampling_fields.hpp"
@@ -21,23 +22,36 @@ Counter triggers("backend_triggers_total", "Tasks that retroactive sampling aske
 bool TriggerLog::add_from(const EventBatch& batch, Duration window) {
   if (std::ranges::none_of(batch.shapes(), [](const Shape& shape) { return shape.position(kTriggerKey).has_value(); }))
     return false;
+  std::vector<ShortTaskId> tasks;
+  for (const Event& event : batch.events) {
+    if (event.shape->position(kTriggerKey)) tasks.push_back(event.task.low_half());
+  }
+  add(tasks, window);
+  const std::lock_guard lock(mutex_);
+  std::copy_n(tasks.begin(), std::min(tasks.size(), kMostInASecond - own_.size()), std::back_inserter(own_));
+  return !tasks.empty();
+}
+
+std::vector<ShortTaskId> TriggerLog::take_own() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(own_, {});
+}
+
+void TriggerLog::add(std::span<const ShortTaskId> tasks, Duration window) {
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();
-  const std::uint64_t before = last_number_;
-  for (const Event& event : batch.events) {
-    if (!event.shape->position(kTriggerKey)) continue;
+  for (const ShortTaskId task : tasks) {
     const bool is_flood =
         entries_.size() >= kMostInASecond && now - (entries_.end() - kMostInASecond)->added < std::chrono::seconds(1);
     triggers.add(1, is_flood ? kLimited : kPassedOn);
     if (is_flood) continue;
-    entries_.push_back({event.task.low_half(), now});
+    entries_.push_back({task, now});
     ++last_number_;
   }
   // A second's worth stays, for the limit.
   window = std::max<Duration>(window, std::chrono::seconds(1));
   while (!entries_.empty() && (entries_.size() > kMostRemembered || now - entries_.front().added > window))
     entries_.pop_front();
-  return last_number_ != before;
 }
 
 bool TriggerLog::has_any_after(std::uint64_t number) {

@@ -3,6 +3,7 @@
 //   s NUMBER                       a shape
 //   p NUMBER                       a process
 //   d PROCESS                      how many events it has dropped, and when that count last rose
+//   a ARRIVAL BATCH                an Arrival
 //   b LAST_TIME BATCH              a Manifest
 //   t TASK_LOW TASK_HIGH BATCH     a chunk
 //
@@ -22,6 +23,7 @@ namespace crosstrace::backend::keys {
 inline constexpr char kShape = 's';
 inline constexpr char kProcess = 'p';
 inline constexpr char kDropped = 'd';
+inline constexpr char kArrival = 'a';
 inline constexpr char kManifest = 'b';
 inline constexpr char kChunk = 't';
 
@@ -45,7 +47,7 @@ inline TaskId task_of_chunk(std::string_view key) {
   return {in.fixed<std::uint64_t>(), low};
 }
 
-// What one batch brought. It is the index by time, and what expiry goes by.
+// What one batch brought. It is the index by time.
 struct Manifest {
   std::uint64_t batch = 0;
   Timestamp first_time = Timestamp::max();
@@ -70,6 +72,25 @@ struct Manifest {
     manifest.batch = in_key.fixed<std::uint64_t>();
     while (!in.empty()) manifest.tasks.push_back({in.fixed<std::uint64_t>(), in.fixed<std::uint64_t>()});
     return manifest;
+  }
+};
+
+// The index by which batches expire. One that was sent again has several, and only that with its manifest's time
+// counts.
+struct Arrival {
+  Timestamp time;
+  std::uint64_t batch = 0;
+  Timestamp last_time;
+  std::uint64_t bytes = 0;
+
+  std::string key() const { return make(kArrival, bits(time), batch); }
+  std::string value() const { return make(kArrival, bits(last_time), bytes).substr(1); }
+  std::string manifest_key() const { return Manifest{.batch = batch, .last_time = last_time}.key(); }
+
+  static Arrival decode(std::string_view key, std::string_view value) {
+    ByteReader in_key(key.substr(1));
+    ByteReader in(value);
+    return {time_from(in_key), in_key.fixed<std::uint64_t>(), time_from(in), in.fixed<std::uint64_t>()};
   }
 };
 

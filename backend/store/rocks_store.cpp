@@ -12,6 +12,7 @@
 #include "store/dictionary.hpp"
 #include "store/directory.hpp"
 #include "store/parallel.hpp"
+#include "store/rocks_expiry.hpp"
 #include "store/rocks_keys.hpp"
 
 namespace crosstrace::backend {
@@ -20,11 +21,6 @@ namespace {
 constexpr int kFormatVersion = 1;
 constexpr int kScanPartBits = 6;  // A full scan is shared out by this many of the task key's top bits.
 constexpr std::size_t kTasksPerPart = 256;
-
-Result<void> checked(const rocksdb::Status& status) {
-  if (status.ok()) return {};
-  return Error{"the store failed: " + status.ToString(), "store"};
-}
 
 Error corrupt(std::string_view what) { return {fmt::format("the store is corrupt: {} cannot be read", what), "store"}; }
 
@@ -35,6 +31,7 @@ rocksdb::Options tuning() {
   options.bottommost_compression = rocksdb::kZSTD;
   options.level_compaction_dynamic_level_bytes = true;
   options.keep_log_file_num = 2;
+  options.max_log_file_size = 4 << 20;
   return options;
 }
 
@@ -83,7 +80,7 @@ class TaskCursor {
 // The mutex guards the dictionaries and the losses. Chunks are written and read without it.
 class RocksStore final : public Store {
  public:
-  explicit RocksStore(rocksdb::DB* db) : db_(db) {}
+  RocksStore(rocksdb::DB* db, std::uint64_t least_free) : db_(db), least_free_(least_free), expiry_(*db) {}
 
   Result<void> load() {
     if (auto loaded = load(keys::kShape, shapes_); !loaded) return loaded;
@@ -98,7 +95,22 @@ class RocksStore final : public Store {
         });
   }
 
+  // After a failed write RocksDB takes no more, until it is resumed.
   Result<void> append(const EventBatch& batch, Timestamp arrival) override {
+    std::error_code unknown;
+    if (const auto free = std::filesystem::space(db_->GetName(), unknown).available; free < least_free_) {
+      return Error{fmt::format("the store's disk is nearly full, with under {} MiB free (free some space, or lower "
+                               "--retain-size or --min-free)",
+                               (least_free_ + (1 << 20) - 1) >> 20),
+                   "store"};
+    }
+    if (has_failed_.exchange(false)) db_->Resume();
+    Result<void> written = write(batch, arrival);
+    if (!written) has_failed_ = true;
+    return written;
+  }
+
+  Result<void> write(const EventBatch& batch, Timestamp arrival) {
     auto events = register_batch(batch, arrival);
     if (!events) return events.error();
     std::ranges::stable_sort(
@@ -125,25 +137,20 @@ class RocksStore final : public Store {
                  std::string_view(chunks).substr(start, ends[i] - start));
     }
     writes.Put(manifest.key(), manifest.value());
+    const keys::Arrival arrived{arrival, manifest.batch, manifest.last_time, writes.GetDataSize()};
+    writes.Put(arrived.key(), arrived.value());
+    const auto held_off = expiry_.hold_off();
     rocksdb::WriteOptions durably;
     durably.sync = true;
     return checked(db_->Write(durably, &writes));
   }
 
-  Result<void> expire(Timestamp arrived_before) override {
-    auto expired = for_each_record(keys::make(keys::kManifest), {},
-                                   [&](std::string_view key, std::string_view value) -> Result<void> {
-                                     const auto manifest = keys::Manifest::decode(key, value);
-                                     if (manifest.arrival >= arrived_before) return {};
-                                     rocksdb::WriteBatch deletions;
-                                     for (const TaskId task : manifest.tasks)
-                                       deletions.Delete(keys::chunk(task, manifest.batch));
-                                     deletions.Delete(key);
-                                     return checked(db_->Write({}, &deletions));
-                                   });
+  Result<std::uint64_t> expire(const Retention& retention) override {
+    auto expired = expiry_.run(retention);
     const std::lock_guard lock(mutex_);
     std::erase_if(losses_, [&](const auto& entry) {
-      return entry.second.noticed < arrived_before && db_->Delete({}, keys::make(keys::kDropped, entry.first)).ok();
+      return entry.second.noticed < retention.arrived_before &&
+             db_->Delete({}, keys::make(keys::kDropped, entry.first)).ok();
     });
     return expired;
   }
@@ -192,7 +199,9 @@ class RocksStore final : public Store {
   static Result<void> scan_all(const View& view, const EventsVisitor& visit) {
     return for_each_part(1U << kScanPartBits, view.scan.workers, [&](std::size_t worker, std::uint64_t part) {
       const std::uint64_t first = part << (64 - kScanPartBits);
-      return view.cursor().visit_range({first}, {first | ~std::uint64_t{0} >> kScanPartBits}, worker, visit);
+      const ShortTaskId last{first | ~std::uint64_t{0} >> kScanPartBits};
+      return view.cursor().visit_range(std::max(ShortTaskId{first}, view.scan.first), std::min(last, view.scan.last),
+                                       worker, visit);
     });
   }
 
@@ -207,6 +216,7 @@ class RocksStore final : public Store {
                                     return Result<void>();
                                   });
     if (!listed) return listed;
+    std::erase_if(tasks, [&](ShortTaskId task) { return task < view.scan.first || view.scan.last < task; });
     std::sort(tasks.begin(), tasks.end());
     tasks.erase(std::unique(tasks.begin(), tasks.end()), tasks.end());
 
@@ -288,6 +298,9 @@ class RocksStore final : public Store {
   }
 
   const std::unique_ptr<rocksdb::DB> db_;
+  const std::uint64_t least_free_;
+  RocksExpiry expiry_;
+  std::atomic<bool> has_failed_ = false;
 
   mutable std::mutex mutex_;
   Dictionary<Shape> shapes_;
@@ -297,7 +310,7 @@ class RocksStore final : public Store {
 
 }  // namespace
 
-Result<std::unique_ptr<Store>> open_rocks_store(const std::filesystem::path& directory) {
+Result<std::unique_ptr<Store>> open_rocks_store(const std::filesystem::path& directory, std::uint64_t least_free) {
   const auto failure = [&](std::string_view why) {
     return Error{fmt::format("cannot open the store in {}: {}", directory.string(), why)};
   };
@@ -308,7 +321,7 @@ Result<std::unique_ptr<Store>> open_rocks_store(const std::filesystem::path& dir
     const bool locked = status.ToString().find("lock") != std::string::npos && status.IsIOError();
     return failure(locked ? "another backend is using it (pick another with --data)" : status.ToString());
   }
-  auto store = std::make_unique<RocksStore>(db);
+  auto store = std::make_unique<RocksStore>(db, least_free);
   if (auto loaded = store->load(); !loaded) return failure(loaded.error().message);
   return std::unique_ptr<Store>(std::move(store));
 }

@@ -47,6 +47,7 @@ Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query
     for (const std::string_view field : fields_for_inference()) scan.fields->emplace(field);
   }
   const Deadline deadline(budget);
+  scan.go_on = [&] { return deadline.check(); };
   std::vector<Worker> workers;
   while (workers.size() < scan.workers) workers.push_back({make_worker(deadline), {output, budget.limits.groups}});
 

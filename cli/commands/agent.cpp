@@ -56,6 +56,7 @@ void add_agent(Command& program) {
   command.option({"--mark", "BITS", "The bits of the firewall mark to set on traced sockets (default: 0x1000)"},
                  settings->mark, as_mark);
   add_metrics(command, settings->metrics);
+  command.take_config();
   command.on_run([settings] { return run(*settings); });
 }
 

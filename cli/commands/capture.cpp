@@ -85,6 +85,7 @@ void add_capture(Command& program) {
                  live.buffer_bytes, as_count);
   add_query_strings(command, arguments->settings.record_query_strings);
   add_capture_limits(command, arguments->settings.limits);
+  command.take_config();
   command.on_run([arguments] { return run(*arguments); });
 }
 

@@ -6,6 +6,7 @@
 namespace crosstrace::cli {
 
 void add_agent(Command& program);
+void add_backup(Command& program);
 void add_capture(Command& program);
 void add_check(Command& program);
 void add_compare(Command& program);
@@ -19,9 +20,12 @@ void add_live(Command& program);
 void add_logs(Command& program);
 void add_proxy(Command& program);
 void add_query(Command& program);
+void add_restore(Command& program);
 void add_run(Command& program);
+void add_running(Command& program);
 void add_sample(Command& program);
 void add_sampling_command(Command& program);
+void add_self_description(Command& program);
 void add_serve(Command& program);
 void add_show(Command& program);
 void add_tasks(Command& program);

@@ -102,6 +102,7 @@ void add_logs(Command& program) {
   command.list({"--listen", "ADDR:PORT", "Where to take syslog messages, over UDP"}, arguments->listen, as_endpoint);
   add_destination(command, arguments->reporting.to);
   add_query_strings(command, arguments->record_query_strings);
+  command.take_config();
   command.on_run([arguments] { return run(*arguments); });
 }
 

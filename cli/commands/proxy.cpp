@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include "commands/commands.hpp"
+#include "crosstrace/internal/edge.hpp"
+#include "crosstrace/internal/packet_options.hpp"
 #include "crosstrace/internal/text.hpp"
 #include "flags.hpp"
 #include "http_flags.hpp"
@@ -66,9 +68,22 @@ bool forwards_to_itself(const Endpoint& listen, const std::vector<Upstream>& ups
   });
 }
 
+Result<void> mark_as_outside(const std::string& side) {
+  const bool is_upstream = equal_ignoring_case(side, "upstream");
+  if (!is_upstream && !equal_ignoring_case(side, "clients"))
+    return Error{fmt::format("expected clients or upstream, not '{}'", side)};
+  (is_upstream ? edge_sides().servers_are_outside : edge_sides().clients_are_outside) = true;
+  return {};
+}
+
 template <typename Arguments, typename Listen>
 void run_proxy(Command& command, const std::shared_ptr<Arguments>& arguments, Listen listen) {
+  command.argument({"--edge", "clients|upstream",
+                    "That side is outside: it gets no context, and its baggage and flags are ignored", false, true},
+                   mark_as_outside);
+  command.take_config();
   command.on_run([arguments, listen]() -> Outcome {
+    if (edge_sides().servers_are_outside) packet_options().carriers = {false, false};
     if (forwards_to_itself(arguments->service.listen, arguments->upstreams)) {
       return Error{"the proxy would forward to itself (give --listen and --upstream different addresses)"};
     }

@@ -1,9 +1,6 @@
-#include <fmt/core.h>
-
 #include "backend_client.hpp"
 #include "commands/commands.hpp"
 #include "crosstrace/backend/sampling_policy.hpp"
-#include "crosstrace/internal/sink.hpp"
 #include "files.hpp"
 #include "print_table.hpp"
 #include "terminal.hpp"
@@ -12,20 +9,18 @@ namespace crosstrace::cli {
 namespace {
 
 struct Arguments {
-  std::string url = default_place();
+  std::string url;
   backend::SamplingSettings changes;
   bool resets = false;
   Format format = Format::kTable;
 };
 
 Outcome run(const Arguments& arguments) {
-  if (!is_url(arguments.url))
-    return Error{fmt::format("expected a backend's URL, such as {}, not '{}'", kDefaultBackend, arguments.url)};
   backend::SamplingSettings changes = arguments.changes;
   for (const backend::SamplingSetting& setting : backend::sampling_settings()) {
     if (arguments.resets) changes.try_emplace(std::string(setting.name));
   }
-  const BackendApi api(arguments.url, std::chrono::minutes(1), "start one with `crosstrace serve`");
+  const BackendApi api = patient_api(arguments.url);
   const auto body = changes.empty()
                         ? api.call("GET", "/v1/sampling")
                         : api.call("POST", "/v1/sampling", backend::to_json_text(backend::to_json(changes)));
@@ -54,8 +49,7 @@ void add_sampling_command(Command& program) {
   crosstrace sampling --tail 1% --keep 'From e In * Where e.error != null Select e.id'
   crosstrace sampling --tail off)");
   const auto arguments = std::make_shared<Arguments>();
-  command.option({"URL", "", fmt::format("The backend (default: $CROSSTRACE_TO, else {})", kDefaultBackend)},
-                 arguments->url, as_text);
+  add_backend_url(command, arguments->url);
   for (const backend::SamplingSetting& setting : backend::sampling_settings()) {
     const std::string name(setting.name);
     command.argument({"--" + name, std::string(setting.placeholder), std::string(setting.help), false, setting.is_list},

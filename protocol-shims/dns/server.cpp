@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "crosstrace/internal/edge.hpp"
 #include "crosstrace/internal/metrics.hpp"
 #include "dns/datagram_socket.hpp"
 #include "dns/exchange.hpp"
@@ -44,10 +45,10 @@ struct Arrival {
 // Starts the query's branch in the current context.
 Arrival enter_task(const ServerHooks& hooks, Message& query, const std::optional<TcpOption>& ip_option = std::nullopt) {
   std::optional<Context> received = take_context(query);
-  Arrival arrival{received.has_value()};
+  Arrival arrival{received && !edge_sides().clients_are_outside};
   if (!received && ip_option) received = packet::context_from(*ip_option);
   const bool has_context = received.has_value();
-  current_context() = received ? *std::move(received) : new_task("dns.server");
+  current_context() = received ? admit(*std::move(received), "dns.server") : new_task("dns.server");
   if (hooks.adopt) arrival.on_answered = hooks.adopt(query, has_context);
   return arrival;
 }

@@ -1,6 +1,7 @@
 #include "dns/upstream.hpp"
 
 #include "crosstrace/edns_option.hpp"
+#include "crosstrace/internal/edge.hpp"
 #include "crosstrace/internal/packet_options.hpp"
 #include "dns/tracing.hpp"
 #include "packet/agent_link.hpp"
@@ -33,7 +34,8 @@ std::optional<Message> with_current_context(Message query, Transport transport, 
 }  // namespace
 
 asio::awaitable<Result<Message>> Upstream::ask(const Message& query, Transport transport) {
-  Outcome outcome = co_await attempt(query, transport, SteadyClock::now() >= spared_until_);
+  Outcome outcome =
+      co_await attempt(query, transport, !edge_sides().servers_are_outside && SteadyClock::now() >= spared_until_);
   if (outcome.may_be_spoilt && !outcome.response && route_.client_retries) {
     spared_until_ = SteadyClock::now() + kSparedFor;
   } else if (outcome.may_be_spoilt) {
@@ -68,7 +70,7 @@ asio::awaitable<Upstream::Outcome> Upstream::attempt(const Message& query, Trans
   outcome.may_be_spoilt = tagged && (objects(*outcome.response) || cannot_be_restored(*outcome.response, query));
   has_taken_context_ |= tagged.has_value();
 
-  if (auto branch = take_context(*outcome.response)) {
+  if (auto branch = take_context(*outcome.response); branch && !edge_sides().servers_are_outside) {
     branch->forked_at = sender;
     current_context().join(*branch);
   }

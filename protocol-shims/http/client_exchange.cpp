@@ -1,5 +1,7 @@
 #include "http/client_exchange.hpp"
 
+#include "crosstrace/internal/edge.hpp"
+
 namespace crosstrace::http {
 
 ClientExchange::ClientExchange(Stream& stream, Head request, Framing framing, const Options& options)
@@ -9,13 +11,18 @@ ClientExchange::ClientExchange(Stream& stream, Head request, Framing framing, co
       sent_(current_context().push_next()),
       transfer_(stream.connection(), stream.share()) {
   stream.set_timeout(options.timeout);
-  write_request_context(sent_, request.headers, options.propagation);
+  if (edge_sides().servers_are_outside) {
+    remove_request_context(request.headers);
+  } else {
+    write_request_context(sent_, request.headers, options.propagation);
+  }
   stream.put_head(request, framing);
 }
 
 asio::awaitable<Result<void>> ClientExchange::read_head() {
   Result<void> read = co_await stream_.read_head();
-  const Head& head = stream_.received().head;
+  Head& head = stream_.received().head;
+  if (edge_sides().servers_are_outside) remove_response_context(head.headers);
   if (!read || head.is_interim()) co_return read;
 
   status_ = head.status;

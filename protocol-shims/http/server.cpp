@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "crosstrace/internal/edge.hpp"
 #include "http/server_exchange.hpp"
 #include "http1/stream.hpp"
 #include "http2/multiplexer.hpp"
@@ -48,7 +49,9 @@ asio::awaitable<void> answer_request(const Settings& settings, Stream& stream) {
   if (!sound) request.keep_alive = false;
 
   std::optional<Context> context = read_request_context(request.head.headers, settings.options.propagation);
-  const bool in_headers = context.has_value();
+  const bool in_headers = context && !edge_sides().clients_are_outside;
+  if (context) context = admit(*std::move(context), "http.server", request.head.target);
+  if (edge_sides().clients_are_outside) remove_request_context(request.head.headers);
   if (!context) context = co_await context_from_elsewhere(settings, stream);
 
   ServerExchange exchange(stream, *std::move(context), in_headers, settings.options);

@@ -4,6 +4,7 @@
 
 #include "crosstrace/current_context.hpp"
 #include "crosstrace/internal/carriers.hpp"
+#include "crosstrace/internal/edge.hpp"
 #include "crosstrace/internal/recent_map.hpp"
 #include "crosstrace/link.hpp"
 #include "db/observer.hpp"
@@ -60,7 +61,8 @@ class QueryReporter final : public db::QueryListener {
 
   void on_query(const stream::Start& start, std::string_view system, const db::Statement& statement) override {
     open_.push_back(
-        {{statement.context ? without_room_for_baggage(*statement.context) : branch_of(context_)}, statement.use});
+        {{statement.context ? without_room_for_baggage(admit(*statement.context, "db.query")) : branch_of(context_)},
+         statement.use});
     const ContextScope scope(open_.back().context);
     open_.back().operation = kQuery.begin_at(start.time, system, unless_empty(statement.masked));
   }

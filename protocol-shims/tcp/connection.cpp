@@ -6,6 +6,7 @@
 #include <boost/asio/use_awaitable.hpp>
 
 #include "crosstrace/internal/carriers.hpp"
+#include "crosstrace/internal/edge.hpp"
 #include "socket_error.hpp"
 #include "tcp/connection_state.hpp"
 
@@ -210,13 +211,13 @@ asio::awaitable<bool> Connection::await_request() {
 bool Connection::is_draining() const { return state_->draining; }
 
 std::optional<Context> Connection::syn_context() const {
-  if (!state_->received || !state_->received->of_syn()) return std::nullopt;
+  if (!state_->received || !state_->received->of_syn() || edge_sides().clients_are_outside) return std::nullopt;
   return packet::context_from(*state_->received->of_syn());
 }
 
 asio::awaitable<std::optional<Context>> Connection::request_context() {
   std::optional<ReceivedOptions>& options = state_->received;
-  if (!options) co_return std::nullopt;
+  if (!options || edge_sides().clients_are_outside) co_return std::nullopt;
   if (options->can_update()) co_await options->update();
   const std::uint64_t position = state_->request_position;
   if (const auto next = options->next_from(position); next && next->position == position)

@@ -108,6 +108,12 @@ bool is_sound(const DeclaredTracepoint& tracepoint) {
 
 }  // namespace
 
+std::string PartialAnswer::encode() const { return encode_message(*this); }
+
+std::optional<PartialAnswer> PartialAnswer::decode(std::string_view bytes) {
+  return decode_message<PartialAnswer>(bytes);
+}
+
 std::string AdvicePoll::encode() const { return encode_message(*this); }
 
 std::optional<AdvicePoll> AdvicePoll::decode(std::string_view bytes) {

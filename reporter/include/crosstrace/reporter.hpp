@@ -42,6 +42,11 @@ struct ReporterOptions {
 
   Timestamp (*clock)() = nullptr;                // Default: the system clock.
   std::function<void(std::string_view)> warn{};  // Hears of failed deliveries, on any thread. Default: standard error.
+
+  // A directory for the batches that the queue has no room for, or that are left at the end. The next process to use it
+  // sends them. Default: $CROSSTRACE_SPOOL, else none.
+  std::string spool{};
+  std::size_t spool_bytes = 1 << 30;
 };
 
 // Counts of events since reporting started, or since fork() in a child.
@@ -51,7 +56,8 @@ struct ReporterStats {
 };
 
 // Replaces any reporting that is under way. With no destination and no live backend it succeeds, and tracepoints stay
-// dormant. A backend that is down is no error: batches wait for it.
+// dormant. A backend that is down is no error: batches wait for it. $CROSSTRACE_TOKEN is sent to a backend, and
+// $CROSSTRACE_CA_FILE has the authorities to trust for https.
 //
 // What is left is sent when the program exits. A child of fork() reports its own events, and none of its parent's.
 Result<void> start_reporting(ReporterOptions options = {});

@@ -8,6 +8,7 @@
 
 #include <boost/asio/ip/address.hpp>
 
+#include "crosstrace/backend/access.hpp"
 #include "crosstrace/backend/sampling_policy.hpp"
 #include "crosstrace/backend/store.hpp"
 #include "crosstrace/internal/limits.hpp"
@@ -27,7 +28,12 @@ struct ServerOptions {
   boost::asio::ip::address address;
   std::uint16_t port = 0;
   Limits limits;
-  std::filesystem::path directory;  // For the files of kept queries and of sampling.
+  std::size_t pending_bytes = 256 << 20;  // Of the request bodies that it holds.
+  std::size_t most_questions = 64;
+  Access access;
+  std::optional<Duration> retain;
+  std::uint64_t retain_bytes = Retention().bytes;
+  std::filesystem::path directory;  // For kept queries and sampling. Empty if the store has a board.
   SamplingSettings sampling;        // Changes to those that were saved.
   FileReader read_file;
   SpanSender forward;  // If it is set, what is stored goes there too.

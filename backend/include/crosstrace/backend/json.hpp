@@ -9,6 +9,7 @@
 
 #include <boost/json/value.hpp>
 
+#include "crosstrace/internal/limits.hpp"
 #include "crosstrace/result.hpp"
 #include "crosstrace/value.hpp"
 
@@ -16,7 +17,7 @@ namespace crosstrace::backend {
 
 namespace json = boost::json;
 
-Result<json::value> parse_json(std::string_view text);
+Result<json::value> parse_json(std::string_view text, std::size_t nesting = Limits().nesting);
 
 // Always valid, and safe on a terminal: control characters are escaped, and bytes that are not UTF-8 become U+FFFD.
 std::string to_json_text(const json::value& value);

@@ -10,11 +10,17 @@
 #include <optional>
 #include <set>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "crosstrace/internal/event.hpp"
 #include "crosstrace/result.hpp"
+
+namespace crosstrace::query {
+struct Output;
+struct Variable;
+}  // namespace crosstrace::query
 
 namespace crosstrace::backend {
 
@@ -34,11 +40,18 @@ struct Scan {
   std::optional<std::set<std::string>> fields{};                     // Other fields may be left null.
   std::size_t max_events = std::numeric_limits<std::size_t>::max();  // Reading a task may stop once it has more.
   std::size_t workers = 1;
+  const query::Variable* from = nullptr;  // If it is set, only tasks with one of its tuples in that time matter.
+  ShortTaskId first{0};                   // A Store visits none outside these two.
+  ShortTaskId last{~std::uint64_t{0}};
+  std::function<Result<void>()> go_on{};  // For a source that may wait long between visits.
 };
 
 // Gets all the events whose task IDs have one low half, in any order and perhaps with repeats. They last until it
 // returns; their shapes and processes last as long as the source. Calls with different `worker` numbers run at once.
 using EventsVisitor = std::function<Result<void>(std::size_t worker, std::span<const Event> events)>;
+
+// Gets a row of a query's slots, which stands for `count` tuples.
+using AlikeVisitor = std::function<Result<void>(std::span<const Value> slots, std::uint64_t count)>;
 
 // Repeats do not count.
 bool has_more_events_than(std::span<const Event> events, std::size_t limit);
@@ -67,17 +80,57 @@ class TaskSource {
   // Stops at the first error, the visitor's included.
   virtual Result<void> scan(const Scan& scan, const EventsVisitor& visit) const = 0;
   virtual Catalog catalog() const = 0;
+
+  // For a grouped query without joins: rows that give `output` what the tuples of `scan.from` would, once its filters
+  // have been applied to them. False if it takes a scan after all, and the calls so far are then void.
+  virtual Result<bool> summarize(const query::Output& /*output*/, const Scan& /*scan*/,
+                                 const AlikeVisitor& /*visit*/) const {
+    return false;
+  }
+};
+
+// Where the backends that share a store leave notes for each other.
+class Board {
+ public:
+  struct Note {
+    std::string key;
+    std::string value;
+    std::uint64_t version = 0;  // Of the notes with one key, the highest counts.
+    bool lasts = false;         // Otherwise it goes after a day.
+    Duration age{};
+  };
+
+  virtual ~Board() = default;
+
+  virtual Result<void> post(std::span<const Note> notes) = 0;
+  // Those that were posted so recently, or all.
+  virtual Result<std::vector<Note>> read(std::optional<Duration> within) = 0;
+};
+
+struct Retention {
+  Timestamp arrived_before = Timestamp::min();
+  std::uint64_t bytes = std::numeric_limits<std::uint64_t>::max();
+  std::stop_token stop{};
 };
 
 class Store : public TaskSource {
  public:
   // Returns once the batch would survive a crash. Appending the same batch again changes nothing but its age.
   virtual Result<void> append(const EventBatch& batch, Timestamp arrival) = 0;
-  virtual Result<void> expire(Timestamp arrived_before) = 0;
+  // Deletes what is too old, and then the oldest until the rest fits. A store may go by whole hours. Gives its size on
+  // disk. One thread at a time calls it.
+  virtual Result<std::uint64_t> expire(const Retention& retention) = 0;
+
+  // How many threads it pays to have in append().
+  virtual std::size_t appends_at_once() const { return 4; }
+  // Null unless backends can share it.
+  virtual Board* board() { return nullptr; }
 };
 
-// Creates the directory if it does not exist.
-Result<std::unique_ptr<Store>> open_rocks_store(const std::filesystem::path& directory);
+// Creates the directory if it does not exist. Appends are refused while its disk has less than `least_free` bytes.
+Result<std::unique_ptr<Store>> open_rocks_store(const std::filesystem::path& directory, std::uint64_t least_free = 0);
+// Creates the tables if they do not exist.
+Result<std::unique_ptr<Store>> open_clickhouse_store(std::string_view url);
 
 // For events that were read from files.
 std::unique_ptr<TaskSource> make_memory_source(EventBatch events);

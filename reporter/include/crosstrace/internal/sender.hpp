@@ -1,6 +1,7 @@
 // Delivery of batches, at least once and in order, from a bounded queue.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -10,6 +11,7 @@
 #include <thread>
 
 #include "crosstrace/internal/sink.hpp"
+#include "crosstrace/internal/spool_directory.hpp"
 #include "crosstrace/reporter.hpp"
 
 namespace crosstrace {
@@ -20,13 +22,14 @@ class Sender {
   Sender(std::unique_ptr<Sink> sink, ReporterOptions options);
   ~Sender() { stop(); }
 
-  // Drops the batch if the queue is full. What is already waiting stays: it holds the start of the outage.
+  // If the queue is full, the batch is spooled or else dropped. What is already waiting stays: it holds the start of
+  // the outage.
   void enqueue(std::string batch, std::uint64_t events);
   void count_dropped(std::uint64_t events);
 
   // Waits for the batches that are in the queue now.
   bool flush(Duration timeout);
-  // Makes a last attempt at what is queued, drops the rest, and ends the thread.
+  // Makes a last attempt at what is queued, spools or drops the rest, and ends the thread.
   void stop();
 
   bool idle();
@@ -36,14 +39,21 @@ class Sender {
   struct Waiting {
     std::string batch;
     std::uint64_t events;
+    std::optional<SpoolDirectory::File> file{};  // In place of the batch.
   };
 
   void run();
+  Result<void> send(const Waiting& waiting);
+  std::optional<SpoolDirectory::File> spool(std::string_view batch, std::uint64_t events);
+  // These need the lock.
   void finish_first(bool delivered);
+  void put_aside_all();
   void tally(bool delivered, std::uint64_t events);
 
   const std::unique_ptr<Sink> sink_;
   const ReporterOptions options_;
+  const std::unique_ptr<SpoolDirectory> spool_;
+  std::atomic<bool> is_spool_failing_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;

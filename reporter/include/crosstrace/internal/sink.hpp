@@ -20,12 +20,26 @@ class Sink {
   // Blocks until the batch is stored or the attempt has failed. One thread at a time calls it.
   virtual Result<void> send(std::string_view batch) = 0;
 
+  // How long the last send was told to wait before another.
+  virtual Duration asked_pause() const { return {}; }
+
   // Makes the send under way, and all later ones, fail soon. Any thread may call it.
   virtual void abort() {}
 };
 
+// Sends again, a few times, while a backend asks for a pause.
+Result<void> send_patiently(Sink& sink, std::string_view batch);
+
 // What a Retry-After header asks for, up to a minute. Zero unless it has a number of seconds.
 Duration retry_after(std::string_view header);
+
+// From $CROSSTRACE_TOKEN and $CROSSTRACE_CA_FILE. Each is empty if it is not set.
+struct BackendCredentials {
+  std::string authorization;  // The header's value.
+  std::string authority_file;
+
+  static Result<BackendCredentials> from_environment();
+};
 
 // Whether `place` names a backend rather than a file.
 bool is_url(std::string_view place);

@@ -37,6 +37,9 @@ struct PartialAnswer {
   Tally tally{};
   std::uint64_t baggage_drops = 0;  // Of any query, in that time.
   std::string warning{};            // Why the process does not run it, or has lost some of it.
+
+  std::string encode() const;
+  static std::optional<PartialAnswer> decode(std::string_view bytes);
 };
 
 // Sent again, unchanged, until it is answered.

@@ -1,0 +1,54 @@
+#include "api/admin_routes.hpp"
+
+#include <climits>
+
+#include "crosstrace/internal/batch.hpp"
+#include "crosstrace/internal/xtr.hpp"
+#include "tree/tree_scan.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+constexpr std::size_t kLargestPart = 16 << 20;
+
+}  // namespace
+
+Result<ApiReply> list_running(Call& call) {
+  if (auto checked = call.parameters.check(); !checked) return checked.error();
+  return table_reply(call.running.list());
+}
+
+Result<ApiReply> cancel_running(Call& call) {
+  if (auto cancelled = call.running.cancel(call.wildcard); !cancelled) return cancelled.error();
+  return json_reply(json::object());
+}
+
+// The client asks for a narrower range after a refusal, so one task alone is never refused for its size.
+Result<ApiReply> get_backup(Call& call) {
+  Scan scan;
+  scan.first.value = call.parameters.number("first", scan.first.value);
+  scan.last.value = call.parameters.number("last", scan.last.value);
+  if (auto checked = call.parameters.check(); !checked) return checked.error();
+
+  const Deadline deadline(call.budget);
+  scan.go_on = [&] { return deadline.check(); };
+  ApiReply reply{.body = xtr::header(), .content_type = "application/octet-stream"};
+  BatchEncoder encoder({.batch_bytes = call.budget.limits.batch_bytes, .field_bytes = INT_MAX}, /*is_wanted=*/true);
+  const auto scanned =
+      call.store.scan(scan, [&](std::size_t /*worker*/, std::span<const Event> events) -> Result<void> {
+        if (reply.body.size() > kLargestPart)
+          return Error{"that range holds too much (ask for a narrower one)", kOverLimit};
+        for (const Event& event : events) {
+          encoder.add(event);
+          if (encoder.full()) reply.body += xtr::frame(encoder.finish());
+        }
+        return deadline.check();
+      });
+  if (!scanned) return scanned.error();
+  const Catalog catalog = scan.first.value == 0 ? call.store.catalog() : Catalog();
+  for (const Catalog::Loss& loss : catalog.losses) encoder.set_dropped(loss.process, loss.dropped);
+  reply.body += xtr::frame(encoder.finish());
+  return reply;
+}
+
+}  // namespace crosstrace::backend

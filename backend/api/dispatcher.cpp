@@ -1,0 +1,130 @@
+#include "api/dispatcher.hpp"
+
+#include <poll.h>
+
+#include <boost/asio/as_tuple.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/detached.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <fmt/core.h>
+
+namespace crosstrace::backend {
+namespace {
+
+using asio::use_awaitable;
+using asio::ip::tcp;
+
+constexpr auto kLookInterval = std::chrono::milliseconds(100);  // For what sends no word of itself.
+constexpr auto kWarningInterval = std::chrono::seconds(10);
+constexpr std::size_t kQuickThreads = 4;
+constexpr std::size_t kQuestionThreads = 4;  // Each question uses every core by itself.
+
+asio::awaitable<void> cancel_on_hang_up(std::weak_ptr<Question> watched, int client) {
+  asio::steady_timer timer(co_await asio::this_coro::executor);
+  while (!watched.expired()) {
+    timer.expires_after(kLookInterval);
+    co_await timer.async_wait(use_awaitable);
+    pollfd state{client, POLLRDHUP, 0};
+    if (const auto question = watched.lock(); question && ::poll(&state, 1, 0) > 0) question->is_cancelled = true;
+  }
+}
+
+asio::awaitable<std::string> body_after(const Delay& delay) { co_return delay.body(); }
+
+std::string text_of(const ApiRequest& request) {
+  const bool is_file = request.target.starts_with("/v1/import");
+  return fmt::format("{:.500} {:.500}", request.target, is_file ? "" : request.body);
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(asio::io_context& io, Store& store, const ServerOptions& options)
+    : io_(io),
+      store_(store),
+      options_(options),
+      running_(options.most_questions),
+      live_(options.directory, options.limits, std::bind_front(&Dispatcher::wake, this)),
+      intake_(store, options, [this] { wake(LiveChange::kAdvice); }),
+      cluster_(store.board(), live_, intake_, options.warn) {
+  pools_.try_emplace(Lane::kQuick, kQuickThreads);
+  pools_.try_emplace(Lane::kWrite, store.appends_at_once());
+  pools_.try_emplace(Lane::kQuestion, kQuestionThreads);
+}
+
+Dispatcher::~Dispatcher() {
+  running_.cancel_all();
+  for (auto& [lane, pool] : pools_) pool.stop();
+  for (auto& [lane, pool] : pools_) pool.join();
+}
+
+Result<void> Dispatcher::start() {
+  Result<void> started = live_.restore(options_.warn);
+  if (started) started = intake_.restore();
+  if (started) started = cluster_.join();
+  return started && !options_.sampling.empty() ? cluster_.change_sampling(options_.sampling) : started;
+}
+
+asio::awaitable<ApiReply> Dispatcher::answer(const ApiRequest& request, tcp::socket& client) {
+  const Lane lane = terms_of(request).lane;
+  std::shared_ptr<Question> question;
+  if (lane == Lane::kQuestion) {
+    question = running_.start(text_of(request));
+    if (!question) co_return error_reply(429, "too many queries are running (try again, or raise --max-queries)");
+    asio::co_spawn(io_, cancel_on_hang_up(question, client.native_handle()), asio::detached);
+  }
+  asio::thread_pool& pool = pools_.at(lane);
+  ApiReply reply = co_await asio::co_spawn(pool, handle(request, question.get()), use_awaitable);
+  if (reply.delay) {
+    co_await wait_out(*reply.delay, client);
+    reply.body = co_await asio::co_spawn(pool, body_after(*reply.delay), use_awaitable);
+  }
+  warn_of(request, reply);
+  co_return reply;
+}
+
+asio::awaitable<ApiReply> Dispatcher::handle(ApiRequest request, const Question* question) {
+  const Budget budget{options_.limits, true, question != nullptr ? &question->is_cancelled : nullptr};
+  try {
+    co_return route(request, {store_, live_, intake_, cluster_, running_, options_.read_file, budget});
+  } catch (const std::exception& failure) {
+    co_return error_reply(500, failure.what());
+  }
+}
+
+asio::awaitable<void> Dispatcher::wait_out(const Delay& delay, tcp::socket& client) {
+  if (delay.on_hang_up) {
+    client.async_wait(tcp::socket::wait_read, [hang_up = delay.on_hang_up](boost::system::error_code error) {
+      if (!error) hang_up();
+    });
+  }
+  const auto deadline = LiveClock::now() + delay.longest;
+  const Duration interval = delay.awaited == LiveChange::kProgress ? kLookInterval : delay.longest;
+  std::list<asio::steady_timer>& waiting = waiting_[delay.awaited];
+  const auto timer = waiting.emplace(waiting.end(), io_);
+  while (LiveClock::now() < deadline && !delay.is_ready()) {
+    timer->expires_at(std::min(deadline, LiveClock::now() + interval));
+    co_await timer->async_wait(asio::as_tuple(use_awaitable));
+  }
+  waiting.erase(timer);
+  client.cancel();
+}
+
+void Dispatcher::wake(LiveChange change) {
+  asio::post(io_, [this, change] {
+    for (asio::steady_timer& timer : waiting_[change]) timer.cancel();
+  });
+}
+
+// No person sees what a reporter is answered.
+void Dispatcher::warn_of(const ApiRequest& request, const ApiReply& reply) {
+  const bool is_of_reporter = request.target == "/v1/reports" || request.target == "/v1/advice";
+  if (reply.status < (is_of_reporter ? 400U : 500U)) return;
+  if (reply.body == last_warning_ && LiveClock::now() - warned_at_ < kWarningInterval) return;
+  last_warning_ = reply.body;
+  warned_at_ = LiveClock::now();
+  options_.warn(fmt::format("answered {} to {:.20} {:.80}: {}", reply.status, request.method, request.target,
+                            reply.body.substr(0, reply.body.size() - 1)));
+}
+
+}  // namespace crosstrace::backend

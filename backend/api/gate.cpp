@@ -1,0 +1,63 @@
+#include "api/gate.hpp"
+
+#include <algorithm>
+
+#include <boost/url/authority_view.hpp>
+#include <fmt/core.h>
+
+#include "crosstrace/internal/text.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+bool is_listed(std::string_view authority, const Access& access) {
+  const auto parsed = boost::urls::parse_authority(authority);
+  return parsed && std::ranges::any_of(access.hosts, [&](const std::string& host) {
+           return equal_ignoring_case(host, parsed->host());
+         });
+}
+
+// A page of another site could point its own name at loopback, and then read what the backend answers.
+bool may_be_rebound(std::string_view authority, const Access& access) {
+  const auto parsed = boost::urls::parse_authority(authority);
+  if (!parsed) return true;
+  const std::string host = lower_case(parsed->host());
+  return parsed->host_type() == boost::urls::host_type::name && !host.empty() && host != "localhost" &&
+         !host.ends_with(".localhost") && !is_listed(authority, access);
+}
+
+// Browsers say who sent a request. Any site may link to the page.
+bool is_from_another_site(const ApiRequest& head, const Access& access) {
+  if (head.origin.empty()) {
+    const bool is_the_page = head.method == "GET" && head.target.substr(0, head.target.find('?')) == "/";
+    return !is_the_page && (head.site == "cross-site" || head.site == "same-site");
+  }
+  const std::size_t scheme_end = head.origin.find("://");
+  if (scheme_end == std::string_view::npos) return true;
+  const std::string_view authority = head.origin.substr(scheme_end + 3);
+  return !equal_ignoring_case(authority, head.host) && !is_listed(authority, access);
+}
+
+}  // namespace
+
+std::optional<ApiReply> screen(const ApiRequest& head, const ServerOptions& options) {
+  const Access& access = options.access;
+  if (options.address.is_loopback() && may_be_rebound(head.host, access))
+    return error_reply(
+        403, fmt::format("the backend is not known as {:.80} (if it should be, give it --allow-host)", head.host));
+  if (is_from_another_site(head, access)) return error_reply(403, "pages of other sites may not call the backend");
+
+  const Role needed = terms_of(head).role;
+  if (!access.tokens || needed == kAnyone) return std::nullopt;
+  const std::optional<unsigned> roles = access.tokens->roles_of(head.authorization);
+  if (!roles) {
+    return error_reply(
+        401, fmt::format("{} (set CROSSTRACE_TOKEN, or send one as a bearer token or a password)",
+                         head.authorization.empty() ? "the backend takes a token" : "the token is not known"));
+  }
+  if ((*roles & needed) != needed)
+    return error_reply(403, fmt::format("the token lacks the role {}", to_string(needed)));
+  return std::nullopt;
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,43 @@
+// The bytes of the request bodies that a server holds, from their first until they are answered.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+namespace crosstrace::backend {
+
+// For one thread. It must outlive its shares.
+class Load {
+ public:
+  // One request's.
+  class Share {
+   public:
+    explicit Share(Load& load) : load_(&load) {}
+    Share(Share&& other) noexcept : load_(other.load_), bytes_(std::exchange(other.bytes_, 0)) {}
+    ~Share() { load_->bytes_ -= bytes_; }
+
+    // False if that is too much. A request that is alone always fits.
+    bool resize(std::size_t bytes) {
+      const std::size_t others = load_->bytes_ - bytes_;
+      if (bytes > bytes_ && others > 0 && others + bytes > load_->limit_) return false;
+      bytes_ = bytes;
+      load_->bytes_ = others + bytes;
+      return true;
+    }
+
+   private:
+    Load* load_;
+    std::size_t bytes_ = 0;
+  };
+
+  explicit Load(std::size_t limit) : limit_(limit) {}
+
+ private:
+  const std::size_t limit_;
+  std::size_t bytes_ = 0;
+};
+
+inline constexpr const char* kOverloaded =
+    "the backend is behind with what it has been sent (try again, or raise --max-pending)";
+
+}  // namespace crosstrace::backend

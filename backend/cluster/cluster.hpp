@@ -1,0 +1,67 @@
+// Backends that share a store keep their live queries, sampling and triggers in step through its board.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <random>
+#include <thread>
+
+#include "ingest/intake.hpp"
+#include "live/live_queries.hpp"
+
+namespace crosstrace::backend {
+
+// With no board it is a cluster of one, and only passes the changes on. Any thread may call any method. One lock is
+// held throughout, also while the board is asked.
+//
+//   backend/SELF        That it is there, with its processes' tracepoints. Empty once it has left.
+//   lease/NAME          A query that is not kept, posted again for as long as someone reads it.
+//   query/NAME          A kept query. Empty for a query of either kind that has been removed.
+//   sampling            The settings, as JSON.
+//   share/BIRTH/SELF    What its processes have found for a query.
+//   triggers/N/SELF     Tasks that they have asked for.
+class Cluster {
+ public:
+  Cluster(Board* board, LiveQueries& live, Intake& intake, std::function<void(const std::string&)> warn)
+      : board_(board), live_(live), intake_(intake), warn_(std::move(warn)) {}
+  ~Cluster();
+
+  Result<void> join();
+
+  Result<LiveQueries::Change> install(const std::string& name, const LiveText& text);
+  Result<LiveQueries::Change> remove(const std::string& name);
+  Result<void> change_sampling(const SamplingSettings& changes);
+
+ private:
+  struct Seen {
+    std::uint64_t version = 0;
+    LiveClock::time_point at;
+  };
+
+  // These need the lock.
+  Result<void> exchange();
+  void gather();
+  void post(const std::string& key, std::string value, bool lasts = false);
+  // False if it has to wait for another.
+  bool take(const Board::Note& note);
+  void take_definition(std::string_view bytes);
+  void take_sampling(std::string_view text);
+
+  Board* const board_;
+  LiveQueries& live_;
+  Intake& intake_;
+  const std::function<void(const std::string&)> warn_;
+  const std::string self_ = to_string(EventId{std::uint64_t{std::random_device()()} << 32 | std::random_device()()});
+
+  std::mutex mutex_;
+  std::map<std::string, Board::Note> unsent_;
+  std::map<std::string, Seen> seen_;
+  std::optional<LiveClock::time_point> read_at_;
+  LiveClock::time_point next_beat_;
+  LiveClock::time_point next_repeat_;
+  std::uint64_t trigger_notes_ = 0;
+
+  std::jthread thread_;
+};
+
+}  // namespace crosstrace::backend

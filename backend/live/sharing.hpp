@@ -1,0 +1,41 @@
+// What backends on one store tell each other of a live query.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "crosstrace/query/advice_messages.hpp"
+#include "live/kept_queries.hpp"
+
+namespace crosstrace::backend {
+
+struct Definition {
+  std::string name;
+  LiveText text;
+  query::QueryId id = 0;    // Baggage names it, so every backend must use the same.
+  std::uint64_t birth = 0;  // Random. It tells this query from an earlier one of the same name.
+  bool is_kept = false;
+
+  std::string encode() const;
+  static std::optional<Definition> decode(std::string_view bytes);
+};
+
+// All that one backend's processes have found so far. A later one replaces it.
+struct Share {
+  enum Stage : std::uint8_t {
+    kStarting,
+    kRunning,  // In all its processes.
+    kEnded,    // It has their last rows.
+  };
+
+  std::uint64_t birth = 0;
+  Stage stage = kStarting;
+  std::uint64_t processes = 0;
+  std::uint64_t silent_processes = 0;
+  query::PartialAnswer found{};
+
+  std::string encode() const;
+  static std::optional<Share> decode(std::string_view bytes);
+};
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,72 @@
+#include "sampling/tail_journal.hpp"
+
+#include <fcntl.h>
+
+#include <set>
+
+#include <fmt/core.h>
+#include <rocksdb/env.h>
+
+#include "crosstrace/internal/xtr.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+constexpr auto kSpanOfAFile = std::chrono::seconds(2);
+constexpr std::string_view kPrefix = "waiting-";
+
+Error failure() { return {"cannot keep reports for tail sampling on disk: " + errno_text(), "store"}; }
+
+bool write_all(int file, std::string_view bytes) {
+  for (ssize_t written = 0; !bytes.empty(); bytes.remove_prefix(written)) {
+    written = TEMP_FAILURE_RETRY(::write(file, bytes.data(), bytes.size()));
+    if (written < 0) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Result<void> TailJournal::replay(const std::filesystem::path& directory,
+                                 const std::function<Result<void>(std::string_view batch)>& take) {
+  std::set<std::filesystem::path> files;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(directory, ignored)) {
+    if (entry.path().filename().string().starts_with(kPrefix)) files.insert(entry.path());
+  }
+  for (const std::filesystem::path& file : files) {
+    std::string contents;
+    if (const auto read = rocksdb::ReadFileToString(rocksdb::Env::Default(), file, &contents); !read.ok())
+      return Error{read.ToString()};
+    // What a crash has torn was never acknowledged.
+    for (xtr::Reader reader(contents); const auto piece = reader.next();) {
+      if (auto taken = piece->batch ? take(*piece->batch) : Result<void>(); !taken) return taken;
+    }
+    std::filesystem::remove(file, ignored);
+  }
+  return {};
+}
+
+Result<TailJournal::Sync> TailJournal::append(std::string_view batch) {
+  if (!last_ || Clock::now() - files_.back().begun > kSpanOfAFile) {
+    const auto name = fmt::format("{}{}.xtr", kPrefix, std::chrono::system_clock::now().time_since_epoch().count());
+    const File& next = files_.emplace_back(File{directory_ / name, Clock::now()});
+    last_.reset();
+    auto file = std::make_shared<Descriptor>(::open(next.path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    const Descriptor folder(*file ? ::open(directory_.c_str(), O_RDONLY | O_CLOEXEC) : -1);
+    if (!folder || !write_all(file->get(), xtr::header()) || ::fsync(folder.get()) != 0) return failure();
+    last_ = std::move(file);
+  }
+  files_.back().written = Clock::now();
+  if (!write_all(last_->get(), xtr::frame(batch))) return failure();
+  return Sync([file = last_] { return ::fdatasync(file->get()) == 0 ? Result<void>() : failure(); });
+}
+
+void TailJournal::forget_before(Clock::time_point time) {
+  std::error_code ignored;
+  for (; !files_.empty() && files_.front().written < time; files_.pop_front())
+    std::filesystem::remove(files_.front().path, ignored);
+  if (files_.empty()) last_.reset();
+}
+
+}  // namespace crosstrace::backend

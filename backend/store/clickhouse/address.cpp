@@ -1,0 +1,55 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include <absl/strings/ascii.h>
+#include <boost/url/parse.hpp>
+#include <fmt/core.h>
+
+#include "crosstrace/internal/text.hpp"
+#include "store/clickhouse/client.hpp"
+
+namespace crosstrace::backend::clickhouse {
+namespace {
+
+bool is_name(std::string_view text) {
+  return std::ranges::all_of(text, [](char each) { return absl::ascii_isalnum(each) || each == '_' || each == '-'; });
+}
+
+}  // namespace
+
+// No message quotes the URL, which may hold a password.
+Result<Address> Address::parse(std::string_view url) {
+  const Error wrong{"expected a store such as clickhouse://host-1:8123,host-2:8123/crosstrace?cluster=traces"};
+  const std::size_t scheme_end = url.find("://");
+  const std::string scheme = lower_case(url.substr(0, scheme_end));
+  if (scheme_end == std::string_view::npos || (scheme != "clickhouse" && scheme != "clickhouses")) return wrong;
+  url.remove_prefix(scheme_end + 3);
+  const std::string_view authority = url.substr(0, url.find_first_of("/?"));
+  const std::string_view user = authority.substr(0, authority.rfind('@') + 1);
+
+  Address address;
+  if (const char* const password = std::getenv("CROSSTRACE_CLICKHOUSE_PASSWORD")) address.password = password;
+  for (const std::string_view host : split(authority.substr(user.size()), ',')) {
+    const std::string one = fmt::format("x://{}{}{}", user, trim(host), url.substr(authority.size()));
+    const auto parsed = boost::urls::parse_uri(one);
+    if (!parsed || parsed->encoded_host().empty() || parsed->segments().size() > 1) return wrong;
+    const bool is_secure = scheme.ends_with('s');
+    address.nodes.push_back(
+        fmt::format("{}://{}:{}", is_secure ? "https" : "http", std::string_view(parsed->encoded_host()),
+                    parsed->has_port() ? std::string_view(parsed->port()) : (is_secure ? "8443" : "8123")));
+    if (parsed->has_userinfo()) address.user = parsed->user();
+    if (parsed->has_password()) address.password = parsed->password();
+    if (!parsed->segments().empty()) address.database = parsed->segments().front();
+    for (const auto& parameter : parsed->params()) {
+      if (parameter.key != "cluster") return wrong;
+      address.cluster = parameter.value;
+    }
+  }
+  if (!is_name(address.database) || !is_name(address.cluster))
+    return Error{"the names of the database and the cluster may have only letters, digits, - and _"};
+  if (address.nodes.size() > 1 && address.cluster.empty())
+    return Error{"several ClickHouse nodes take their cluster's name too (add ?cluster=NAME)"};
+  return address;
+}
+
+}  // namespace crosstrace::backend::clickhouse

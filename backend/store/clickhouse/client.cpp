@@ -1,0 +1,170 @@
+#include "store/clickhouse/client.hpp"
+
+#include <cstdlib>
+#include <random>
+
+#include <absl/strings/ascii.h>
+#include <curl/curl.h>
+#include <fmt/format.h>
+
+namespace crosstrace::backend::clickhouse {
+namespace {
+
+constexpr long kSecondsToConnect = 3;
+constexpr long kSecondsToAnswer = 30;
+constexpr long kSecondsForAPing = 1;
+constexpr std::size_t kLongestMessage = 400;
+
+// The answer waits until it is whole, so that a failure has its status. No shard may be passed over, and an insert is
+// answered only once every shard has its rows.
+constexpr const char* kSettings =
+    "wait_end_of_query=1&skip_unavailable_shards=0&insert_distributed_sync=1&default_format=RowBinary"
+    "&max_bytes_before_external_sort=500000000&max_bytes_before_external_group_by=500000000";
+
+// One request, and what comes of it.
+struct Transfer {
+  CURL* curl;
+  const Statement& statement;
+  std::string unread{};
+  Result<void> taken{};
+
+  long status() const {
+    long code = 0;
+    ::curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
+    return code;
+  }
+
+  void take_rows() {
+    ByteReader in(unread);
+    std::size_t left = unread.size();
+    while (taken && !in.empty()) {
+      taken = statement.take_row(in);
+      if (in.ok()) left = in.rest().size();
+    }
+    unread.erase(0, unread.size() - left);
+  }
+
+  static std::size_t on_data(char* data, std::size_t /*one*/, std::size_t size, void* user) {
+    Transfer& self = *static_cast<Transfer*>(user);
+    self.unread.append(data, size);
+    try {
+      if (self.status() == 200 && self.statement.take_row) self.take_rows();
+    } catch (const std::exception& failure) {
+      self.taken = Error{failure.what(), "store"};
+    }
+    return self.taken ? size : 0;
+  }
+
+  static int on_progress(void* user, curl_off_t /*due*/, curl_off_t /*read*/, curl_off_t /*to_send*/,
+                         curl_off_t /*sent*/) {
+    Transfer& self = *static_cast<Transfer*>(user);
+    if (self.taken && self.statement.go_on) self.taken = self.statement.go_on();
+    return self.taken ? 0 : 1;
+  }
+};
+
+}  // namespace
+
+// It keeps its connections open.
+struct Client::Handle {
+  explicit Handle(const Address& address) {
+    if (!curl || !headers) throw std::bad_alloc();
+    set(CURLOPT_NOSIGNAL, 1L).set(CURLOPT_PROXY, "").set(CURLOPT_CONNECTTIMEOUT, kSecondsToConnect);
+    set(CURLOPT_USERNAME, address.user.c_str()).set(CURLOPT_PASSWORD, address.password.c_str());
+    set(CURLOPT_HTTPHEADER, headers.get()).set(CURLOPT_WRITEFUNCTION, Transfer::on_data);
+    set(CURLOPT_NOPROGRESS, 0L).set(CURLOPT_XFERINFOFUNCTION, Transfer::on_progress);
+    if (const char* const file = std::getenv("CROSSTRACE_CA_FILE"); file != nullptr && *file != '\0')
+      set(CURLOPT_CAINFO, file);
+  }
+
+  template <typename T>
+  Handle& set(CURLoption option, T value) {
+    ::curl_easy_setopt(curl.get(), option, value);
+    return *this;
+  }
+
+  Result<void> post(const std::string& node, const std::string& parameters, const Statement& statement, long seconds) {
+    const std::string body =
+        statement.rows.empty() ? statement.sql : statement.sql + " FORMAT RowBinary\n" + std::string(statement.rows);
+    Transfer transfer{curl.get(), statement};
+    set(CURLOPT_URL, fmt::format("{}/?{}", node, parameters).c_str()).set(CURLOPT_TIMEOUT, seconds);
+    set(CURLOPT_POSTFIELDS, body.data()).set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
+    set(CURLOPT_WRITEDATA, &transfer).set(CURLOPT_XFERINFODATA, &transfer);
+    const CURLcode code = ::curl_easy_perform(curl.get());
+    if (!transfer.taken) return transfer.taken;
+    if (code != CURLE_OK) {
+      return Error{fmt::format("ClickHouse at {} does not answer: {}", node, ::curl_easy_strerror(code)),
+                   transfer.status() == 0 ? kNodeIsDown : "store"};
+    }
+    if (transfer.status() == 200 && (transfer.unread.empty() || !statement.take_row)) return {};
+    std::string said =
+        transfer.status() == 200 ? "its answer was cut short" : transfer.unread.substr(0, kLongestMessage);
+    absl::RemoveExtraAsciiWhitespace(&said);
+    return Error{fmt::format("ClickHouse at {} failed: {}", node, said), "store"};
+  }
+
+  std::unique_ptr<CURL, decltype(&::curl_easy_cleanup)> curl{::curl_easy_init(), ::curl_easy_cleanup};
+  std::unique_ptr<curl_slist, decltype(&::curl_slist_free_all)> headers{
+      ::curl_slist_append(::curl_slist_append(nullptr, "Expect:"), "Content-Type: application/octet-stream"),
+      ::curl_slist_free_all};
+};
+
+std::string literal(std::string_view text) {
+  std::string quoted = "'";
+  for (const char each : text) {
+    quoted +=
+        absl::ascii_isalnum(each) ? std::string(1, each) : fmt::format("\\x{:02x}", static_cast<unsigned char>(each));
+  }
+  return quoted + "'";
+}
+
+Client::Client(Address address) : address_(std::move(address)) { ::curl_global_init(CURL_GLOBAL_DEFAULT); }
+Client::~Client() = default;
+
+Result<void> Client::run_on(const std::string& node, const Statement& statement) const {
+  std::unique_lock lock(mutex_);
+  if (idle_.empty()) idle_.push_back(std::make_unique<Handle>(address_));
+  std::unique_ptr<Handle> handle = std::move(idle_.back());
+  idle_.pop_back();
+  lock.unlock();
+
+  thread_local std::mt19937_64 random(std::uint64_t{std::random_device()()} << 32 | std::random_device()());
+  const std::string id = fmt::format("crosstrace{:016x}", random());
+  Result<void> done = handle->post(
+      node, fmt::format("{}&distributed_group_by_no_merge={:d}&query_id={}", kSettings, statement.groups_by_task, id),
+      statement, statement.go_on ? 0 : kSecondsToAnswer);
+  // Not every release stops a query whose client has left.
+  if (!done && statement.go_on && !statement.go_on())
+    std::ignore = handle->post(node, "", {"KILL QUERY WHERE query_id = " + literal(id) + " ASYNC"}, kSecondsForAPing);
+  lock.lock();
+  idle_.push_back(std::move(handle));
+  return done;
+}
+
+Result<void> Client::run(const Statement& statement) const {
+  const std::size_t first = preferred_;
+  Result<void> done;
+  for (std::size_t i = 0; i < address_.nodes.size(); ++i) {
+    const std::size_t node = (first + i) % address_.nodes.size();
+    done = run_on(address_.nodes[node], statement);
+    if (done) preferred_ = node;
+    if (done || done.error().cause != kNodeIsDown) break;
+  }
+  return done ? done : explained(done.error());
+}
+
+Error Client::explained(Error error) const {
+  if (error.cause == kNodeIsDown) return {error.message, "store"};
+  if (error.cause != "store") return error;
+  std::vector<std::string_view> silent;
+  Handle handle(address_);
+  for (const std::string& node : address_.nodes) {
+    const Result<void> pinged = handle.post(node, "", {"SELECT 1"}, kSecondsForAPing);
+    if (!pinged && pinged.error().cause == kNodeIsDown) silent.push_back(node);
+  }
+  if (!silent.empty())
+    error.message = fmt::format("ClickHouse at {} does not answer ({})", fmt::join(silent, " and "), error.message);
+  return error;
+}
+
+}  // namespace crosstrace::backend::clickhouse

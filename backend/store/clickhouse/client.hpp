@@ -1,0 +1,80 @@
+// Statements to ClickHouse, over its HTTP interface.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "crosstrace/internal/bytes.hpp"
+#include "crosstrace/result.hpp"
+
+namespace crosstrace::backend::clickhouse {
+
+// clickhouse://[USER[:PASSWORD]@]HOST[:PORT][,HOST[:PORT]...][/DATABASE][?cluster=NAME], or clickhouses:// for TLS.
+struct Address {
+  std::vector<std::string> nodes{};  // As URLs.
+  std::string user = "default";
+  std::string password{};
+  std::string database = "crosstrace";
+  std::string cluster{};
+
+  static Result<Address> parse(std::string_view url);
+};
+
+// As a literal. Every byte but a letter or a digit is an escape, so no text can end it.
+std::string literal(std::string_view text);
+
+// RowBinary's numbers are little-endian.
+template <std::integral T>
+T read_number(ByteReader& in) {
+  return static_cast<T>(boost::endian::endian_reverse(in.fixed<std::make_unsigned_t<T>>()));
+}
+
+template <std::integral... T>
+ByteWriter& write_numbers(ByteWriter& out, T... numbers) {
+  (out.fixed(boost::endian::endian_reverse(static_cast<std::make_unsigned_t<T>>(numbers))), ...);
+  return out;
+}
+
+struct Statement {
+  std::string sql;
+  std::string_view rows{};  // For an INSERT, in RowBinary.
+  // Reads one row of the answer. If the reader has failed then, the row is not yet whole: it is to do nothing, and is
+  // called again.
+  std::function<Result<void>(ByteReader&)> take_row{};
+  std::function<Result<void>()> go_on{};  // Asked every second or sooner. Without it, there is a limit on time.
+  bool groups_by_task = false;            // Each shard can then finish its own groups.
+};
+
+// Any thread may call any method.
+class Client {
+ public:
+  explicit Client(Address address);
+  ~Client();
+
+  const Address& address() const { return address_; }
+
+  // On the node that last worked, or else the next. An error names the nodes that do not answer.
+  Result<void> run(const Statement& statement) const;
+  Result<void> run_on(const std::string& node, const Statement& statement) const;
+
+ private:
+  struct Handle;
+
+  Error explained(Error error) const;
+
+  const Address address_;
+  mutable std::atomic<std::size_t> preferred_ = 0;
+
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<Handle>> idle_;
+};
+
+// The Error::cause of a node that could not be reached. run() gives "store" in its place.
+inline constexpr const char* kNodeIsDown = "down";
+
+}  // namespace crosstrace::backend::clickhouse

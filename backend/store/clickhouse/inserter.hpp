@@ -1,0 +1,37 @@
+// Gathers the rows of several appends into one INSERT, since ClickHouse makes a part of each and has to merge them.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "store/clickhouse/client.hpp"
+
+namespace crosstrace::backend::clickhouse {
+
+// Any thread may call it. The first to come waits for others, and then inserts for all.
+class Inserter {
+ public:
+  Inserter(const Client& client, std::string sql) : client_(client), sql_(std::move(sql)) {}
+
+  // Returns once they are stored.
+  Result<void> insert(std::string_view rows);
+
+ private:
+  struct Group {
+    std::string rows;
+    std::optional<Result<void>> outcome;
+  };
+
+  const Client& client_;
+  const std::string sql_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::shared_ptr<Group> open_;
+  std::chrono::steady_clock::time_point last_insert_;
+};
+
+}  // namespace crosstrace::backend::clickhouse

@@ -1,0 +1,20 @@
+// The board of a store in ClickHouse.
+#pragma once
+
+#include "crosstrace/backend/store.hpp"
+#include "store/clickhouse/client.hpp"
+
+namespace crosstrace::backend::clickhouse {
+
+class Notes final : public Board {
+ public:
+  explicit Notes(const Client& client) : client_(client) {}
+
+  Result<void> post(std::span<const Note> notes) override;
+  Result<std::vector<Note>> read(std::optional<Duration> within) override;
+
+ private:
+  const Client& client_;
+};
+
+}  // namespace crosstrace::backend::clickhouse

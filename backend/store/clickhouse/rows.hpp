@@ -1,0 +1,59 @@
+// Events to and from the rows of ClickHouse.
+#pragma once
+
+#include <mutex>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "crosstrace/internal/event.hpp"
+#include "store/clickhouse/client.hpp"
+
+namespace crosstrace::backend::clickhouse {
+
+// A value is a cell: the digit of its type, and then its bytes or its number in decimal. Null is empty.
+std::string cell_of(const Value& value);
+// Text stays in the cell.
+Value value_in(std::string_view cell);
+
+// With all the columns of the table `events`, in their order.
+void write_row(const Event& event, std::uint32_t hour, std::string& rows);
+
+// What RowReader takes, but for the cells, which come last.
+inline constexpr const char* kColumns =
+    "task_low, task_high, id, operation, time, name, layer, kind, keys, host, service, program, pid, edges";
+
+// Gives shapes and processes addresses that last. Any thread may call it.
+class Names {
+ public:
+  template <typename Entry>
+  const Entry* intern(Entry entry) {
+    const std::lock_guard lock(mutex_);
+    return all_.intern(std::move(entry));
+  }
+
+ private:
+  std::mutex mutex_;
+  EventBatch all_;
+};
+
+// For one thread.
+class RowReader {
+ public:
+  explicit RowReader(Names& names) : names_(names) {}
+
+  // Valid until the next call, and while `in`'s bytes are. Nothing if the row is not whole.
+  std::optional<Event> read(ByteReader& in);
+
+ private:
+  const Shape* read_shape(ByteReader& in);
+  const Process* read_process(ByteReader& in);
+
+  Names& names_;
+  // By their bytes in a row.
+  absl::flat_hash_map<std::string, const Shape*> shapes_;
+  absl::flat_hash_map<std::string, const Process*> processes_;
+  std::vector<Edge> edges_;
+  std::vector<Value> values_;
+};
+
+}  // namespace crosstrace::backend::clickhouse

@@ -1,0 +1,22 @@
+// The tables of a store in ClickHouse. docs/clickhouse.md describes them.
+#pragma once
+
+#include "crosstrace/backend/store.hpp"
+#include "store/clickhouse/client.hpp"
+
+namespace crosstrace::backend::clickhouse {
+
+// A node's own part of a table, and the whole of it. Both are quoted.
+std::string local_table(const Address& address, std::string_view name);
+std::string table(const Address& address, std::string_view name);
+
+// The partition of what arrives then.
+std::uint32_t hour_of(Timestamp time);
+
+// On every node. A later format is refused untouched.
+Result<void> create_tables(const Client& client);
+
+// Drops whole hours, but never the latest for its size. Gives the size of all nodes' events.
+Result<std::uint64_t> drop_partitions(const Client& client, const Retention& retention);
+
+}  // namespace crosstrace::backend::clickhouse

@@ -1,0 +1,222 @@
+#include "crosstrace/backend/store.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "store/clickhouse/aggregation.hpp"
+#include "store/clickhouse/inserter.hpp"
+#include "store/clickhouse/notes.hpp"
+#include "store/clickhouse/rows.hpp"
+#include "store/clickhouse/schema.hpp"
+#include "store/clickhouse/tuples.hpp"
+#include "store/dictionary.hpp"
+#include "store/parallel.hpp"
+
+namespace crosstrace::backend {
+namespace clickhouse {
+namespace {
+
+constexpr std::size_t kAppendsAtOnce = 32;  // They mostly wait for each other.
+constexpr std::size_t kMostReaders = 8;
+constexpr std::size_t kMostKeysNamed = 500;
+
+// Makes tasks of rows that come in the order of their keys.
+class TaskGatherer {
+ public:
+  TaskGatherer(Names& names, std::size_t max_events, std::size_t worker, const EventsVisitor& visit)
+      : reader_(names), max_events_(max_events), worker_(worker), visit_(visit) {}
+
+  // Passes over the rest of a task once it is over the limit. That is tested each time its size has doubled.
+  Result<void> take_row(ByteReader& in) {
+    const std::optional<Event> event = reader_.read(in);
+    if (!event) return {};
+    std::vector<Event>& events = task_.events;
+    if (auto visited = events.empty() || events.back().task.low == event->task.low ? Result<void>() : finish();
+        !visited)
+      return visited;
+    if (is_too_big_) return {};
+    task_.add(*event);
+    if (events.size() > next_test_) {
+      is_too_big_ = has_more_events_than(events, max_events_);
+      next_test_ = 2 * events.size();
+    }
+    return {};
+  }
+
+  Result<void> finish() {
+    Result<void> visited = task_.events.empty() ? Result<void>() : visit_(worker_, task_.events);
+    task_.clear();
+    next_test_ = max_events_;
+    is_too_big_ = false;
+    return visited;
+  }
+
+ private:
+  RowReader reader_;
+  const std::size_t max_events_;
+  const std::size_t worker_;
+  const EventsVisitor& visit_;
+  EventBatch task_;
+  std::size_t next_test_ = max_events_;
+  bool is_too_big_ = false;
+};
+
+std::string cells_for(const std::optional<std::set<std::string>>& fields) {
+  if (!fields || fields->size() > kMostKeysNamed) return "cells";
+  std::vector<std::string> keys{"''"};
+  for (const std::string& field : *fields) keys.push_back(literal(field));
+  return fmt::format("arrayMap((k, cell) -> if(k IN ({}), cell, ''), keys, cells)", fmt::join(keys, ", "));
+}
+
+// The mutex guards what this backend knows to be in the tables of shapes and losses.
+class ClickHouseStore final : public Store {
+ public:
+  explicit ClickHouseStore(Address address)
+      : client_(std::move(address)), inserter_(client_, "INSERT INTO " + table_of("events")), notes_(client_) {}
+
+  const Client& client() const { return client_; }
+  std::size_t appends_at_once() const override { return kAppendsAtOnce; }
+  Board* board() override { return &notes_; }
+
+  Result<void> append(const EventBatch& batch, Timestamp arrival) override {
+    if (auto noted = note_shapes(batch); !noted) return noted;
+    if (auto noted = note_losses(batch, arrival); !noted) return noted;
+    std::string rows;
+    for (const Event& event : batch.events) write_row(event, hour_of(arrival), rows);
+    return rows.empty() ? Result<void>() : inserter_.insert(rows);
+  }
+
+  Result<std::uint64_t> expire(const Retention& retention) override {
+    losses_since_ = retention.arrived_before;
+    return drop_partitions(client_, retention);
+  }
+
+  Result<void> fetch(ShortTaskId task, const EventsVisitor& visit) const override {
+    return read({.first = task, .last = task}, std::nullopt, 0, visit);
+  }
+
+  Result<void> scan(const Scan& scan, const EventsVisitor& visit) const override {
+    std::optional<std::set<std::string>> names;
+    if (scan.shape) {
+      const auto shapes = read_shapes();
+      if (!shapes) return shapes.error();
+      names.emplace();
+      for (const Shape* const shape : *shapes) {
+        if (scan.shape(*shape)) names->insert(shape->name);
+      }
+      if (names->empty()) return {};
+    }
+    const std::uint64_t keys = scan.last.value - scan.first.value;
+    const std::uint64_t parts = std::clamp<std::uint64_t>(keys, 1, std::min(scan.workers, kMostReaders));
+    return for_each_part(parts, scan.workers, [&](std::size_t worker, std::size_t number) {
+      Scan part = scan;
+      part.first.value += number * (keys / parts);
+      if (number + 1 < parts) part.last.value = part.first.value + keys / parts - 1;
+      return read(part, names, worker, visit);
+    });
+  }
+
+  Result<bool> summarize(const query::Output& output, const Scan& scan, const AlikeVisitor& visit) const override {
+    return aggregate(client_, output, scan, visit);
+  }
+
+  // If ClickHouse fails, so does the scan that this goes with.
+  Catalog catalog() const override {
+    Catalog catalog;
+    auto shapes = read_shapes();
+    if (!shapes) return catalog;
+    catalog.shapes = *std::move(shapes);
+    const auto take_loss = [&](ByteReader& in) {
+      Catalog::Loss loss;
+      const bool is_sound = decode_entry(in.counted(), loss.process);
+      loss.dropped = read_number<std::uint64_t>(in);
+      loss.noticed = clamp_time(read_number<std::int64_t>(in));
+      if (is_sound && in.ok() && loss.noticed >= losses_since_.load()) catalog.losses.push_back(std::move(loss));
+      return Result<void>();
+    };
+    std::ignore = client_.run(
+        {.sql = fmt::format("SELECT process, max(dropped), argMax(noticed, dropped) FROM {} GROUP BY process",
+                            table_of("losses")),
+         .take_row = take_loss});
+    return catalog;
+  }
+
+ private:
+  std::string table_of(std::string_view name) const { return table(client_.address(), name); }
+
+  Result<void> read(const Scan& scan, const std::optional<std::set<std::string>>& names, std::size_t worker,
+                    const EventsVisitor& visit) const {
+    TaskGatherer gatherer(names_, scan.max_events, worker, visit);
+    const auto ran = client_.run(
+        {.sql = fmt::format("SELECT {}, {} FROM {} WHERE {} ORDER BY task_low", kColumns, cells_for(scan.fields),
+                            table_of("events"), tasks_condition(client_.address(), scan, names)),
+         .take_row = [&](ByteReader& in) { return gatherer.take_row(in); },
+         .go_on = scan.go_on});
+    return ran ? gatherer.finish() : ran;
+  }
+
+  Result<std::vector<const Shape*>> read_shapes() const {
+    std::vector<const Shape*> shapes;
+    const auto ran =
+        client_.run({.sql = "SELECT DISTINCT entry FROM " + table_of("shapes"), .take_row = [&](ByteReader& in) {
+                       if (Shape shape; decode_entry(in.counted(), shape))
+                         shapes.push_back(names_.intern(std::move(shape)));
+                       return Result<void>();
+                     }});
+    if (!ran) return ran.error();
+    return shapes;
+  }
+
+  // A shape is stored before any event of it.
+  Result<void> note_shapes(const EventBatch& batch) {
+    std::set<const Shape*> used;
+    for (const Event& event : batch.events) used.insert(event.shape);
+    const std::lock_guard lock(mutex_);
+    std::string rows;
+    for (const Shape* const shape : used) {
+      if (!shapes_.contains(*shape)) ByteWriter(rows).counted(encode_entry(*shape));
+    }
+    if (rows.empty()) return {};
+    if (auto inserted = client_.run({"INSERT INTO " + table_of("shapes"), rows}); !inserted) return inserted;
+    for (const Shape* const shape : used) shapes_.insert(*shape);
+    return {};
+  }
+
+  Result<void> note_losses(const EventBatch& batch, Timestamp arrival) {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [process, dropped] : batch.dropped) {
+      if (dropped <= dropped_[process]) continue;
+      std::string row;
+      write_numbers(ByteWriter(row).counted(encode_entry(process)), dropped, arrival.time_since_epoch().count());
+      if (auto inserted = client_.run({"INSERT INTO " + table_of("losses"), row}); !inserted) return inserted;
+      dropped_[process] = dropped;
+    }
+    return {};
+  }
+
+  const Client client_;
+  Inserter inserter_;
+  Notes notes_;
+  mutable Names names_;
+  std::atomic<Timestamp> losses_since_ = Timestamp::min();
+
+  std::mutex mutex_;
+  std::set<Shape> shapes_;
+  std::map<Process, std::uint64_t> dropped_;
+};
+
+}  // namespace
+}  // namespace clickhouse
+
+Result<std::unique_ptr<Store>> open_clickhouse_store(std::string_view url) {
+  auto address = clickhouse::Address::parse(url);
+  if (!address) return address.error();
+  auto store = std::make_unique<clickhouse::ClickHouseStore>(*std::move(address));
+  if (auto created = clickhouse::create_tables(store->client()); !created)
+    return Error{"cannot open the store: " + created.error().message};
+  return std::unique_ptr<Store>(std::move(store));
+}
+
+}  // namespace crosstrace::backend

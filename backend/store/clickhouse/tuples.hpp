@@ -1,0 +1,24 @@
+// A query's From variable in SQL: which tasks have such a tuple, and the tuples themselves.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "crosstrace/backend/store.hpp"
+#include "crosstrace/query/plan.hpp"
+#include "store/clickhouse/client.hpp"
+
+namespace crosstrace::backend::clickhouse {
+
+// For a WHERE on the events. It holds of all those of the tasks that `scan` must visit. `names` are the tracepoints of
+// the shapes that it asks for.
+std::string tasks_condition(const Address& address, const Scan& scan,
+                            const std::optional<std::set<std::string>>& names);
+
+// What follows FROM in a SELECT over the tuples of `scan.from`, with its WHERE. It may let through some that the
+// variable's filters refuse. The column `cN` is the cell of the field in slot N, and `is_odd` marks a tuple whose
+// events contradict each other, which only the tree builder can settle. Nothing if the variable names single events.
+std::optional<std::string> tuples_of(const Address& address, const std::string& events, const Scan& scan);
+
+}  // namespace crosstrace::backend::clickhouse

@@ -1,0 +1,104 @@
+#include "store/rocks_expiry.hpp"
+
+#include <mutex>
+
+#include "store/rocks_keys.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+// Getting space back rewrites the whole store, so it is done only for a good share of it.
+constexpr double kShareLeft = 0.75;
+
+template <typename Visitor>
+Result<void> for_each_arrival(rocksdb::DB& db, Visitor goes_on) {
+  const std::unique_ptr<rocksdb::Iterator> each(db.NewIterator({}));
+  each->Seek(keys::make(keys::kArrival));
+  while (each->Valid() && each->key()[0] == keys::kArrival &&
+         goes_on(each->key().ToStringView(), each->value().ToStringView()))
+    each->Next();
+  return checked(each->status());
+}
+
+}  // namespace
+
+Result<void> checked(const rocksdb::Status& status) {
+  if (status.ok()) return {};
+  if (status.IsNoSpace()) return Error{"the store's disk is full (free some space, or lower --retain-size)", "store"};
+  return Error{"the store failed: " + status.ToString(), "store"};
+}
+
+Result<std::uint64_t> RocksExpiry::run(const Retention& retention) {
+  Result<void> done = delete_oldest(retention, 0);
+  if (done && deleted_bytes_ > 0 && (deleted_bytes_ > disk_bytes() || disk_bytes() > retention.bytes))
+    done = compact(retention.stop);
+  // The log counts too, and shrinks as it becomes a table.
+  if (done && disk_bytes() > retention.bytes) done = checked(db_.Flush({}));
+  if (const std::uint64_t size = disk_bytes(); done && size > retention.bytes) {
+    const double share = 1 - kShareLeft * static_cast<double>(retention.bytes) / static_cast<double>(size);
+    done = delete_oldest(retention, static_cast<std::uint64_t>(share * static_cast<double>(batch_bytes())));
+    if (done && deleted_bytes_ > 0) done = compact(retention.stop);
+  }
+  if (!done) return done.error();
+  return disk_bytes();
+}
+
+std::uint64_t RocksExpiry::disk_bytes() const {
+  std::uint64_t tables = 0;
+  std::uint64_t logged = 0;
+  db_.GetIntProperty(rocksdb::DB::Properties::kLiveSstFilesSize, &tables);
+  db_.GetIntProperty(rocksdb::DB::Properties::kCurSizeAllMemTables, &logged);
+  return tables + logged;
+}
+
+std::uint64_t RocksExpiry::batch_bytes() const {
+  std::uint64_t bytes = 0;
+  std::ignore = for_each_arrival(db_, [&](std::string_view key, std::string_view value) {
+    bytes += keys::Arrival::decode(key, value).bytes;
+    return true;
+  });
+  return bytes;
+}
+
+Result<void> RocksExpiry::delete_oldest(const Retention& retention, std::uint64_t bytes) {
+  const std::uint64_t enough = deleted_bytes_ + bytes;
+  Result<void> deleted;
+  const Result<void> listed = for_each_arrival(db_, [&](std::string_view key, std::string_view value) {
+    const bool is_due = keys::Arrival::decode(key, value).time < retention.arrived_before || deleted_bytes_ < enough;
+    return is_due && !retention.stop.stop_requested() && (deleted = delete_batch(key, value));
+  });
+  return deleted ? listed : deleted;
+}
+
+Result<void> RocksExpiry::delete_batch(std::string_view arrival_key, std::string_view arrival_value) {
+  const auto arrival = keys::Arrival::decode(arrival_key, arrival_value);
+  const std::string manifest_key = arrival.manifest_key();
+  const std::lock_guard lock(mutex_);
+  std::string value;
+  const rocksdb::Status found = db_.Get({}, manifest_key, &value);
+  if (!found.ok() && !found.IsNotFound()) return checked(found);
+
+  rocksdb::WriteBatch deletions;
+  deletions.Delete(arrival_key);
+  if (const auto manifest = keys::Manifest::decode(manifest_key, value);
+      found.ok() && manifest.arrival == arrival.time) {
+    for (const TaskId task : manifest.tasks) deletions.Delete(keys::chunk(task, manifest.batch));
+    deletions.Delete(manifest_key);
+  }
+  deleted_bytes_ += arrival.bytes;
+  return checked(db_.Write({}, &deletions));
+}
+
+Result<void> RocksExpiry::compact(const std::stop_token& stop) {
+  std::atomic<bool> is_cancelled = false;
+  const std::stop_callback on_stop(stop, [&] { is_cancelled = true; });
+  rocksdb::CompactRangeOptions options;
+  options.exclusive_manual_compaction = false;
+  options.allow_write_stall = true;
+  options.canceled = &is_cancelled;
+  Result<void> compacted = checked(db_.CompactRange(options, nullptr, nullptr));
+  if (compacted) deleted_bytes_ = 0;
+  return compacted;
+}
+
+}  // namespace crosstrace::backend

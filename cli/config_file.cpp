@@ -1,0 +1,61 @@
+#include "config_file.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include <fmt/core.h>
+#include <toml++/toml.h>
+
+#include "crosstrace/internal/text.hpp"
+#include "files.hpp"
+
+namespace crosstrace::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+Words::const_iterator find_flag(const Words& words, const std::string& flag) {
+  return std::ranges::find_if(words, [&](const std::string& word) { return word.substr(0, word.find('=')) == flag; });
+}
+
+// A table is given as JSON.
+std::string text_of(const toml::node& value) {
+  if (const auto* const text = value.as_string()) return text->get();
+  std::ostringstream text;
+  text << toml::json_formatter(value);
+  return text.str();
+}
+
+void add_flag(const std::string& flag, const toml::node& value, Words& words) {
+  if (const auto* const items = value.as_array()) {
+    for (const toml::node& item : *items) add_flag(flag, item, words);
+  } else if (const auto* const is_on = value.as_boolean()) {
+    if (is_on->get()) words.push_back(flag);
+  } else {
+    if (flag != "--arguments") words.push_back(flag);
+    words.push_back(text_of(value));
+  }
+}
+
+}  // namespace
+
+Result<Words> with_config(Words words) {
+  const Words given = words;
+  const auto flag = find_flag(given, "--config");
+  if (flag == given.end() || (*flag == "--config" && flag + 1 == given.end())) return words;
+  const std::string file = *flag == "--config" ? flag[1] : flag->substr(flag->find('=') + 1);
+  const auto text = read_file(file);
+  if (!text) return text.error();
+  try {
+    for (const toml::table table = toml::parse(*text); const auto& [key, value] : table) {
+      std::string name = "--" + lower_case(key.str());
+      std::ranges::replace(name, '_', '-');
+      if (find_flag(given, name) == given.end()) add_flag(name, value, words);
+    }
+  } catch (const toml::parse_error& error) {
+    return Error{fmt::format("{}, line {}: {}", file, error.source().begin.line, error.description())};
+  }
+  return words;
+}
+
+}  // namespace crosstrace::cli

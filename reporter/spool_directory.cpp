@@ -1,0 +1,80 @@
+#include "crosstrace/internal/spool_directory.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+#include <sstream>
+
+#include <fmt/core.h>
+
+#include "crosstrace/internal/descriptor.hpp"
+#include "crosstrace/internal/text.hpp"
+#include "crosstrace/internal/xtr.hpp"
+
+namespace crosstrace {
+namespace {
+
+constexpr std::string_view kPrefix = "spooled";
+constexpr std::size_t kBlock = 4096;
+
+std::size_t room_for(std::size_t bytes) { return (bytes / kBlock + 1) * kBlock; }
+
+}  // namespace
+
+SpoolDirectory::SpoolDirectory(const std::string& directory, std::size_t capacity)
+    : directory_(std::filesystem::absolute(directory)), capacity_(capacity) {}
+
+// A name is spooled-TIME-PID-EVENTS.xtr.
+std::vector<SpoolDirectory::File> SpoolDirectory::take_over() {
+  std::vector<File> files;
+  std::error_code error;
+  const std::lock_guard lock(mutex_);
+  for (const auto& entry : std::filesystem::directory_iterator(directory_, error)) {
+    const std::string stem = entry.path().stem();
+    const std::vector<std::string_view> parts = split(stem, '-');
+    const auto events = parse_number<std::uint64_t>(parts.back());
+    const std::size_t size = entry.file_size(error);
+    if (parts.front() == kPrefix && entry.path().extension() == ".xtr" && events && !error)
+      used_ += files.emplace_back(File{entry.path(), *events, room_for(size)}).room;
+  }
+  std::ranges::sort(files, {}, &File::path);
+  return files;
+}
+
+Result<SpoolDirectory::File> SpoolDirectory::put(std::string_view batch, std::uint64_t events) {
+  const std::string contents = xtr::header() + xtr::frame(batch);
+  const std::lock_guard lock(mutex_);
+  const File file{
+      directory_ / fmt::format("{}-{}-{}-{}.xtr", kPrefix, std::chrono::system_clock::now().time_since_epoch().count(),
+                               ::getpid(), events),
+      events, room_for(contents.size())};
+  if (used_ + file.room > capacity_) return Error{fmt::format("the spool in {} is full", directory_.string())};
+
+  const std::string draft = file.path.string() + ".part";
+  std::error_code ignored;
+  std::filesystem::create_directories(directory_, ignored);
+  if (!(std::ofstream(draft, std::ios::binary) << contents << std::flush) ||
+      std::rename(draft.c_str(), file.path.c_str()) != 0) {
+    const Error failure{fmt::format("cannot spool reports in {}: {}", directory_.string(), errno_text())};
+    std::filesystem::remove(draft, ignored);
+    return failure;
+  }
+  used_ += file.room;
+  return file;
+}
+
+std::optional<std::string> SpoolDirectory::read(const File& file) {
+  std::ostringstream contents;
+  contents << std::ifstream(file.path, std::ios::binary).rdbuf();
+  const auto piece = xtr::Reader(contents.view()).next();
+  return piece && piece->batch ? std::optional(std::string(*piece->batch)) : std::nullopt;
+}
+
+void SpoolDirectory::remove(const File& file) {
+  std::error_code ignored;
+  std::filesystem::remove(file.path, ignored);
+  const std::lock_guard lock(mutex_);
+  used_ -= file.room;
+}
+
+}  // namespace crosstrace

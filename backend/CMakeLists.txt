@@ -1,3 +1,27 @@
+# Apart from the rest, so that the fuzz targets build only what they test.
+crosstrace_library(formats
+  SOURCES
+    formats/access_log.cpp
+    formats/ctf_placement.cpp
+    formats/ctf_reader.cpp
+    formats/jaeger.cpp
+    formats/json.cpp
+    formats/json_documents.cpp
+    formats/json_format.cpp
+    formats/otlp.cpp
+    formats/otlp_protobuf.cpp
+    formats/record.cpp
+    formats/span_request.cpp
+    formats/span_set.cpp
+    formats/trace_reader.cpp
+    formats/xtrace.cpp
+    formats/xtrace_text.cpp
+    formats/zipkin.cpp
+    formats/zipkin_v1.cpp
+  PUBLIC crosstrace::query_runtime Boost::json
+  PRIVATE absl::flat_hash_map absl::strings fmt::fmt protobuf::libprotobuf-lite PkgConfig::babeltrace PkgConfig::re2 PkgConfig::xxhash)
+crosstrace_protobuf(formats formats/otlp.proto)
+
 crosstrace_library(backend
   SOURCES
     analysis/comparison.cpp
@@ -56,23 +80,6 @@ crosstrace_library(backend
     export/spans.cpp
     export/xtr.cpp
     export/zipkin.cpp
-    formats/access_log.cpp
-    formats/ctf_placement.cpp
-    formats/ctf_reader.cpp
-    formats/jaeger.cpp
-    formats/json.cpp
-    formats/json_documents.cpp
-    formats/json_format.cpp
-    formats/otlp.cpp
-    formats/otlp_protobuf.cpp
-    formats/record.cpp
-    formats/span_request.cpp
-    formats/span_set.cpp
-    formats/trace_reader.cpp
-    formats/xtrace.cpp
-    formats/xtrace_text.cpp
-    formats/zipkin.cpp
-    formats/zipkin_v1.cpp
     ingest/ingest.cpp
     ingest/intake.cpp
     live/kept_queries.cpp
@@ -122,10 +129,9 @@ crosstrace_library(backend
     tree/task_tree.cpp
     tree/tree_scan.cpp
     tree/tuple.cpp
-  PUBLIC crosstrace::querylang Boost::json
-  PRIVATE crosstrace::asio absl::flat_hash_map absl::strings Boost::url fmt::fmt protobuf::libprotobuf-lite ZLIB::ZLIB
-          OpenSSL::SSL PkgConfig::babeltrace PkgConfig::curl PkgConfig::nghttp2 PkgConfig::re2 PkgConfig::rocksdb PkgConfig::xxhash)
-crosstrace_protobuf(backend formats/otlp.proto)
+  PUBLIC crosstrace::formats crosstrace::querylang
+  PRIVATE crosstrace::asio absl::flat_hash_map absl::strings Boost::url fmt::fmt ZLIB::ZLIB
+          OpenSSL::SSL PkgConfig::curl PkgConfig::nghttp2 PkgConfig::re2 PkgConfig::rocksdb PkgConfig::xxhash)
 
 add_subdirectory(web)
 add_dependencies(crosstrace_backend crosstrace_pages)

@@ -128,8 +128,9 @@ int run_program(int argc, char** argv, const std::function<void(Command&)>& add_
   }
 
   Outcome outcome;
+  const std::vector<std::string> given(argv + std::min(argc, 1), argv + argc);
   try {
-    auto words = with_config({argv + std::min(argc, 1), argv + argc});
+    auto words = with_config(given);
     if (!words) throw std::runtime_error(words.error().message);
     std::ranges::reverse(*words);
     app.parse(*words);
@@ -139,7 +140,9 @@ int run_program(int argc, char** argv, const std::function<void(Command&)>& add_
   } catch (const CLI::ParseError& error) {
     if (argc == 1) fmt::print(stderr, "{}", app.help());
     const CLI::App& command = named_command(app);
-    outcome = Error{fmt::format("{} (see {} --help)", explain(command, error), full_name(command))};
+    const std::string file = config_file_in(given);
+    outcome = Error{fmt::format("{} (see {} --help{})", explain(command, error), full_name(command),
+                                file.empty() ? "" : ", and the flags in " + file)};
   } catch (const std::exception& error) {
     outcome = Error{error.what()};
   }

@@ -29,21 +29,24 @@ std::string text_of(const toml::node& value) {
 void add_flag(const std::string& flag, const toml::node& value, Words& words) {
   if (const auto* const items = value.as_array()) {
     for (const toml::node& item : *items) add_flag(flag, item, words);
-  } else if (const auto* const is_on = value.as_boolean()) {
-    if (is_on->get()) words.push_back(flag);
-  } else {
-    if (flag != "--arguments") words.push_back(flag);
-    words.push_back(text_of(value));
+  } else if (const std::string text = text_of(value); !text.empty() && value.value_exact<bool>() != false) {
+    words.push_back(flag == "--arguments" ? text : flag + '=' + text);
   }
 }
 
 }  // namespace
 
-Result<Words> with_config(Words words) {
-  const Words given = words;
-  const auto flag = find_flag(given, "--config");
-  if (flag == given.end() || (*flag == "--config" && flag + 1 == given.end())) return words;
-  const std::string file = *flag == "--config" ? flag[1] : flag->substr(flag->find('=') + 1);
+std::string config_file_in(const Words& words) {
+  const auto flag = find_flag(words, "--config");
+  if (flag == words.end()) return {};
+  if (*flag != "--config") return flag->substr(flag->find('=') + 1);
+  return flag + 1 != words.end() ? flag[1] : "";
+}
+
+Result<Words> with_config(const Words& given) {
+  Words words = given;
+  const std::string file = config_file_in(given);
+  if (file.empty()) return words;
   const auto text = read_file(file);
   if (!text) return text.error();
   try {

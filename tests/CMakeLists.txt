@@ -3,20 +3,21 @@ find_package(benchmark CONFIG REQUIRED)
 find_package(rapidcheck CONFIG REQUIRED)
 include(GoogleTest)
 
-add_library(test_packets STATIC support/packets.cpp)
-target_include_directories(test_packets PUBLIC .)
-target_link_libraries(test_packets PUBLIC crosstrace::shims)
+add_library(test_input STATIC support/load.cpp support/packets.cpp)
+target_include_directories(test_input PUBLIC .)
+target_link_libraries(test_input PUBLIC crosstrace::shims fmt::fmt)
 
 add_subdirectory(benchmarks)
+add_subdirectory(fuzz)
 
 # Tests spend their time in the libraries, so their own code is compiled quickly rather than well.
 add_compile_options(-O0)
 
-add_library(test_support STATIC support/documented_servers.cpp support/events.cpp support/live_backend.cpp
+add_library(test_support STATIC support/clickhouse.cpp support/documented_servers.cpp support/events.cpp support/live_backend.cpp
                                 support/networks.cpp support/programs.cpp support/sockets.cpp)
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PRIVATE CROSSTRACE_PROGRAM="$<PATH:RELATIVE_PATH,$<TARGET_FILE:crosstrace>,${CMAKE_CURRENT_BINARY_DIR}>")
-target_link_libraries(test_support PUBLIC crosstrace::backend crosstrace::capture crosstrace::testbed test_packets fmt::fmt
+target_link_libraries(test_support PUBLIC crosstrace::backend crosstrace::capture crosstrace::testbed test_input fmt::fmt
                                           GTest::gmock)
 
 function(crosstrace_test folder)
@@ -36,13 +37,15 @@ crosstrace_test(protocol-shims capture_causes_test.cpp capture_http2_test.cpp ca
 target_include_directories(protocol_shims_test PRIVATE ../protocol-shims)
 target_link_libraries(protocol_shims_test PRIVATE crosstrace::agent)
 crosstrace_test(querylang advice_test.cpp language_test.cpp)
-crosstrace_test(backend access_log_test.cpp diagnosis_test.cpp formats_test.cpp links_test.cpp model_test.cpp
-                store_test.cpp summaries_test.cpp tree_test.cpp weights_test.cpp)
+crosstrace_test(backend access_log_test.cpp clickhouse_test.cpp diagnosis_test.cpp formats_test.cpp links_test.cpp model_test.cpp
+                store_test.cpp summaries_test.cpp tree_test.cpp versions_test.cpp weights_test.cpp)
 crosstrace_test(end-to-end agent_test.cpp capture_test.cpp check_test.cpp commands_test.cpp ctf_test.cpp database_test.cpp
                 dns_proxy_test.cpp fault_matrix_test.cpp get_test.cpp http2_test.cpp http_proxy_test.cpp
                 live_equals_stored_test.cpp live_test.cpp metrics_test.cpp recursion_test.cpp run_test.cpp sampling_test.cpp
                 servers_test.cpp spans_in_test.cpp spans_out_test.cpp tcp_proxy_test.cpp testbed_test.cpp tls_test.cpp
                 whole_system_test.cpp)
+crosstrace_test(operations access_test.cpp backup_test.cpp cluster_test.cpp config_test.cpp kills_test.cpp limits_test.cpp
+                pressure_test.cpp)
 add_executable(random_program end-to-end/random_program.cpp)
 target_link_libraries(random_program PRIVATE crosstrace::shims fmt::fmt)
 add_dependencies(end_to_end_test random_program)
@@ -50,6 +53,11 @@ add_dependencies(end_to_end_test random_program)
 if(NOT CROSSTRACE_SANITIZE)
   add_test(NAME Package.AnOutsideProjectBuildsAgainstTheInstalledLibraries
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/end-to-end/consumer/run ${PROJECT_BINARY_DIR})
+  add_test(NAME Package.AnOutsideProjectFetchesTheLibrariesFromGit
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/operations/fetched/run $<TARGET_FILE:crosstrace>)
+  add_test(NAME Package.TheDebianPackageWorksAwayFromTheCheckout
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/operations/package/run ${PROJECT_BINARY_DIR})
+  set_tests_properties(Package.AnOutsideProjectFetchesTheLibrariesFromGit PROPERTIES TIMEOUT 900)
 endif()
 # Here too, so that the linter and the warnings reach it.
 add_library(consumer OBJECT end-to-end/consumer/consumer.cpp)

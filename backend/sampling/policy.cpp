@@ -118,6 +118,7 @@ constexpr auto kSettings = std::to_array<SamplingSetting>({
 
 Result<void> check_is_known(const std::string& name) {
   std::vector<std::string_view> names;
+  names.reserve(kSettings.size());
   for (const SamplingSetting& each : kSettings) names.push_back(each.name);
   if (std::ranges::count(names, name) > 0) return {};
   return Error{fmt::format("there is no sampling setting {:.40}{}", name, query::did_you_mean(name, names))};

@@ -39,21 +39,23 @@ Result<Listeners> find_listeners(const TaskSource& source, const TimeRange& time
   return listeners;
 }
 
+// `asked` is the call as its caller saw it, if that is known, and `taken` as its callee did.
+void tell_call_of(const Tell& tell, TaskId task, const std::string& caller, const std::string& callee, bool reports,
+                  const Part& asked, const Part& taken) {
+  const std::optional<Duration> duration = asked.tuple ? asked.tuple->duration() : std::nullopt;
+  tell({{"caller", caller},
+        {"callee", callee},
+        {"layer", to_string(asked.layer())},
+        {"reports", reports},
+        {"timestamp", asked.start},
+        {"duration", duration ? Value(*duration) : Value()},
+        {"task", task},
+        {"failed", null_unless(!asked.error().empty() || !taken.error().empty(), task)}});
+}
+
 void tell_calls(const Listeners& listeners, const Nesting& nesting, const Tell& tell) {
   const TaskTree& tree = nesting.tree();
-  // `asked` is the call as its caller saw it, if that is known, and `taken` as its callee did.
-  const auto tell_call = [&](const std::string& caller, const std::string& callee, bool reports, const Part& asked,
-                             const Part& taken) {
-    const std::optional<Duration> duration = asked.tuple ? asked.tuple->duration() : std::nullopt;
-    tell({{"caller", caller},
-          {"callee", callee},
-          {"layer", to_string(asked.layer())},
-          {"reports", reports},
-          {"timestamp", asked.start},
-          {"duration", duration ? Value(*duration) : Value()},
-          {"task", tree.task()},
-          {"failed", null_unless(!asked.error().empty() || !taken.error().empty(), tree.task())}});
-  };
+  const auto tell_call = std::bind_front(tell_call_of, std::cref(tell), tree.task());
   for (const Part& part : nesting.parts()) {
     if (!is_work(part)) continue;
     const Part* around = part.parent;

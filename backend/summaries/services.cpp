@@ -19,7 +19,7 @@ struct Activity {
   bool waits = false;
   const Part* part = nullptr;
 
-  auto operator<=>(const Activity&) const = default;
+  auto operator<=>(const Activity&) const = default;  // NOLINT(readability-implicit-bool-conversion)
 };
 
 // A stay in one service: the part by which a task enters it, and then those within that, up to the next service.

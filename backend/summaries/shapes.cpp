@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <map>
-#include <ranges>
 #include <set>
 
 #include "analysis/parties.hpp"
@@ -39,7 +38,7 @@ class Steps {
  public:
   explicit Steps(const Nesting& nesting) : nesting_(nesting), all_(nesting.parts().size()) {
     for (const Part& part : nesting.parts()) at(part).owner = part.is_echo() ? at(*part.parent).owner : &part;
-    for (const Part& part : nesting.parts() | std::views::reverse) find_shape(part);
+    for (auto part = nesting.parts().rbegin(); part != nesting.parts().rend(); ++part) find_shape(*part);
     // Steps that are alike are told apart by their order.
     std::map<Key, std::size_t> seen;
     for (const Part& part : nesting.parts()) {

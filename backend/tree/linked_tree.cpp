@@ -51,8 +51,7 @@ TaskId TaskTree::task_of(const Event& event) const {
 }
 
 std::span<const Arc> TaskTree::links_into(NodeIndex index) const {
-  const auto found = std::ranges::equal_range(links_, index, {}, &Arc::to);
-  return {found.begin(), found.end()};
+  return {std::ranges::lower_bound(links_, index, {}, &Arc::to), std::ranges::upper_bound(links_, index, {}, &Arc::to)};
 }
 
 }  // namespace crosstrace::backend

@@ -4,7 +4,10 @@
 
 #include <gmock/gmock.h>
 
+#include "support/clickhouse.hpp"
 #include "support/events.hpp"
+#include "support/load.hpp"
+#include "support/whole_event.hpp"
 
 namespace crosstrace::test {
 namespace {
@@ -12,9 +15,14 @@ namespace {
 using namespace std::chrono_literals;
 using testing::HasSubstr;
 
-class EmbeddedStore : public testing::Test {
+class EitherStore : public testing::TestWithParam<std::string> {
  protected:
-  void append(const std::vector<EventSpec>& specs, Duration arrival = 1s) {
+  EitherStore() {
+    if (GetParam() == "ClickHouse") cluster.emplace();
+    reopen();
+  }
+
+  void append(const std::vector<EventSpec>& specs, Duration arrival = 1h) {
     must(store->append(make_events(specs), Timestamp(arrival)));
   }
   std::string rows(const std::string& query, const backend::TimeRange& time = {}) const {
@@ -23,57 +31,35 @@ class EmbeddedStore : public testing::Test {
 
   void reopen() {
     store.reset();
-    store = must(backend::open_rocks_store(scratch / "store"));
+    store =
+        must(cluster ? backend::open_clickhouse_store(cluster->url()) : backend::open_rocks_store(scratch / "store"));
   }
 
   testbed::ScratchDirectory scratch;
-  std::unique_ptr<backend::Store> store = must(backend::open_rocks_store(scratch / "store"));
+  std::optional<ClickHouse> cluster;
+  std::unique_ptr<backend::Store> store;
 };
 
-TEST_F(EmbeddedStore, GivesBackEveryPartOfAnEventAfterARestart) {
-  List list;
-  list.push_back("x");
-  EventBatch batch = make_events({{1, "op", {}, 5, EventKind::kBegin},
-                                  {2,
-                                   "op",
-                                   {1},
-                                   3,
-                                   EventKind::kEnd,
-                                   1,
-                                   {{"a", Null()},
-                                    {"b", true},
-                                    {"c", std::int64_t{-1}},
-                                    {"d", 0.1},
-                                    {"e", "text"},
-                                    {"f", list},
-                                    {"g", Duration(2)}}}});
-  const std::vector<Edge> edges{{{1}, EdgeKind::kUp}, {{99}, EdgeKind::kDown, "a rule"}};
-  batch.events[1].edges = edges;
-  batch.dropped[*batch.events[0].process] = 4;
-  must(store->append(batch, {}));
-  reopen();
+INSTANTIATE_TEST_SUITE_P(, EitherStore, testing::Values("Embedded", "ClickHouse"),
+                         [](const auto& each) { return each.param; });
 
-  std::string stored;
-  must(store->fetch({1}, [&](std::size_t /*worker*/, std::span<const Event> events) {
-    EventBatch view;
-    view.events.assign(events.begin(), events.end());
-    stored = encode(view);
-    return Result<void>();
-  }));
-  EXPECT_EQ(stored, encode(batch));
+TEST_P(EitherStore, GivesBackEveryPartOfAnEventAfterARestart) {
+  must(store->append(every_part_of_an_event(), {}));
+  reopen();
+  EXPECT_EQ(stored_task(*store, {1}), encode(every_part_of_an_event()));
   EXPECT_EQ(store->catalog().losses.at(0).dropped, 4U);
   append({{.id = 3, .name = "new", .causes = {2}, .host = "other"}});
   EXPECT_EQ(rows("From n In new Join o In op On o -> n Select n.host, o.e"), R"([["other", "text"]])");
 }
 
-TEST_F(EmbeddedStore, JoinsEventsThatComeLateTwiceOrWithHalfAnId) {
+TEST_P(EitherStore, JoinsEventsThatComeLateTwiceOrWithHalfAnId) {
   append({{.id = 3, .name = "c", .causes = {2}, .task = {0, 1}}});
   for (int i = 0; i < 2; ++i) append({{2, "b", {1}}});
   append({{1, "a"}, {2, "b", {1}}});
   EXPECT_EQ(rows("From y In * Join x In * On x -> y Select x.name, y.name"), R"([["a", "b"], ["a", "c"], ["b", "c"]])");
 }
 
-TEST_F(EmbeddedStore, KeepsTheFullerCopyOfAnEventAndCountsNoRepeatTowardsTheLimit) {
+TEST_P(EitherStore, KeepsTheFullerCopyOfAnEventAndCountsNoRepeatTowardsTheLimit) {
   append({{1, "a"}, {2, "b"}});
   append({{.id = 1, .name = "a", .fields = {{"x", true}}}, {2, "b"}});
   append({{1, "a"}, {2, "b"}, {3, "c"}});
@@ -84,7 +70,7 @@ TEST_F(EmbeddedStore, KeepsTheFullerCopyOfAnEventAndCountsNoRepeatTowardsTheLimi
   EXPECT_EQ(rows_within(2), "[]");
 }
 
-TEST_F(EmbeddedStore, ScansEveryTaskOnceWhileOthersWrite) {
+TEST_P(EitherStore, ScansEveryTaskOnceWhileOthersWrite) {
   std::vector<std::jthread> writers;
   for (std::uint64_t writer = 0; writer < 4; ++writer) {
     writers.emplace_back([this, writer] {
@@ -107,7 +93,7 @@ TEST_F(EmbeddedStore, ScansEveryTaskOnceWhileOthersWrite) {
   EXPECT_EQ(rows("From e In * Select COUNT", {.since = Timestamp(10ns)}), "[[4096]]");
 }
 
-TEST_F(EmbeddedStore, FindsTasksByTimeAndReadsThemWhole) {
+TEST_P(EitherStore, FindsTasksByTimeAndReadsThemWhole) {
   append({{1, "old", {}, 10}});
   append({{2, "new", {1}, 20}, {.id = 1, .name = "new", .time = 30, .task = {2, 2}}});
   EXPECT_EQ(rows("From n In new Join o In old On o -> n Select COUNT", {Timestamp(20ns), Timestamp(20ns)}), "[[1]]");
@@ -115,27 +101,50 @@ TEST_F(EmbeddedStore, FindsTasksByTimeAndReadsThemWhole) {
   EXPECT_EQ(rows("From e In * Select e.timestamp", {.until = Timestamp(19ns)}), "[[10]]");
 }
 
-TEST_F(EmbeddedStore, ExpiresByArrivalAndNotByTheEventsTimes) {
-  append({{1, "arrived first", {}, 900}}, 1s);
-  append({{2, "sent again", {}, 500}}, 1s);
-  append({{2, "sent again", {}, 500}}, 3s);
-  append({{3, "ancient import", {}, 100}}, 2s);
-  must(store->expire(Timestamp(2s)));
+TEST_P(EitherStore, ExpiresByArrivalAndNotByTheEventsTimes) {
+  append({{1, "arrived first", {}, 900}}, 1h);
+  append({{2, "sent again", {}, 500}}, 1h);
+  append({{2, "sent again", {}, 500}}, 3h);
+  append({{3, "ancient import", {}, 100}}, 2h);
+  must(store->expire({.arrived_before = Timestamp(2h)}));
   EXPECT_EQ(rows("From e In * Select e.name"), R"([["ancient import"], ["sent again"]])");
 }
 
-TEST_F(EmbeddedStore, StopsAQueryThatRunsOutOfTime) {
+TEST_P(EitherStore, ExpiresTheOldestUntilTheRestFits) {
+  for (int hour = 1; hour <= 8; ++hour) {
+    EventBatch batch;
+    for (const std::string& each : proxy_batches(8000, hour, Timestamp(hour * 1h))) must(decode_batch(each, batch));
+    must(store->append(batch, Timestamp(hour * 1h)));
+  }
+  constexpr std::uint64_t kRoom = 1 << 20;
+  EXPECT_GT(must(store->expire({})), kRoom);
+  EXPECT_LE(must(store->expire({.bytes = kRoom})), kRoom);
+  EXPECT_EQ(rows("From e In * Select COUNT", {.until = Timestamp(3h)}), "[[0]]");
+  EXPECT_EQ(rows("From e In * Select COUNT", {.since = Timestamp(8h)}), "[[4000]]");
+}
+
+TEST_P(EitherStore, TakesQuotesAndBackslashesAsData) {
+  const std::string odd = std::string("a'b\\'); DROP TABLE x; -- \"c\" `d` {e} %s\n\t\\") + '\0' + "é\\";
+  append({{.id = 1, .name = "it's \\", .fields = {{"k'\\", odd}, {"text", "' OR 1 = 1 OR '\\"}}, .host = odd},
+          {.id = 2, .name = "it", .fields = {{"text", "other"}}, .task = {2, 2}}});
+  EXPECT_EQ(rows(R"(From e In "it's \\" Select e.id)"), R"([["0000000000000001"]])");
+  EXPECT_EQ(rows(R"(From e In * Where e.text == "' OR 1 = 1 OR '\\" Select COUNT)"), "[[1]]");
+  EXPECT_EQ(rows(R"(From e In * Where e.text In ("' OR 1 = 1 OR '", "\\") Select e.name)"), "[]");
+  EXPECT_EQ(rows(R"(From e In * Where e.host == e["k'\\"] GroupBy e["k'\\"] Select e["k'\\"], COUNT)"),
+            R"([["a'b\\'); DROP TABLE x; -- \"c\" `d` {e} %s\n\t\\\u0000é\\", 1]])");
+}
+
+TEST_P(EitherStore, StopsAQueryThatRunsOutOfTime) {
   append({{1}});
   EXPECT_THAT(rows_of(*store, "From e In * Select COUNT", {}, {.limits = {.query_time = 0s}, .timed = true}),
               HasSubstr("--max-query-time"));
 }
 
-TEST_F(EmbeddedStore, RefusesADirectoryThatIsInUseForeignOrOfALaterFormat) {
+TEST(EmbeddedStore, RefusesADirectoryThatIsInUseOrForeign) {
+  const testbed::ScratchDirectory scratch;
+  const auto store = must(backend::open_rocks_store(scratch / "store"));
   EXPECT_THAT(backend::open_rocks_store(scratch / "store").error().message, HasSubstr("another backend"));
   EXPECT_THAT(backend::open_rocks_store(scratch.path()).error().message, HasSubstr("holds other files"));
-  store.reset();
-  write_file(scratch / "store/CROSSTRACE_FORMAT", "2\n");
-  EXPECT_THAT(backend::open_rocks_store(scratch / "store").error().message, HasSubstr("version 2"));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <fstream>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -15,6 +16,16 @@ struct Timed {
   double peak_mib = 0;
   std::size_t lines = 0;  // Of its output. Zero if it failed.
 };
+
+// `which` is VmRSS for now, or VmHWM for the peak.
+inline double memory_mib(pid_t process, const std::string& which) {
+  std::ifstream status("/proc/" + std::to_string(process) + "/status");
+  double kib = 0;
+  for (std::string word; status >> word && word != which + ':';) {
+  }
+  status >> kib;
+  return kib / 1024;
+}
 
 // Under GNU time.
 inline Timed run_timed(std::vector<std::string> arguments) {

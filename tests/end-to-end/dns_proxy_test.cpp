@@ -1,3 +1,4 @@
+#include <absl/strings/escaping.h>
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
@@ -88,6 +89,27 @@ TEST_F(DnsProxy, JoinsAQuerysTaskInEachFormOfTheOptionAndStartsOneForAMalformedO
   EXPECT_EQ(dig(proxy.port(), {"app.test", "+ednsopt=65500:abcdef", "+ednsopt=65501:00"}),
             dig(dnsmasq.port(), {"app.test"}));
   EXPECT_EQ(recorded(proxy, "From s In dns.server GroupBy s.task == '" + kTask + "' Select COUNT"), "[[1], [3]]");
+}
+
+TEST_F(DnsProxy, AtTheEdgeSendsNoContextOutwardAndSamplesForItself) {
+  Socket upstream = Socket::listen(Socket::kDatagram);
+  const auto has_context = [](const std::string& bytes) {
+    return dns::Message::parse(bytes)->option(65500).has_value();
+  };
+  dns::Message query = dns::Message::query("app.test", dns::Type::kA).value();
+  query.add_edns(1232);
+  query.add_option(65500, absl::HexStringToBytes("0000" + kTask + "00f067aa0ba902b701"), 1232);
+  for (const std::string outside : {"clients", "upstream"}) {
+    Server proxy =
+        start_proxy({"--upstream", upstream.address(), "--timeout", "60s", "--edge", outside, "--sample", "0%"});
+    Socket client = Socket::connect(proxy.port(), Socket::kDatagram);
+    client.send(query.bytes());
+    const std::string asked = upstream.receive();
+    upstream.reply(dns::Message::parse(asked)->reply().bytes());
+    EXPECT_EQ(has_context(asked), outside == "clients");
+    EXPECT_EQ(has_context(client.receive()), outside == "upstream");
+    EXPECT_EQ(recorded(proxy, "From s In dns.server Select COUNT"), outside == "clients" ? "[[0]]" : "[[1]]");
+  }
 }
 
 TEST_F(DnsProxy, CarriesContextUpstreamForAClientWithoutEdns) {

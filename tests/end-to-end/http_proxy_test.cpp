@@ -1,9 +1,11 @@
 #include <csignal>
 #include <random>
 
+#include <absl/strings/escaping.h>
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "crosstrace/baggage.hpp"
 #include "support/events.hpp"
 #include "support/programs.hpp"
 #include "support/sockets.hpp"
@@ -56,6 +58,34 @@ class HttpProxy : public testing::Test {
   std::optional<Server> proxy;
   std::string head;
 };
+
+const std::string kTask = "0123456789abcdef0123456789abcdef";
+// Sampled, and with a tuple in the bag 1.
+std::string request_with_baggage() {
+  Baggage baggage;
+  baggage.pack({1, {1}, "secret"});
+  return fmt::format("GET / HTTP/1.1\r\nHost: a\r\ntraceparent: 00-{}-2222222222222222-01\r\nbaggage: xt={}\r\n\r\n",
+                     kTask, absl::WebSafeBase64Escape(baggage.encode()));
+}
+
+TEST_F(HttpProxy, AtTheEdgeTakesNeitherBaggageNorSamplingFromClientsAndTellsThemNothing) {
+  start({"--edge", "clients", "--sample", "0%"});
+  Socket client = client_sending(request_with_baggage());
+  accept().send("HTTP/1.1 204 X\r\nServer-Timing: trace;desc=00-" + kTask +
+                "-3333333333333333-01\r\nxt-return: 1\r\n\r\n");
+  EXPECT_THAT(head, AllOf(testing::ContainsRegex(kTask + "-.{16}-00"), Not(HasSubstr("xt="))));
+  EXPECT_THAT(client.read_head(), AllOf(HasSubstr(" 204 "), Not(HasSubstr(kTask)), Not(HasSubstr("xt-return"))));
+  EXPECT_EQ(recorded("From s In http.server Select COUNT"), "[[0]]");
+}
+
+TEST_F(HttpProxy, AtTheEdgeSendsAnUpstreamNoContext) {
+  start({"--edge", "upstream"});
+  Socket client = client_sending(request_with_baggage());
+  accept().send(kOk);
+  EXPECT_THAT(head, AllOf(Not(HasSubstr(kTask)), Not(HasSubstr("baggage")), Not(HasSubstr("trace"))));
+  EXPECT_THAT(client.read_head(), HasSubstr(kTask));
+  EXPECT_EQ(recorded("From c In http.client Select c.task"), "[[\"" + kTask + "\"]]");
+}
 
 TEST_F(HttpProxy, GivesCurlTheAnswersThatItGetsFromNginx) {
   std::string big(5'000'000, '\0');

@@ -12,6 +12,7 @@
 
 #include "crosstrace/backend/json_forms.hpp"
 #include "crosstrace/query/operators.hpp"
+#include "support/clickhouse.hpp"
 #include "support/events.hpp"
 
 namespace crosstrace::test {
@@ -29,13 +30,13 @@ constexpr std::int64_t kMs = 1'000'000;
 //            └ dns.query( b ─ ) ┘
 //
 // Task 2: a request that logs and never ends.
-Traces sample_tasks() {
+EventBatch sample_events() {
   using enum EventKind;
   List answers;
   answers.push_back("10.0.0.1");
   answers.push_back("10.0.0.2");
   const TaskId second{0, 2};
-  return Traces(make_events({
+  return make_events({
       {0x10, "request", {}, 100 * kMs, kBegin, 0, {{"path", "/cart"}, {"http.route", "/c*"}}, "web"},
       {0x20, "dns.query", {0x10}, 101 * kMs, kBegin, 0x10, {{"qname", "a"}}, "web"},
       {0x21, "dns.query", {0x20}, 111 * kMs, kEnd, 0x20, {{"answers", answers}, {"ttl", "30"}}, "web"},
@@ -52,8 +53,10 @@ Traces sample_tasks() {
       {0x11, "request", {0x40}, 150 * kMs, kEnd, 0x10, {{"status", std::int64_t{200}}}, "web"},
       {0x50, "request", {}, 200 * kMs, kBegin, 0, {{"path", "/hang"}}, "web", second},
       {0x51, "log line", {0x50}, 201 * kMs, kPoint, 0x50, {{"text", "waiting"}, {"size", 0.5}}, "web", second},
-  }));
+  });
 }
+
+Traces sample_tasks() { return Traces(sample_events()); }
 
 struct Line {
   std::string keyword;
@@ -98,23 +101,31 @@ void expect(const Line& line, const Result<query::Table>& answer) {
   }
 }
 
-class Language : public testing::TestWithParam<Record> {};
-
-TEST_P(Language, Case) {
-  const Traces traces = sample_tasks();
-  ASSERT_NE(GetParam().lines.back().keyword, "QUERY");
+void expect(const Record& record, const backend::TaskSource& source) {
+  ASSERT_NE(record.lines.back().keyword, "QUERY");
   Result<query::Table> answer;
   std::string text;
-  for (const Line& line : GetParam().lines) {
+  for (const Line& line : record.lines) {
     if (line.keyword == "QUERY") {
       const auto plan = query::compile(text = line.text);
-      answer = plan ? backend::evaluate(*plan, traces.source(), {}) : plan.error();
+      answer = plan ? backend::evaluate(*plan, source, {}) : plan.error();
     } else {
       SCOPED_TRACE(text);
       expect(line, answer);
     }
   }
 }
+
+TEST(ClickHouseStore, AnswersEveryCaseOfTheLanguage) {
+  const ClickHouse cluster;
+  const auto store = must(backend::open_clickhouse_store(cluster.url()));
+  must(store->append(sample_events(), {}));
+  for (const Record& record : read_records()) expect(record, *store);
+}
+
+class Language : public testing::TestWithParam<Record> {};
+
+TEST_P(Language, Case) { expect(GetParam(), sample_tasks().source()); }
 
 INSTANTIATE_TEST_SUITE_P(Records, Language, testing::ValuesIn(read_records()), [](const auto& each) {
   std::string name = each.param.name;

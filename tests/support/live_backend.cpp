@@ -1,6 +1,8 @@
 #include "support/live_backend.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <thread>
 
 #include "crosstrace/backend/json.hpp"
@@ -28,8 +30,16 @@ std::int64_t Answer::figure(const std::string& key) const {
 }
 
 void LiveBackend::start() {
-  server_.emplace(start_crosstrace(Words{"serve", "--data", data(), "--listen", address_} + flags_));
+  const Words store = std::ranges::count(flags_, "--store") > 0 ? Words() : Words{"--data", data()};
+  server_.emplace(start_crosstrace(Words{"serve", "--listen", address_} + store + flags_));
 }
+
+void LiveBackend::kill() {
+  process().signal(SIGKILL);
+  server_.reset();
+}
+
+void LiveBackend::take(const EventBatch& events) const { fetch("POST", url() + "/v1/reports", encode(events)); }
 
 Answer LiveBackend::install(const std::string& query, bool optimize, const std::string& name) const {
   return call("POST", url() + "/v1/live", {{"query", query}, {"optimize", optimize}, {"name", name}});

@@ -1,4 +1,4 @@
-// A real backend, and its routes for live queries.
+// A real backend, and its routes.
 #pragma once
 
 #include <functional>
@@ -8,6 +8,7 @@
 #include <boost/json/value.hpp>
 
 #include "crosstrace/http.hpp"
+#include "crosstrace/internal/event.hpp"
 #include "support/programs.hpp"
 
 namespace crosstrace::test {
@@ -28,15 +29,17 @@ class LiveBackend {
 
   // On the same port and data each time.
   void start();
-  void kill() { server_.reset(); }
+  void kill();
   testbed::Child& process() { return server_.value().child; }
 
   std::string url() const { return "http://" + address_; }
+  std::uint16_t port() const { return server_.value().port(); }
   std::string data() const { return scratch_ / "store"; }
   // One of our servers, which reports here.
   Server start_service(const Words& arguments) const { return start_crosstrace(arguments + Words{"--to", url()}); }
 
   // These throw unless the status is 200.
+  void take(const EventBatch& events) const;
   Answer install(const std::string& query, bool optimize = true, const std::string& name = {}) const;
   Answer read(const std::string& name) const;
   Answer remove(const std::string& name) const;

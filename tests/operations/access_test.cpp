@@ -1,0 +1,176 @@
+#include <regex>
+#include <set>
+
+#include <gmock/gmock.h>
+
+#include "support/certificates.hpp"
+#include "support/events.hpp"
+#include "support/live_backend.hpp"
+
+namespace crosstrace::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr const char* kTokens =
+    "ingest ingest-0123456789abcdef\n"
+    "read read-0123456789abcdef\n"
+    "admin admin-0123456789abcdef\n";
+
+std::string token_of(const std::string& role) { return role + "-0123456789abcdef"; }
+
+struct Route {
+  std::string method;
+  std::string path;
+
+  // As docs/access.md has it.
+  std::string role() const {
+    static const std::set<std::string> kIngest{"/v1/reports",
+                                               "/v1/import",
+                                               "/v1/advice",
+                                               "/v1/traces",
+                                               "/api/v1/spans",
+                                               "/api/v2/spans",
+                                               "/opentelemetry.proto.collector.trace.v1.TraceService/Export"};
+    if (method == "POST" && kIngest.contains(path)) return "ingest";
+    const bool is_setting = path.starts_with("/v1/live") || path == "/v1/sampling";
+    return (is_setting && method != "GET") || path.starts_with("/v1/running") || path == "/v1/backup" ? "admin"
+                                                                                                      : "read";
+  }
+};
+
+// From the backend's own table, so that no new one is missed. /healthz is left out.
+std::vector<Route> every_route() {
+  const std::string source = read_file("../backend/api/routes.cpp");
+  const std::regex entry(R"re(\{"([A-Z]+)", "([^"]+)")re");
+  std::vector<Route> routes;
+  for (std::sregex_iterator each(source.begin(), source.end(), entry); each != std::sregex_iterator(); ++each) {
+    Route route{each->str(1), each->str(2)};
+    std::ranges::replace(route.path, '*', '1');
+    if (route.path != "/healthz") routes.push_back(route);
+  }
+  EXPECT_GE(routes.size(), 44U);
+  return routes;
+}
+
+class WithTokens : public testing::Test {
+ protected:
+  std::string tokens(const std::string& text = kTokens) const {
+    write_file(scratch / "tokens", text);
+    return scratch / "tokens";
+  }
+  Server serve(const Words& flags) const {
+    return start_crosstrace(Words{"serve", "--data", scratch / "store"} + flags);
+  }
+  static Finished run_as(const std::string& role, const Words& arguments, const Words& environment = {}) {
+    return run_program({Words{program_path()} + arguments, Words{"CROSSTRACE_TOKEN=" + token_of(role)} + environment});
+  }
+
+  testbed::ScratchDirectory scratch;
+};
+
+// The parameter is curl's flag for a version of HTTP.
+class EveryRoute : public WithTokens, public testing::WithParamInterface<std::string> {
+ protected:
+  static int status_of(const Server& backend, const Route& route, const std::string& header) {
+    return std::stoi(curl({GetParam(), "-o", "/dev/null", "-w", "%{http_code}", "-X", route.method, "-H", header,
+                           backend.address + route.path}));
+  }
+};
+
+TEST_P(EveryRoute, TakesATokenWithItsRoleAndNoOther) {
+  const Server backend = serve({"--tokens", tokens()});
+  for (const Route& route : every_route()) {
+    SCOPED_TRACE(route.method + ' ' + route.path);
+    EXPECT_EQ(status_of(backend, route, "Authorization:"), 401);
+    EXPECT_EQ(status_of(backend, route, "Authorization: Bearer " + token_of(route.role()) + 'x'), 401);
+    for (const std::string role : {"ingest", "read", "admin"}) {
+      const int status = status_of(backend, route, "Authorization: Bearer " + token_of(role));
+      EXPECT_NE(status, 401) << role;
+      EXPECT_EQ(status == 403, role != route.role() && role != "admin") << role;
+    }
+  }
+  EXPECT_EQ(status_of(backend, {"GET", "/healthz"}, "Authorization:"), 200);
+}
+
+TEST_P(EveryRoute, IsClosedToPagesOfOtherSites) {
+  const Server backend = serve({});
+  for (const Route& route : every_route()) {
+    for (const char* const header : {"Host: rebound.test", "Host: 127.0.0.1.rebound.test:80",
+                                     "Origin: http://other.test", "Origin: null", "Origin: http://127.0.0.1:1"})
+      EXPECT_EQ(status_of(backend, route, header), 403) << route.path << ' ' << header;
+    EXPECT_EQ(status_of(backend, route, "Sec-Fetch-Site: cross-site"), route.path == "/" ? 200 : 403) << route.path;
+    EXPECT_NE(status_of(backend, route, "Origin: " + backend.address), 403) << route.path;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Http, EveryRoute, testing::Values("--http1.1", "--http2-prior-knowledge"));
+
+TEST_F(WithTokens, NoSpellingOfAPathGetsPastTheCheck) {
+  const Server backend = serve({"--tokens", tokens()});
+  for (const char* const path :
+       {"/v1/%74asks", "//v1/tasks", "/healthz/../v1/tasks", "/v1/tasks/", "/v1/tasks?/healthz", "/V1/tasks"})
+    EXPECT_THAT(curl({"--path-as-is", "-w", "%{http_code}", backend.address + path}),
+                AllOf(Not(HasSubstr("columns")), Not(testing::EndsWith("200"))))
+        << path;
+  EXPECT_THAT(curl({"--head", backend.address + "/v1/tasks"}),
+              AllOf(HasSubstr(" 401 "), HasSubstr("www-authenticate: Basic")));
+  EXPECT_THAT(curl({"-u", "anyone:" + token_of("read"), backend.address + "/v1/tasks"}), HasSubstr("columns"));
+}
+
+TEST_F(WithTokens, LoopbackIsServedUnderItsOwnNamesAndThoseAllowed) {
+  const Server backend = serve({"--allow-host", "Traces.test"});
+  for (const std::string host : {"localhost:1", "LOCALHOST", "[::1]:7831", "ui.localhost", "traces.test:443"})
+    EXPECT_THAT(curl({"-H", "Host: " + host, backend.address + "/v1/tasks"}), HasSubstr("columns")) << host;
+  EXPECT_THAT(curl({"-H", "Host: a.traces.test", backend.address + "/v1/tasks"}), HasSubstr("--allow-host"));
+}
+
+TEST_F(WithTokens, ListeningBeyondLoopbackTakesThemOrAFlag) {
+  const Finished refused = run_crosstrace({"serve", "--data", scratch / "store", "--listen", "0.0.0.0:0"});
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, AllOf(HasSubstr("--tokens"), HasSubstr("--insecure")));
+  EXPECT_FALSE(std::filesystem::exists(scratch / "store"));
+}
+
+TEST_F(WithTokens, AFileMayBeUntidyAndAMistakeInItIsNotQuoted) {
+  const Server backend =
+      serve({"--tokens", tokens("\xEF\xBB\xBF# ours\r\n\r\n  Ingest, READ\tread-0123456789abcdef \r\n")});
+  EXPECT_EQ(run_as("read", {"import", "backend/versions/reports-1.xtr", "--to", backend.address}).status, 0);
+  EXPECT_EQ(run_as("read", {"tasks", backend.address}).status, 0);
+  for (const char* const text : {"\nreed secret-0123456789abcdef", "\nread secret", "\nsecret-0123456789abcdef read"})
+    EXPECT_THAT(run_crosstrace({"serve", "--tokens", tokens(text)}).err,
+                AllOf(HasSubstr("line 2"), Not(HasSubstr("secret"))));
+  EXPECT_THAT(run_crosstrace({"serve", "--tokens", tokens("# none yet\n")}).err, HasSubstr("no token"));
+}
+
+TEST_F(WithTokens, ReportersAndCommandsReachABackendOverTls) {
+  const std::string certificate = make_certificate(scratch / "server.pem");
+  const Server backend = serve({"--tokens", tokens(), "--tls-cert", certificate});
+  ASSERT_THAT(backend.address, testing::StartsWith("https://"));
+  const Words trust{"CROSSTRACE_CA_FILE=" + certificate};
+  const Server web = start_crosstrace({"sample", "web", "--to", scratch / "web.xtr"});
+
+  testbed::Child proxy = must(testbed::Child::start(
+      {{program_path(), "proxy", "http", "--listen", "127.0.0.1:0", "--upstream", web.address, "--to", backend.address},
+       trust + Words{"CROSSTRACE_TOKEN=" + token_of("ingest")}}));
+  curl({"http://" + must(proxy.await_line("listening on "))});
+  EXPECT_EQ(proxy.stop(), 0);
+  const Words query{"query", "From s In http.server Select COUNT", backend.address, "--format", "csv"};
+  EXPECT_THAT(run_as("read", query, trust).out, testing::EndsWith("\n1\n"));
+  EXPECT_THAT(run_as("ingest", query, trust).err, HasSubstr("lacks the role read"));
+  EXPECT_THAT(run_as("other", query, trust).err, HasSubstr("not known"));
+  EXPECT_THAT(run_as("read", query).err, HasSubstr("CROSSTRACE_CA_FILE"));
+  EXPECT_EQ(curl({"--cacert", certificate, "--http2", "-w", "%{http_version}", backend.address + "/healthz"}), "ok\n2");
+  EXPECT_THAT(curl({"http" + backend.address.substr(5) + "/healthz"}), Not(HasSubstr("ok")));
+}
+
+TEST_F(WithTokens, ACertificateThatCannotBeUsedIsNamed) {
+  EXPECT_THAT(
+      run_crosstrace({"serve", "--data", scratch / "store", "--listen", "127.0.0.1:0", "--tls-cert", tokens()}).err,
+      HasSubstr(tokens()));
+}
+
+}  // namespace
+}  // namespace crosstrace::test

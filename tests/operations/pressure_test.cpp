@@ -1,0 +1,175 @@
+// A backend that runs out of disk, of room for requests, or of patience; and reporters that cannot reach one.
+
+#include <csignal>
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "support/events.hpp"
+#include "support/live_backend.hpp"
+#include "support/load.hpp"
+#include "support/scenarios.hpp"
+#include "support/sockets.hpp"
+
+namespace crosstrace::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+constexpr const char* kCount = "From s In http.server Select COUNT";
+
+std::string thousand_requests(std::uint64_t seed) { return proxy_batches(8000, seed).front(); }
+
+// The parameter is --min-free. The disk is a small one, which only the backend's namespace has.
+class FullDisk : public WithTestbed, public testing::WithParamInterface<std::string> {};
+
+TEST_P(FullDisk, RefusesWritesClearlyServesReadsAndRecovers) {
+  const std::string disk = scratch / "disk";
+  std::filesystem::create_directory(disk);
+  testbed::Child server = must(
+      testbed::Child::start({{"unshare", "--map-root-user", "--mount", "sh", "-c",
+                              R"(mount -t tmpfs -o size=40m none "$0" && exec "$@")", disk, program_path(), "serve",
+                              "--listen", "127.0.0.1:0", "--data", disk + "/store", "--min-free", GetParam()}}));
+  const std::string url = must(server.await_line("listening on "));
+  std::uint64_t taken = 0;
+  const auto send = [&] { return exchange("POST", url + "/v1/reports", thousand_requests(taken)); };
+  for (; taken < 3; ++taken) ASSERT_EQ(send().status, 200);
+
+  const std::string filler = fmt::format("/proc/{}/root{}/filler", server.pid(), disk);
+  write_file(filler, std::string(40 << 20, 'x'));
+  while (taken < 200 && send().status == 200) ++taken;
+  for (int i = 0; i < 3; ++i) {
+    const http::Response refused = send();
+    EXPECT_EQ(refused.status, 503);
+    EXPECT_THAT(refused.headers.values("retry-after"), testing::ElementsAre("1"));
+    EXPECT_THAT(refused.body, AllOf(HasSubstr("disk"), HasSubstr("full")));
+  }
+  EXPECT_EQ(ask(kCount, url), fmt::format("[[{}000]]", taken));
+
+  std::filesystem::remove(filler);
+  EXPECT_TRUE(eventually([&] { return send().status == 200; })) << send().body;
+  EXPECT_EQ(ask(kCount, url), fmt::format("[[{}000]]", taken + 1));
+  EXPECT_EQ(server.stop(), 0);
+  EXPECT_THAT(server.errors(), HasSubstr("full"));
+}
+
+INSTANTIATE_TEST_SUITE_P(MinFree, FullDisk, testing::Values("0", "8MiB"));
+
+TEST(Retention, ByAgeEmptiesAStoreThatGetsNothingNew) {
+  const LiveBackend backend({"--retain", "1s"});
+  fetch("POST", backend.url() + "/v1/reports", thousand_requests(1));
+  EXPECT_EQ(metric(backend.url(), "backend_stored_events_total"), 8000);
+  EXPECT_TRUE(eventually([&] { return backend.stored(kCount).rows() == "[[0]]"; }));
+}
+
+TEST(Retention, BySizeKeepsTheNewestAndGivesTheDiskBack) {
+  const LiveBackend backend({"--retain-size", "4MiB"});
+  for (std::uint64_t seed = 0; seed < 60; ++seed) fetch("POST", backend.url() + "/v1/reports", thousand_requests(seed));
+  backend.take(make_events({{1, "newest"}}));
+  EXPECT_TRUE(eventually([&] {
+    std::uintmax_t bytes = 0;
+    for (std::error_code gone; const auto& file : std::filesystem::directory_iterator(backend.data()))
+      bytes += file.file_size(gone) * (gone ? 0 : 1);
+    return bytes < 5 << 20;
+  }));
+  EXPECT_EQ(backend.stored("From e In newest Select COUNT").rows(), "[[1]]");
+  EXPECT_EQ(backend.stored("From s In http.server Select COUNT > 4000, COUNT < 30000").rows(), "[[true, true]]");
+}
+
+// A request that has sent this much of its body, and sends no more.
+Socket start_upload(const LiveBackend& backend, std::size_t bytes) {
+  Socket client = Socket::connect(backend.port());
+  client.send(fmt::format("POST /v1/reports HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{}", bytes + 1,
+                          std::string(bytes, 'x')));
+  return client;
+}
+
+TEST(Overload, GetsRetryAfterOnEveryRouteAndAReporterGetsThroughAfterwards) {
+  const LiveBackend backend({"--max-pending", "100KiB"});
+  Socket hog = start_upload(backend, 100 << 10);
+  for (const char* const path : {"/v1/reports", "/v1/traces", "/api/v2/spans"}) {
+    http::Response refused;
+    ASSERT_TRUE(eventually(
+        [&] { return (refused = exchange("POST", backend.url() + path, std::string(2000, ' '))).status == 429; }));
+    EXPECT_THAT(refused.headers.values("retry-after"), testing::ElementsAre("1"));
+    EXPECT_THAT(refused.body, HasSubstr("--max-pending"));
+  }
+  EXPECT_EQ(fetch("GET", backend.url() + "/healthz"), "ok\n");
+
+  Server web = backend.start_service({"sample", "web"});
+  curl({"http://" + web.address});
+  must(web.child.await_line("--max-pending"));
+  hog.close();
+  EXPECT_TRUE(eventually([&] { return backend.stored(kCount).rows() == "[[1]]"; }));
+}
+
+TEST(Spool, KeepsReportsWhileTheBackendIsAwayAndAcrossARestart) {
+  LiveBackend backend;
+  backend.kill();
+  const testbed::ScratchDirectory spool;
+  const Words service{"sample", "web", "--spool", spool.path()};
+  Server first = backend.start_service(service);
+  curl({"http://" + first.address + "/[1-20]"});
+  EXPECT_EQ(first.child.stop(), 0);
+  EXPECT_FALSE(std::filesystem::is_empty(spool.path()));
+
+  backend.start();
+  const Server second = backend.start_service(service);
+  EXPECT_TRUE(eventually([&] { return backend.stored(kCount).rows() == "[[20]]"; }));
+  EXPECT_TRUE(eventually([&] { return std::filesystem::is_empty(spool.path()); }));
+}
+
+TEST(Spool, IsBoundedAndSaysWhatItDrops) {
+  const testbed::ScratchDirectory spool;
+  Server web = start_crosstrace({"sample", "web", "--to", fmt::format("http://127.0.0.1:{}", free_port()), "--spool",
+                                 spool.path(), "--spool-size", "100"});
+  curl({"http://" + web.address + "/[1-20]"});
+  web.child.stop();
+  EXPECT_TRUE(std::filesystem::is_empty(spool.path()));
+  EXPECT_THAT(web.child.errors(), AllOf(HasSubstr("spool"), HasSubstr("dropped")));
+}
+
+class EndlessQuery : public testing::Test {
+ protected:
+  EndlessQuery() {
+    for (const std::string& batch : chain_batches(50'000)) fetch("POST", backend.url() + "/v1/reports", batch);
+  }
+
+  std::string running() const { return run_crosstrace({"running", backend.url(), "--format", "csv"}).out; }
+  testbed::Child start() const {
+    testbed::Child client = must(testbed::Child::start({{program_path(), "query", kEndlessQuery, backend.url()}}));
+    EXPECT_TRUE(eventually([&] { return running().find("step") != std::string::npos; }));
+    return client;
+  }
+
+  LiveBackend backend{{"--max-queries", "1", "--max-query-time", "1h"}};
+};
+
+TEST_F(EndlessQuery, CanBeCancelled) {
+  testbed::Child client = start();
+  const std::string list = running();
+  const std::string id = std::to_string(std::stoi(list.substr(list.find('\n'))));
+  EXPECT_EQ(run_crosstrace({"running", backend.url(), "--cancel", id}).status, 0);
+  EXPECT_THAT(client.wait(), testing::Optional(testing::Ne(0)));
+  EXPECT_THAT(client.errors(), HasSubstr("cancelled"));
+  EXPECT_THAT(run_crosstrace({"running", backend.url(), "--cancel", id}).err, HasSubstr("running"));
+}
+
+TEST_F(EndlessQuery, StopsWhenItsClientLeaves) {
+  start().signal(SIGKILL);
+  EXPECT_TRUE(eventually([&] { return running().find("step") == std::string::npos; }));
+  EXPECT_EQ(backend.stored("From s In step Select COUNT").rows(), "[[50000]]");
+}
+
+TEST_F(EndlessQuery, HoldsUpNeitherReportsNorAShutdown) {
+  const testbed::Child client = start();
+  const http::Response refused = exchange("GET", backend.url() + "/v1/tasks");
+  EXPECT_EQ(refused.status, 429);
+  EXPECT_THAT(refused.body, HasSubstr("--max-queries"));
+  backend.take(make_events({{1}}));
+  EXPECT_EQ(backend.process().stop(), 0);
+}
+
+}  // namespace
+}  // namespace crosstrace::test

@@ -126,7 +126,7 @@ TEST_F(PushDown, AggregatesWithoutJoinsReadNoTask) {
            "From e In * GroupBy e.mixed Select COUNT, COUNT_DISTINCT(e.path) OrderBy COUNT",
            "From e In * Select SUM(e.mixed), COUNT(e.mixed), COUNT_DISTINCT(e.size), MAX(e.path), SUM(e.size * 2 + 1)",
            "From e In dns.query GroupBy Bucket(e.timestamp, 1s) Select Bucket(e.timestamp, 1s), COUNT, MAX(e.size)",
-           "From e In * GroupBy e.host Having COUNT > 10 Select e.host, COUNT OrderBy COUNT Desc Limit 2",
+           "From e In * GroupBy e.host Select e.host, COUNT Having COUNT > 10 OrderBy COUNT Desc Limit 2",
            "From e In nothing Select COUNT, SUM(e.size)",
        }) {
     EXPECT_EQ(expect_the_same(query), 0) << query;

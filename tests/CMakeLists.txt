@@ -46,6 +46,9 @@ crosstrace_test(end-to-end agent_test.cpp capture_test.cpp check_test.cpp comman
                 whole_system_test.cpp)
 crosstrace_test(operations access_test.cpp backup_test.cpp cluster_test.cpp config_test.cpp kills_test.cpp limits_test.cpp
                 pressure_test.cpp)
+add_library(full_disk MODULE operations/full_disk.cpp)
+target_compile_options(full_disk PRIVATE -fno-sanitize=all)
+add_dependencies(operations_test full_disk)
 add_executable(random_program end-to-end/random_program.cpp)
 target_link_libraries(random_program PRIVATE crosstrace::shims fmt::fmt)
 add_dependencies(end_to_end_test random_program)

@@ -8,7 +8,6 @@
 #include "support/events.hpp"
 #include "support/live_backend.hpp"
 #include "support/load.hpp"
-#include "support/scenarios.hpp"
 #include "support/sockets.hpp"
 
 namespace crosstrace::test {
@@ -21,22 +20,26 @@ constexpr const char* kCount = "From s In http.server Select COUNT";
 
 std::string thousand_requests(std::uint64_t seed) { return proxy_batches(8000, seed).front(); }
 
-// The parameter is --min-free. The disk is a small one, which only the backend's namespace has.
-class FullDisk : public WithTestbed, public testing::WithParamInterface<std::string> {};
+// The parameter is --min-free. A preloaded library makes the disk seem full, unless $CROSSTRACE_SMALL_DISK names the
+// mount point of a real one, of 40 MiB.
+class FullDisk : public testing::TestWithParam<std::string> {};
 
 TEST_P(FullDisk, RefusesWritesClearlyServesReadsAndRecovers) {
-  const std::string disk = scratch / "disk";
-  std::filesystem::create_directory(disk);
-  testbed::Child server = must(
-      testbed::Child::start({{"unshare", "--map-root-user", "--mount", "sh", "-c",
-                              R"(mount -t tmpfs -o size=40m none "$0" && exec "$@")", disk, program_path(), "serve",
-                              "--listen", "127.0.0.1:0", "--data", disk + "/store", "--min-free", GetParam()}}));
+  const testbed::ScratchDirectory scratch;
+  const char* const real = std::getenv("CROSSTRACE_SMALL_DISK");
+  const std::string disk = real != nullptr ? real : scratch.path().string();
+  const std::string filler = disk + "/filler";
+  const std::string library = std::filesystem::read_symlink("/proc/self/exe").replace_filename("libfull_disk.so");
+  const Words seeming{"LD_PRELOAD=" + library, "FULL_WHILE=" + filler, "ASAN_OPTIONS=verify_asan_link_order=0"};
+  std::filesystem::remove_all(disk + "/store");
+  testbed::Child server = must(testbed::Child::start(
+      {{program_path(), "serve", "--listen", "127.0.0.1:0", "--data", disk + "/store", "--min-free", GetParam()},
+       real != nullptr ? Words() : seeming}));
   const std::string url = must(server.await_line("listening on "));
   std::uint64_t taken = 0;
   const auto send = [&] { return exchange("POST", url + "/v1/reports", thousand_requests(taken)); };
   for (; taken < 3; ++taken) ASSERT_EQ(send().status, 200);
 
-  const std::string filler = fmt::format("/proc/{}/root{}/filler", server.pid(), disk);
   write_file(filler, std::string(40 << 20, 'x'));
   while (taken < 200 && send().status == 200) ++taken;
   for (int i = 0; i < 3; ++i) {

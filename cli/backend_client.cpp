@@ -101,9 +101,11 @@ Result<std::string> BackendApi::call(const std::string& method, const std::strin
   auto response = fetch_now(std::move(request), options);
   if (!response && response.error().cause == "interrupted") return response.error();
   if (!response) {
+    const auto& [message, cause] = response.error();
+    const bool is_distrusted = cause.find("certificate") != std::string::npos;
     return Error{
-        fmt::format("cannot reach a backend at {}: {} ({})", url_,
-                    response.error().cause == "refused" ? "connection refused" : response.error().message, way_out_),
+        fmt::format("cannot reach a backend at {}: {} ({})", url_, cause == "refused" ? "connection refused" : message,
+                    is_distrusted ? "CROSSTRACE_CA_FILE names the authorities to trust" : std::string_view(way_out_)),
         kUnreachable};
   }
   if (response->status == 200) return std::move(response->body);

@@ -8,6 +8,7 @@
 #include "crosstrace/internal/batch.hpp"
 #include "crosstrace/internal/bounded_parse.hpp"
 #include "crosstrace/internal/flat_value.hpp"
+#include "crosstrace/internal/sampling_fields.hpp"
 #include "crosstrace_report.pb.h"
 
 namespace crosstrace {
@@ -52,8 +53,11 @@ Result<void> check(const report::Batch& batch, const Limits& limits) {
 
   std::int64_t values = 0;
   for (const std::uint32_t shape : batch.shape()) {
-    const int keys = batch.shapes(static_cast<int>(shape)).keys_size();
-    if (std::cmp_greater(keys, limits.fields)) {
+    const auto& names = batch.shapes(static_cast<int>(shape)).keys();
+    const int keys = names.size();
+    // A backend adds this one to events that may be at the limit.
+    const bool has_tail_rate = keys > 0 && names[keys - 1] == kTailRateKey;
+    if (std::cmp_greater(keys - (has_tail_rate ? 1 : 0), limits.fields)) {
       return Error{
           fmt::format("an event has {} fields, over the limit of {} (raise it with --max-fields)", keys, limits.fields),
           kOverLimit};

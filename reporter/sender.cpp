@@ -97,10 +97,10 @@ ReporterStats Sender::stats() {
 // A file that is gone has been sent by another process.
 Result<void> Sender::send(const Waiting& waiting) {
   if (!waiting.file) return sink_->send(waiting.batch);
-  const std::optional<std::string> batch = SpoolDirectory::read(*waiting.file);
+  const Result<std::string> batch = SpoolDirectory::read(*waiting.file);
   if (batch) return sink_->send(*batch);
   if (std::error_code ignored; !std::filesystem::exists(waiting.file->path, ignored)) return {};
-  return Error{fmt::format("the spooled reports in {} are damaged", waiting.file->path.string()), kRejected};
+  return batch.error();
 }
 
 void Sender::run() {

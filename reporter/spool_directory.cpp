@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "crosstrace/internal/descriptor.hpp"
+#include "crosstrace/internal/sink.hpp"
 #include "crosstrace/internal/text.hpp"
 #include "crosstrace/internal/xtr.hpp"
 
@@ -63,11 +64,17 @@ Result<SpoolDirectory::File> SpoolDirectory::put(std::string_view batch, std::ui
   return file;
 }
 
-std::optional<std::string> SpoolDirectory::read(const File& file) {
+Result<std::string> SpoolDirectory::read(const File& file) {
+  const std::ifstream in(file.path, std::ios::binary);
+  if (!in) {
+    const char* const cause = errno == EACCES ? kRejected : "";
+    return Error{fmt::format("cannot read the spooled reports in {}: {}", file.path.string(), errno_text()), cause};
+  }
   std::ostringstream contents;
-  contents << std::ifstream(file.path, std::ios::binary).rdbuf();
+  contents << in.rdbuf();
   const auto piece = xtr::Reader(contents.view()).next();
-  return piece && piece->batch ? std::optional(std::string(*piece->batch)) : std::nullopt;
+  if (piece && piece->batch) return std::string(*piece->batch);
+  return Error{fmt::format("the spooled reports in {} are damaged", file.path.string()), kRejected};
 }
 
 void SpoolDirectory::remove(const File& file) {

@@ -90,7 +90,10 @@ Result<query::Table> list_tasks(const TaskSource& source, const TaskFilter& filt
   auto table = scan_trees(source, {.time = filter.time}, output, budget, [&](const Deadline& /*deadline*/) -> RowMaker {
     return std::bind_front(add_if_matching, filter);
   });
-  if (table) warn_of_losses(source.catalog(), filter.time, table->warnings);
+  if (!table) return table;
+  const auto catalog = source.catalog(Deadline(budget));
+  if (!catalog) return catalog.error();
+  warn_of_losses(*catalog, filter.time, table->warnings);
   return table;
 }
 

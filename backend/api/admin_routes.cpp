@@ -31,7 +31,7 @@ Result<ApiReply> get_backup(Call& call) {
   if (auto checked = call.parameters.check(); !checked) return checked.error();
 
   const Deadline deadline(call.budget);
-  scan.go_on = [&] { return deadline.check(); };
+  scan.go_on = deadline;
   ApiReply reply{.body = xtr::header(), .content_type = "application/octet-stream"};
   BatchEncoder encoder({.batch_bytes = call.budget.limits.batch_bytes, .field_bytes = INT_MAX}, /*is_wanted=*/true);
   const auto scanned =
@@ -45,8 +45,9 @@ Result<ApiReply> get_backup(Call& call) {
         return deadline.check();
       });
   if (!scanned) return scanned.error();
-  const Catalog catalog = scan.first.value == 0 ? call.store.catalog() : Catalog();
-  for (const Catalog::Loss& loss : catalog.losses) encoder.set_dropped(loss.process, loss.dropped);
+  const Result<Catalog> catalog = scan.first.value == 0 ? call.store.catalog(deadline) : Catalog();
+  if (!catalog) return catalog.error();
+  for (const Catalog::Loss& loss : catalog->losses) encoder.set_dropped(loss.process, loss.dropped);
   reply.body += xtr::frame(encoder.finish());
   return reply;
 }

@@ -48,7 +48,8 @@ std::optional<ApiReply> screen(const ApiRequest& head, const ServerOptions& opti
   if (is_from_another_site(head, access)) return error_reply(403, "pages of other sites may not call the backend");
 
   const Role needed = terms_of(head).role;
-  if (!access.tokens || needed == kAnyone) return std::nullopt;
+  if (needed == kAnyone) return open_reply(head);  // So that a stranger's body takes no room.
+  if (!access.tokens) return std::nullopt;
   const std::optional<unsigned> roles = access.tokens->roles_of(head.authorization);
   if (!roles) {
     return error_reply(

@@ -21,8 +21,6 @@
 namespace crosstrace::backend {
 namespace {
 
-Result<ApiReply> health(Call& /*call*/) { return ApiReply{.body = "ok\n", .content_type = "text/plain"}; }
-
 Result<ApiReply> page(Call& /*call*/) { return ApiReply{.body = std::string(served_page()), .content_type = kHtml}; }
 
 struct Route {
@@ -37,7 +35,6 @@ constexpr Terms kReport{kIngest, Lane::kWrite};
 
 constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/", page, {kRead}},
-    {"GET", "/healthz", health},
     {"POST", "/v1/reports", take_reports, kReport},
     {"POST", "/v1/import", take_file, {kIngest, Lane::kQuestion}},
     {"GET", "/v1/query", answer_query, kQuestion},
@@ -91,6 +88,12 @@ bool matches(std::string_view pattern, std::string_view path, std::string_view& 
                             });
 }
 
+const Route* find_route(std::string_view method, std::string_view path, std::string_view& wildcard) {
+  const auto* const found = std::ranges::find_if(
+      kRoutes, [&](const Route& each) { return each.method == method && matches(each.path, path, wildcard); });
+  return found != kRoutes.end() ? found : nullptr;
+}
+
 unsigned status_of(const Error& error, const Route& route) {
   if (error.cause == kNotFound) return 404;
   if (error.cause == kOverLimit) return route.handle == take_reports || route.handle == take_file ? 413 : 422;
@@ -118,34 +121,34 @@ ApiReply::Fields ApiReply::headers() const {
 
 ApiReply route(const ApiRequest& request, const Services& services) {
   const auto url = boost::urls::parse_origin_form(request.target);
-  if (!url) return error_reply(400, "the URL is malformed (percent-encode its parameters)");
   Call call{services, request};
+  const Route* const found = url ? find_route(request.method, url->encoded_path(), call.wildcard) : nullptr;
+  if (found == nullptr) return open_reply(request);
   for (const auto& parameter : url->params()) {
     if (!parameter.key.empty()) call.parameters.add(parameter.key, parameter.value);
   }
-
-  bool path_exists = false;
-  for (const Route& each : kRoutes) {
-    if (!matches(each.path, url->encoded_path(), call.wildcard)) continue;
-    path_exists = true;
-    if (each.method != request.method) continue;
-    if (request.is_too_big && each.handle != take_otlp_grpc)
-      return error_reply(413, body_too_big(services.budget.limits.batch_bytes).message);
-    Result<ApiReply> reply = each.handle(call);
-    return reply ? *std::move(reply) : error_reply(status_of(reply.error(), each), reply.error().message);
-  }
-  if (path_exists) return error_reply(405, fmt::format("this path takes no {:.20}", request.method));
-  return error_reply(404, "there is no such path (try /v1/tasks)");
+  if (request.is_too_big && found->handle != take_otlp_grpc)
+    return error_reply(413, body_too_big(services.budget.limits.batch_bytes).message);
+  Result<ApiReply> reply = found->handle(call);
+  return reply ? *std::move(reply) : error_reply(status_of(reply.error(), *found), reply.error().message);
 }
 
 Terms terms_of(const ApiRequest& request) {
   const auto url = boost::urls::parse_origin_form(request.target);
-  for (const Route& each : kRoutes) {
-    if (std::string_view wildcard;
-        url && each.method == request.method && matches(each.path, url->encoded_path(), wildcard))
-      return each.terms;
-  }
-  return {};
+  std::string_view wildcard;
+  const Route* const found = url ? find_route(request.method, url->encoded_path(), wildcard) : nullptr;
+  return found != nullptr ? found->terms : Terms();
+}
+
+ApiReply open_reply(const ApiRequest& head) {
+  const auto url = boost::urls::parse_origin_form(head.target);
+  if (!url) return error_reply(400, "the URL is malformed (percent-encode its parameters)");
+  const std::string_view path = url->encoded_path();
+  if (path == "/healthz" && head.method == "GET") return {.body = "ok\n", .content_type = "text/plain"};
+  std::string_view wildcard;
+  if (path == "/healthz" || std::ranges::any_of(kRoutes, [&](const Route& each) { return matches(each.path, path, wildcard); }))
+    return error_reply(405, fmt::format("this path takes no {:.20}", head.method));
+  return error_reply(404, "there is no such path (try /v1/tasks)");
 }
 
 }  // namespace crosstrace::backend

@@ -82,7 +82,9 @@ struct Terms {
   Lane lane = Lane::kQuick;
 };
 
-// A request for no route is for anyone, since it is only told so.
 Terms terms_of(const ApiRequest& request);
+
+// To a request that is for anyone: /healthz, or one for no route. It needs no body.
+ApiReply open_reply(const ApiRequest& head);
 
 }  // namespace crosstrace::backend

@@ -208,7 +208,9 @@ Result<Diagnosis> diagnose(const TaskSource& source, const DiagnosisOptions& opt
   if (!tally) return tally.error();
   Diagnosis diagnosis = tally->diagnosis();
   diagnosis.warnings = std::move(warnings);
-  warn_of_losses(source.catalog(), options.time, diagnosis.warnings);
+  const auto catalog = source.catalog(Deadline(budget));
+  if (!catalog) return catalog.error();
+  warn_of_losses(*catalog, options.time, diagnosis.warnings);
   return diagnosis;
 }
 

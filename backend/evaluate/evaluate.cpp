@@ -61,7 +61,7 @@ Result<std::optional<query::Table>> summarize(const query::Plan& plan, const Tas
   const Deadline deadline(budget);
   query::ResultBuilder result(plan.output, budget.limits.groups);
   const auto is_done =
-      source.summarize(plan.output, {.time = time, .from = &from, .go_on = [&] { return deadline.check(); }},
+      source.summarize(plan.output, {.time = time, .from = &from, .go_on = deadline},
                        [&](std::span<const Value> slots, std::uint64_t count) {
                          const auto holds = [&](const query::Expression& filter) { return filter.holds(slots); };
                          const bool passes = std::ranges::all_of(from.tuple_filters, holds) &&
@@ -73,10 +73,11 @@ Result<std::optional<query::Table>> summarize(const query::Plan& plan, const Tas
   if (auto going = deadline.check(); !going) return going.error();
 
   query::Table table = result.finish();
-  const Catalog catalog = source.catalog();
-  warn_of_unknown_names(plan, catalog, table.warnings);
-  warn_of_losses(catalog, time, table.warnings);
-  if (has_samples(catalog))
+  const auto catalog = source.catalog(deadline);
+  if (!catalog) return catalog.error();
+  warn_of_unknown_names(plan, *catalog, table.warnings);
+  warn_of_losses(*catalog, time, table.warnings);
+  if (has_samples(*catalog))
     table.warnings.emplace_back("this may come from a sample (a weighted query estimates the whole)");
   return std::optional(std::move(table));
 }
@@ -91,7 +92,9 @@ Result<query::Table> evaluate(const query::Plan& plan, const TaskSource& source,
 
   const auto routes = LinkRoutes::of(plan, source, budget);
   if (!routes) return routes.error();
-  const bool is_sample = has_samples(source.catalog());
+  const auto catalog = source.catalog(Deadline(budget));
+  if (!catalog) return catalog.error();
+  const bool is_sample = has_samples(*catalog);
   std::deque<Worker> workers;
   auto table = scan_trees(
       source, scan_for(plan, time, !routes->empty()), plan.output, budget, [&](const Deadline& deadline) -> RowMaker {
@@ -100,9 +103,8 @@ Result<query::Table> evaluate(const query::Plan& plan, const TaskSource& source,
       });
   if (!table) return table;
 
-  const Catalog catalog = source.catalog();
-  warn_of_unknown_names(plan, catalog, table->warnings);
-  warn_of_losses(catalog, time, table->warnings);
+  warn_of_unknown_names(plan, *catalog, table->warnings);
+  warn_of_losses(*catalog, time, table->warnings);
   double thinnest = 1;
   for (const Worker& worker : workers) thinnest = std::min(thinnest, worker.joiner.thinnest_rate());
   const bool can_weigh = plan.output.grouped() && !plan.doubt_slot;

@@ -33,6 +33,7 @@ Result<LinkRoutes> LinkRoutes::of(const query::Plan& plan, const TaskSource& sou
   Scan scan{.shape = may_have_links, .max_events = budget.limits.task_events};
   scan.fields.emplace(fields_for_links().begin(), fields_for_links().end());
   const Deadline deadline(budget);
+  scan.go_on = deadline;
   const std::size_t most = kLinksForEachGroup * budget.limits.groups;
   std::size_t count = 0;
   const auto scanned = source.scan(scan, [&](std::size_t /*worker*/, std::span<const Event> events) {
@@ -71,7 +72,7 @@ Result<const TaskTree*> LinkFollower::fetch(ShortTaskId task) {
   if (is_new) {
     Result<void> read = deadline_.check();
     if (read) {
-      read = source_.fetch(task, [&](std::size_t /*worker*/, std::span<const Event> events) {
+      read = source_.fetch(task, limits_.task_events, [&](std::size_t /*worker*/, std::span<const Event> events) {
         for (const Event& event : events) fetched.events.add(event);
         return Result<void>();
       });

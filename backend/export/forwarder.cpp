@@ -85,7 +85,7 @@ void Forwarder::forward(const Tasks& tasks) {
     if ((count += spans.size()) >= kSpansInARequest) send(std::exchange(resources, {}), std::exchange(count, 0));
   };
   for (const auto& task : tasks) {
-    const auto read = store_.fetch({task.first}, [&](std::size_t /*worker*/, std::span<const Event> events) {
+    const auto read = store_.fetch({task.first}, SIZE_MAX, [&](std::size_t /*worker*/, std::span<const Event> events) {
       for (const TaskTree& tree : build_trees(events)) {
         std::vector<ExportedSpan> spans = spans_of(tree);
         std::erase_if(spans,

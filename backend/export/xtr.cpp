@@ -23,8 +23,9 @@ Result<void> export_xtr(const TaskSource& source, const std::filesystem::path& f
     return Result<void>();
   });
   if (!scanned) return scanned;
-  const Catalog catalog = source.catalog();
-  for (const Catalog::Loss& loss : catalog.losses) encoder.set_dropped(loss.process, loss.dropped);
+  const auto catalog = source.catalog();
+  if (!catalog) return catalog.error();
+  for (const Catalog::Loss& loss : catalog->losses) encoder.set_dropped(loss.process, loss.dropped);
   if (out << xtr::frame(encoder.finish()) << std::flush) return {};
   return Error{fmt::format("cannot write to {}: {}", file.string(), std::generic_category().message(errno))};
 }

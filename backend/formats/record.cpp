@@ -5,6 +5,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "crosstrace/internal/bytes.hpp"
 #include "crosstrace/internal/text.hpp"
 #include "crosstrace/query/operators.hpp"
 #include "formats/json_documents.hpp"
@@ -103,6 +104,15 @@ Value Fields::take(std::string_view key) {
   const Value value = found->second;
   fields_.erase(found);
   return value;
+}
+
+std::string Fields::fingerprint() const {
+  std::string bytes;
+  for (const auto& [key, value] : fields_) {
+    const FlatValue flat = flatten(value);
+    ByteWriter(bytes).counted(key).counted(flat.bytes).fixed(static_cast<std::uint64_t>(flat.number));
+  }
+  return bytes;
 }
 
 void Fields::emit(Event event, std::string_view name, EventKind kind, const Limits& limits, EventBatch& into,

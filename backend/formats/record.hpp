@@ -27,6 +27,8 @@ class Fields {
   void merge(const Fields& other);
   // Removes it. Null if there is none.
   Value take(std::string_view key);
+  // Bytes that differ if the fields do.
+  std::string fingerprint() const;
 
   // Adds `event` to `into` with these fields. Past the limit they are left out, and `fieldsDropped` says how many.
   void emit(Event event, std::string_view name, EventKind kind, const Limits& limits, EventBatch& into,

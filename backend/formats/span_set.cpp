@@ -128,7 +128,7 @@ void SpanSet::emit_late_pieces(Timestamp now, const Limits& limits, EventBatch& 
     const Edge edge{operation};
     piece.fields.add("text", "late tags");
     piece.fields.emit({piece.task,
-                       derived_id(operation, "late"),
+                       derived_id(operation, "late" + piece.fields.fingerprint()),
                        operation,
                        now,
                        nullptr,

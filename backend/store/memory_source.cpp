@@ -20,7 +20,7 @@ class MemorySource final : public TaskSource {
     }
   }
 
-  Result<void> fetch(ShortTaskId task, const EventsVisitor& visit) const override {
+  Result<void> fetch(ShortTaskId task, std::size_t /*max_events*/, const EventsVisitor& visit) const override {
     const auto found = std::ranges::lower_bound(tasks_, task, {}, [](auto events) { return key_of(events.front()); });
     if (found == tasks_.end() || key_of(found->front()) != task) return {};
     return visit(0, *found);
@@ -31,7 +31,7 @@ class MemorySource final : public TaskSource {
                          [&](std::size_t worker, std::size_t task) { return visit(worker, tasks_[task]); });
   }
 
-  Catalog catalog() const override { return catalog_of(batch_); }
+  Result<Catalog> catalog(const GoOn& /*go_on*/) const override { return catalog_of(batch_); }
 
  private:
   EventBatch batch_;

@@ -29,18 +29,31 @@ Result<void> checked(const rocksdb::Status& status) {
 }
 
 Result<std::uint64_t> RocksExpiry::run(const Retention& retention) {
-  Result<void> done = delete_oldest(retention, 0);
-  if (done && deleted_bytes_ > 0 && (deleted_bytes_ > disk_bytes() || disk_bytes() > retention.bytes))
-    done = compact(retention.stop);
-  // The log counts too, and shrinks as it becomes a table.
-  if (done && disk_bytes() > retention.bytes) done = checked(db_.Flush({}));
-  if (const std::uint64_t size = disk_bytes(); done && size > retention.bytes) {
-    const double share = 1 - kShareLeft * static_cast<double>(retention.bytes) / static_cast<double>(size);
-    done = delete_oldest(retention, static_cast<std::uint64_t>(share * static_cast<double>(batch_bytes())));
-    if (done && deleted_bytes_ > 0) done = compact(retention.stop);
-  }
+  // Further deletions would make it wait for further queries.
+  if (disk_bytes() > retention.bytes && is_pinned()) return disk_bytes();
+  Result<void> done = make_fit(retention);
+  if (done) done = delete_oldest(retention, 0);
+  if (done && deleted_bytes_ > disk_bytes()) done = compact(retention.stop);
   if (!done) return done.error();
   return disk_bytes();
+}
+
+// The size says how much must go only once all that was deleted has left the disk.
+Result<void> RocksExpiry::make_fit(const Retention& retention) {
+  if (disk_bytes() <= retention.bytes) return {};
+  // The log counts too, and shrinks as it becomes a table.
+  if (auto tidied = has_dead_space_ ? compact(retention.stop) : checked(db_.Flush({})); !tidied) return tidied;
+  const std::uint64_t size = disk_bytes();
+  if (size <= retention.bytes) return {};
+  const double share = 1 - kShareLeft * static_cast<double>(retention.bytes) / static_cast<double>(size);
+  Result<void> deleted = delete_oldest(retention, static_cast<std::uint64_t>(share * static_cast<double>(batch_bytes())));
+  return deleted && has_dead_space_ && !is_pinned() ? compact(retention.stop) : deleted;
+}
+
+bool RocksExpiry::is_pinned() const {
+  std::uint64_t oldest = 0;
+  db_.GetIntProperty(rocksdb::DB::Properties::kOldestSnapshotSequence, &oldest);
+  return oldest != 0 && oldest < last_deletion_;
 }
 
 std::uint64_t RocksExpiry::disk_bytes() const {
@@ -85,8 +98,11 @@ Result<void> RocksExpiry::delete_batch(std::string_view arrival_key, std::string
     for (const TaskId task : manifest.tasks) deletions.Delete(keys::chunk(task, manifest.batch));
     deletions.Delete(manifest_key);
   }
+  Result<void> written = checked(db_.Write({}, &deletions));
   deleted_bytes_ += arrival.bytes;
-  return checked(db_.Write({}, &deletions));
+  last_deletion_ = db_.GetLatestSequenceNumber();
+  has_dead_space_ = true;
+  return written;
 }
 
 Result<void> RocksExpiry::compact(const std::stop_token& stop) {
@@ -96,9 +112,13 @@ Result<void> RocksExpiry::compact(const std::stop_token& stop) {
   options.exclusive_manual_compaction = false;
   options.allow_write_stall = true;
   options.canceled = &is_cancelled;
-  Result<void> compacted = checked(db_.CompactRange(options, nullptr, nullptr));
-  if (compacted) deleted_bytes_ = 0;
-  return compacted;
+  // An earlier compaction may have brought deletions to the last level while a query still needed their rows.
+  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+  const bool was_pinned = is_pinned();
+  if (auto compacted = checked(db_.CompactRange(options, nullptr, nullptr)); !compacted) return compacted;
+  deleted_bytes_ = 0;
+  has_dead_space_ = was_pinned;
+  return {};
 }
 
 }  // namespace crosstrace::backend

@@ -23,6 +23,9 @@ class RocksExpiry {
   std::shared_lock<std::shared_mutex> hold_off() { return std::shared_lock(mutex_); }
 
  private:
+  Result<void> make_fit(const Retention& retention);
+  // Whether a query can still see something that was deleted, which therefore stays on the disk.
+  bool is_pinned() const;
   std::uint64_t disk_bytes() const;
   std::uint64_t batch_bytes() const;
   // Those that arrived before a time, and further ones until so many of their bytes are gone.
@@ -33,6 +36,8 @@ class RocksExpiry {
   rocksdb::DB& db_;
   std::shared_mutex mutex_;
   std::uint64_t deleted_bytes_ = 0;  // Since the last compaction.
+  rocksdb::SequenceNumber last_deletion_ = 0;
+  bool has_dead_space_ = true;  // An earlier process may have left some.
 };
 
 }  // namespace crosstrace::backend

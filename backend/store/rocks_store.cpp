@@ -24,14 +24,20 @@ constexpr std::size_t kTasksPerPart = 256;
 
 Error corrupt(std::string_view what) { return {fmt::format("the store is corrupt: {} cannot be read", what), "store"}; }
 
+// RocksDB 7.8 aborts the process if its own log meets a full disk.
+class NoLog final : public rocksdb::Logger {
+ public:
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
 rocksdb::Options tuning() {
   rocksdb::Options options;
   options.create_if_missing = true;
   options.compression = rocksdb::kLZ4Compression;
   options.bottommost_compression = rocksdb::kZSTD;
   options.level_compaction_dynamic_level_bytes = true;
-  options.keep_log_file_num = 2;
-  options.max_log_file_size = 4 << 20;
+  options.info_log = std::make_shared<NoLog>();
   return options;
 }
 
@@ -155,19 +161,19 @@ class RocksStore final : public Store {
     return expired;
   }
 
-  Result<void> fetch(ShortTaskId task, const EventsVisitor& visit) const override {
-    const View view(*this, {});
+  Result<void> fetch(ShortTaskId task, std::size_t max_events, const EventsVisitor& visit) const override {
+    const View view(*this, {.max_events = max_events});
     return view.cursor().visit_range(task, task, 0, visit);
   }
 
   Result<void> scan(const Scan& scan, const EventsVisitor& visit) const override {
-    if (scan.shape && std::ranges::none_of(catalog().shapes, [&](const Shape* shape) { return scan.shape(*shape); }))
+    if (scan.shape && std::ranges::none_of(catalog({})->shapes, [&](const Shape* shape) { return scan.shape(*shape); }))
       return {};
     const View view(*this, scan);
     return scan.time == TimeRange() ? scan_all(view, visit) : scan_by_time(view, visit);
   }
 
-  Catalog catalog() const override {
+  Result<Catalog> catalog(const GoOn& /*go_on*/) const override {
     const std::lock_guard lock(mutex_);
     Catalog catalog{shapes_.entries(), {}};
     for (const auto& [process, loss] : losses_) catalog.losses.push_back(loss);

@@ -51,7 +51,7 @@ class FileSpool final : public Spool {
     return {};
   }
 
-  Result<void> fetch(ShortTaskId task, const EventsVisitor& visit) const override {
+  Result<void> fetch(ShortTaskId task, std::size_t /*max_events*/, const EventsVisitor& visit) const override {
     return visit_part(parts_[part_of(task)], task, ChunkDecoder(shapes_.all, processes_.all, std::nullopt), 0, visit);
   }
 
@@ -62,7 +62,7 @@ class FileSpool final : public Spool {
     });
   }
 
-  Catalog catalog() const override { return catalog_of(names_); }
+  Result<Catalog> catalog(const GoOn& /*go_on*/) const override { return catalog_of(names_); }
 
  private:
   struct Part {

@@ -16,7 +16,9 @@ Result<query::Table> query_facts(std::string_view query, const TaskSource& sourc
                                  const Budget& budget, const std::function<void(const Nesting&, const Tell&)>& draw) {
   const auto plan = query::compile(query);
   if (!plan) return plan.error();
-  const bool is_sample = has_samples(source.catalog());
+  const auto catalog = source.catalog(Deadline(budget));
+  if (!catalog) return catalog.error();
+  const bool is_sample = has_samples(*catalog);
   std::deque<double> thinnest;
   const auto add_task = [&](double* own_thinnest, const TaskTree& tree, query::ResultBuilder& result) {
     Result<void> added;
@@ -37,7 +39,7 @@ Result<query::Table> query_facts(std::string_view query, const TaskSource& sourc
       source, {.time = filter.time}, plan->output, budget,
       [&](const Deadline& /*deadline*/) -> RowMaker { return std::bind_front(add_task, &thinnest.emplace_back(1)); });
   if (!table) return table;
-  warn_of_losses(source.catalog(), filter.time, table->warnings);
+  warn_of_losses(*catalog, filter.time, table->warnings);
   warn_of_sampling(std::ranges::min(thinnest), "", table->warnings);
   return table;
 }

@@ -47,7 +47,7 @@ Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query
     for (const std::string_view field : fields_for_inference()) scan.fields->emplace(field);
   }
   const Deadline deadline(budget);
-  scan.go_on = [&] { return deadline.check(); };
+  scan.go_on = deadline;
   std::vector<Worker> workers;
   while (workers.size() < scan.workers) workers.push_back({make_worker(deadline), {output, budget.limits.groups}});
 
@@ -80,7 +80,7 @@ Result<void> with_task(const TaskSource& source, TaskId task, const Limits& limi
                        const std::function<void(const TaskTree&)>& visit) {
   bool found = false;
   auto fetched =
-      source.fetch(task.low_half(), [&](std::size_t /*worker*/, std::span<const Event> events) -> Result<void> {
+      source.fetch(task.low_half(), limits.task_events, [&](std::size_t /*worker*/, std::span<const Event> events) -> Result<void> {
         if (has_more_events_than(events, limits.task_events)) return too_many_events(task, limits);
         const std::vector<TaskTree> trees = build_trees(events);
         auto tree = std::ranges::find(trees, task, &TaskTree::task);

@@ -65,10 +65,10 @@ class Watched final : public backend::TaskSource {
  public:
   explicit Watched(const TaskSource& source) : source_(source) {}
 
-  Result<void> fetch(ShortTaskId task, const backend::EventsVisitor& visit) const override {
-    return source_.fetch(task, visit);
+  Result<void> fetch(ShortTaskId task, std::size_t max_events, const backend::EventsVisitor& visit) const override {
+    return source_.fetch(task, max_events, visit);
   }
-  backend::Catalog catalog() const override { return source_.catalog(); }
+  Result<backend::Catalog> catalog(const backend::GoOn& go_on) const override { return source_.catalog(go_on); }
   Result<bool> summarize(const query::Output& output, const backend::Scan& scan,
                          const backend::AlikeVisitor& visit) const override {
     return source_.summarize(output, scan, visit);
@@ -182,6 +182,17 @@ TEST_F(PushDown, CopiesThatContradictEachOtherAreLeftToTheTreeBuilder) {
   must(store->append(make_events(twins), Timestamp(1h)));
   events.insert(events.end(), twins.begin(), twins.end());
   EXPECT_GT(expect_the_same("From e In log Select COUNT"), 0);
+}
+
+TEST_F(PushDown, CopiesWithOtherFieldsAreNotMerged) {
+  for (const char* const key : {"a", "b"})
+    must(store->append(make_events({{.id = 1, .name = "twice", .fields = {{key, "x"}}, .task = {1, 5}}}), Timestamp(1h)));
+  EXPECT_EQ(rows_of(*store, "From e In twice Select COUNT(e.a) + COUNT(e.b)"), "[[1]]");
+}
+
+TEST_F(PushDown, AQueryFailsIfItCannotLearnWhatWasDropped) {
+  cluster.run(0, "DROP TABLE crosstrace.losses");
+  EXPECT_THAT(rows_of(*store, "From e In * Select COUNT"), HasSubstr("losses"));
 }
 
 TEST_F(PushDown, ATaskLiesOnOneShard) {

@@ -47,7 +47,7 @@ TEST_P(EitherStore, GivesBackEveryPartOfAnEventAfterARestart) {
   must(store->append(every_part_of_an_event(), {}));
   reopen();
   EXPECT_EQ(stored_task(*store, {1}), encode(every_part_of_an_event()));
-  EXPECT_EQ(store->catalog().losses.at(0).dropped, 4U);
+  EXPECT_EQ(store->catalog()->losses.at(0).dropped, 4U);
   append({{.id = 3, .name = "new", .causes = {2}, .host = "other"}});
   EXPECT_EQ(rows("From n In new Join o In op On o -> n Select n.host, o.e"), R"([["other", "text"]])");
 }
@@ -141,6 +141,31 @@ TEST_P(EitherStore, StopsAQueryThatRunsOutOfTime) {
   append({{1}});
   EXPECT_THAT(rows_of(*store, "From e In * Select COUNT", {}, {.limits = {.query_time = 0s}, .timed = true}),
               HasSubstr("--max-query-time"));
+}
+
+TEST(EmbeddedStore, ExpiresNoMoreForAQueryThatKeepsDeletedRowsOnDiskOrForARestart) {
+  const testbed::ScratchDirectory scratch;
+  auto store = must(backend::open_rocks_store(scratch / "store"));
+  for (int hour = 1; hour <= 20; ++hour) {
+    EventBatch batch;
+    for (const std::string& each : proxy_batches(8000, hour)) must(decode_batch(each, batch));
+    must(store->append(batch, Timestamp(hour * 1h)));
+  }
+  const auto reopen = [&] {
+    store.reset();
+    store = must(backend::open_rocks_store(scratch / "store"));
+  };
+  reopen();  // That compresses what was in the log.
+  const backend::Retention retention{.bytes = must(store->expire({})) * 8 / 10};
+  EXPECT_FALSE(store->scan({}, [&](std::size_t /*worker*/, std::span<const Event> /*events*/) -> Result<void> {
+    for (int i = 0; i < 6; ++i) must(store->expire(retention));
+    return Error{"enough"};
+  }));
+  const std::string left = rows_of(*store, "From s In http.server Select COUNT");
+  EXPECT_THAT(std::stoi(left.substr(2)), testing::AllOf(testing::Ge(10'000), testing::Le(16'000)));
+  reopen();
+  EXPECT_LE(must(store->expire(retention)), retention.bytes);
+  EXPECT_EQ(rows_of(*store, "From s In http.server Select COUNT"), left);
 }
 
 TEST(EmbeddedStore, RefusesADirectoryThatIsInUseOrForeign) {

@@ -30,7 +30,7 @@ void expect_whole(const backend::TaskSource& source) {
   EXPECT_EQ(stored_task(source, {1}), encode(every_part_of_an_event()));
   EXPECT_EQ(rows_of(source, "From o In op Select o.e", {Timestamp(Duration(5)), Timestamp(Duration(5))}),
             R"([["text"]])");
-  EXPECT_EQ(source.catalog().losses.at(0).dropped, 4U);
+  EXPECT_EQ(source.catalog()->losses.at(0).dropped, 4U);
 }
 
 void expect_settings(const LiveBackend& backend) {

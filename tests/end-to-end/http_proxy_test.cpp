@@ -73,7 +73,7 @@ TEST_F(HttpProxy, AtTheEdgeTakesNeitherBaggageNorSamplingFromClientsAndTellsThem
   Socket client = client_sending(request_with_baggage());
   accept().send("HTTP/1.1 204 X\r\nServer-Timing: trace;desc=00-" + kTask +
                 "-3333333333333333-01\r\nxt-return: 1\r\n\r\n");
-  EXPECT_THAT(head, AllOf(testing::ContainsRegex(kTask + "-.{16}-00"), Not(HasSubstr("xt="))));
+  EXPECT_THAT(head, AllOf(testing::ContainsRegex(kTask + "-.{16}-00"), Not(HasSubstr("baggage"))));
   EXPECT_THAT(client.read_head(), AllOf(HasSubstr(" 204 "), Not(HasSubstr(kTask)), Not(HasSubstr("xt-return"))));
   EXPECT_EQ(recorded("From s In http.server Select COUNT"), "[[0]]");
 }

@@ -41,7 +41,7 @@ struct Route {
   }
 };
 
-// From the backend's own table, so that no new one is missed. /healthz is left out.
+// From the backend's own table, so that no new one is missed.
 std::vector<Route> every_route() {
   const std::string source = read_file("../backend/api/routes.cpp");
   const std::regex entry(R"re(\{"([A-Z]+)", "([^"]+)")re");
@@ -49,7 +49,7 @@ std::vector<Route> every_route() {
   for (std::sregex_iterator each(source.begin(), source.end(), entry); each != std::sregex_iterator(); ++each) {
     Route route{each->str(1), each->str(2)};
     std::ranges::replace(route.path, '*', '1');
-    if (route.path != "/healthz") routes.push_back(route);
+    routes.push_back(route);
   }
   EXPECT_GE(routes.size(), 44U);
   return routes;
@@ -162,7 +162,7 @@ TEST_F(WithTokens, ReportersAndCommandsReachABackendOverTls) {
   EXPECT_THAT(run_as("ingest", query, trust).err, HasSubstr("lacks the role read"));
   EXPECT_THAT(run_as("other", query, trust).err, HasSubstr("not known"));
   EXPECT_THAT(run_as("read", query).err, HasSubstr("CROSSTRACE_CA_FILE"));
-  EXPECT_EQ(curl({"--cacert", certificate, "--http2", "-w", "%{http_version}", backend.address + "/healthz"}), "ok\n2");
+  EXPECT_EQ(curl({"--cacert", certificate, "--no-alpn", "--http2-prior-knowledge", "-w", "%{http_version}", backend.address + "/healthz"}), "ok\n2");
   EXPECT_THAT(curl({"http" + backend.address.substr(5) + "/healthz"}), Not(HasSubstr("ok")));
 }
 

@@ -110,7 +110,7 @@ TEST_F(Cluster, RunsALiveQueryInTheReportersOfBothBackends) {
                 .err,
             "");
   for (const LiveBackend* const backend : {&first, &second})
-    EXPECT_TRUE(eventually([&] { return backend->read("requests").rows() == R"([["namenode", 30], ["web", 1]])"; }))
+    EXPECT_TRUE(eventually([&] { return backend->read("requests").rows() == R"([["namenode", 30], ["web-sample", 1]])"; }))
         << backend->read("requests").rows();
   EXPECT_EQ(first.remove(bytes).rows(), R"([["small", 30000]])");
   second.remove("requests");
@@ -129,11 +129,17 @@ TEST_F(Cluster, KeepsSamplingAndNamedQueriesForEveryBackend) {
   EXPECT_THAT(exchange("POST", third.url() + "/v1/sampling", R"({"tail": "1%"})").body, HasSubstr("shared store"));
 }
 
+TEST_F(Cluster, IsNotOpenedUnderAnotherNameOrNone) {
+  for (const char* const rest : {"/crosstrace", "/crosstrace?cluster=al"})
+    EXPECT_THAT(run_crosstrace({"serve", "--listen", "127.0.0.1:0", "--store", "clickhouse://" + shards.address(0) + rest}).err,
+                HasSubstr("another ?cluster="));
+}
+
 TEST_F(Cluster, GivesUpOnAShardThatHangs) {
   fill();
   const LiveBackend hasty({"--store", shards.url(), "--max-query-time", "1s"});
   shards.process(1).signal(SIGSTOP);
-  EXPECT_THAT(ask(kJoin, hasty.url()), HasSubstr(shards.address(1)));
+  EXPECT_THAT(ask(kJoin, hasty.url()), HasSubstr(shards.address(1) + " does not answer"));
   shards.process(1).signal(SIGCONT);
   EXPECT_EQ(first.stored(kJoin).rows(), "[[10000]]");
 }

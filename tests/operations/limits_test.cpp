@@ -130,10 +130,15 @@ TEST_F(Limit, OfAValueAndOfFields) {
   fill({with_fields(1, std::string(16 << 10, 'x')), with_fields(1, std::string((16 << 10) + 1, 'x'))});
   EXPECT_EQ(ask("From e In * Select e.id, e.f0 Like '%[cut]'", url),
             R"([["0000000000000101", false], ["0000000000004001", false], ["0000000000004002", true]])");
+
+  // As a backup of a tail sample may have it.
+  EventSpec sampled{.id = 257};
+  for (int i = 0; i <= 256; ++i) sampled.fields.emplace_back(i < 256 ? fmt::format("f{}", i) : "sampling.tail", 1.0);
+  EXPECT_THAT(post("/v1/reports", encode(make_events({sampled}))), testing::StartsWith("200"));
 }
 
 TEST_F(Limit, OfEventsInATask) {
-  serve(2048);
+  serve(3072);
   fill(chain_batches(5'000'001));
   EXPECT_THAT(query("From s In step Select COUNT"), AllOf(refusal("200", "--max-task-events"), HasSubstr("[[0]]")));
   EXPECT_THAT(exchange("GET", url + "/v1/tasks/1").body, HasSubstr("--max-task-events"));
@@ -164,7 +169,7 @@ TEST_F(Limit, OfAQuerysTextAndNesting) {
     return query(start + ", " + std::string(depth - 1, '(') + '1' + std::string(depth - 1, ')'));
   };
   EXPECT_THAT(nested(128), testing::StartsWith("200"));
-  EXPECT_THAT(nested(129), refusal("422", "--max-nesting"));
+  EXPECT_THAT(nested(129), refusal("400", "--max-nesting"));
 }
 
 TEST_F(Limit, OfNestingInJson) {

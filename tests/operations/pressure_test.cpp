@@ -107,6 +107,15 @@ TEST(Overload, GetsRetryAfterOnEveryRouteAndAReporterGetsThroughAfterwards) {
   EXPECT_TRUE(eventually([&] { return backend.stored(kCount).rows() == "[[1]]"; }));
 }
 
+TEST(Overload, IsNotCausedByBodiesForPathsThatTakeNoToken) {
+  const LiveBackend backend;
+  for (const std::string start : {"POST /nowhere", "GET /healthz"}) {
+    Socket client = Socket::connect(backend.port());
+    client.send(start + " HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000\r\n\r\n");
+    EXPECT_THAT(client.read_head(), HasSubstr(start.starts_with("GET") ? " 200 " : " 404 "));
+  }
+}
+
 TEST(Spool, KeepsReportsWhileTheBackendIsAwayAndAcrossARestart) {
   LiveBackend backend;
   backend.kill();

@@ -75,7 +75,7 @@ TEST(Delivery, CountsWhatAFullBufferDropsAndKeepsTheRestWhole) {
   const Traces traces = recording.finish();
   EXPECT_EQ(traces.rows("From t In tick Where t.text Matches '^x*$' Select COUNT"),
             fmt::format("[[{}]]", stats.delivered));
-  EXPECT_EQ(traces.source().catalog().losses.at(0).dropped, stats.dropped);
+  EXPECT_EQ(traces.source().catalog()->losses.at(0).dropped, stats.dropped);
 }
 
 TEST(Delivery, WaitsForABackendThatIsDownAndSaysWhatTheQueueHadNoRoomFor) {

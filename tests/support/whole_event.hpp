@@ -22,7 +22,7 @@ inline EventBatch every_part_of_an_event() {
 // As encode() gives it, in the order of the events' IDs.
 inline std::string stored_task(const backend::TaskSource& source, ShortTaskId task) {
   std::string stored;
-  must(source.fetch(task, [&](std::size_t /*worker*/, std::span<const Event> events) {
+  must(source.fetch(task, Limits().task_events, [&](std::size_t /*worker*/, std::span<const Event> events) {
     EventBatch view;
     view.events.assign(events.begin(), events.end());
     std::ranges::sort(view.events, {}, [](const Event& event) { return event.id.value; });

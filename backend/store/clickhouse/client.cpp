@@ -7,6 +7,8 @@
 #include <curl/curl.h>
 #include <fmt/format.h>
 
+#include "crosstrace/internal/limits.hpp"
+
 namespace crosstrace::backend::clickhouse {
 namespace {
 
@@ -154,17 +156,16 @@ Result<void> Client::run(const Statement& statement) const {
 }
 
 Error Client::explained(Error error) const {
-  if (error.cause == kNodeIsDown) return {error.message, "store"};
-  if (error.cause != "store") return error;
+  if (error.cause != kNodeIsDown && error.cause != "store" && error.cause != kOverLimit) return error;
   std::vector<std::string_view> silent;
   Handle handle(address_);
   for (const std::string& node : address_.nodes) {
     const Result<void> pinged = handle.post(node, "", {"SELECT 1"}, kSecondsForAPing);
     if (!pinged && pinged.error().cause == kNodeIsDown) silent.push_back(node);
   }
-  if (!silent.empty())
-    error.message = fmt::format("ClickHouse at {} does not answer ({})", fmt::join(silent, " and "), error.message);
-  return error;
+  if (silent.empty()) return error.cause == kNodeIsDown ? Error{error.message, "store"} : error;
+  const std::string named = fmt::format("ClickHouse at {} does not answer", fmt::join(silent, " and "));
+  return {error.message.starts_with(named) ? error.message : fmt::format("{} ({})", named, error.message), "store"};
 }
 
 }  // namespace crosstrace::backend::clickhouse

@@ -57,6 +57,18 @@ Result<std::uint64_t> version_on(const Client& client, const std::string& node) 
   return number_on(client, node, fmt::format("SELECT toUInt64(max(number)) FROM `{}`.version", address.database));
 }
 
+// Under another name, or none, a backend would answer from some of the shards and put tasks on the wrong ones.
+Result<void> check_cluster_on(const Client& client, const std::string& node) {
+  const Address& address = client.address();
+  const auto matches = number_on(
+      client, node,
+      fmt::format("SELECT count() FROM system.tables WHERE database = {} AND name = 'events' AND position(engine_full, {}) > 0",
+                  literal(address.database), literal(address.cluster.empty() ? "Distributed(" : "('" + address.cluster + "',")));
+  if (!matches) return matches.error();
+  if ((*matches == 0) == address.cluster.empty()) return {};
+  return Error{fmt::format("the store at {} was made with another ?cluster= (give the same, or restore a backup into a new database)", node)};
+}
+
 // The version comes last, so that a start which was cut off is made up for.
 Result<void> create_on(const Client& client, const std::string& node) {
   const Address& address = client.address();
@@ -131,9 +143,15 @@ Result<void> create_tables(const Client& client) {
           fmt::format("the store at {} has format version {} and this release reads up to {} (upgrade Crosstrace)",
                       node, *version, kFormatVersion)};
     }
-    if (!version) reached_all = version.error();
-    is_there |= version && *version > 0;
-    if (version && *version == 0) bare.push_back(node);
+    if (!version) {
+      reached_all = version.error();
+    } else if (*version == 0) {
+      bare.push_back(node);
+    } else if (auto checked = check_cluster_on(client, node); !checked) {
+      return checked;
+    } else {
+      is_there = true;
+    }
   }
   if (!is_there && !reached_all) return reached_all;
   for (const std::string& node : bare) {

@@ -93,14 +93,14 @@ class ClickHouseStore final : public Store {
     return drop_partitions(client_, retention);
   }
 
-  Result<void> fetch(ShortTaskId task, const EventsVisitor& visit) const override {
-    return read({.first = task, .last = task}, std::nullopt, 0, visit);
+  Result<void> fetch(ShortTaskId task, std::size_t max_events, const EventsVisitor& visit) const override {
+    return read({.max_events = max_events, .first = task, .last = task}, std::nullopt, 0, visit);
   }
 
   Result<void> scan(const Scan& scan, const EventsVisitor& visit) const override {
     std::optional<std::set<std::string>> names;
     if (scan.shape) {
-      const auto shapes = read_shapes();
+      const auto shapes = read_shapes(scan.go_on);
       if (!shapes) return shapes.error();
       names.emplace();
       for (const Shape* const shape : *shapes) {
@@ -122,12 +122,10 @@ class ClickHouseStore final : public Store {
     return aggregate(client_, output, scan, visit);
   }
 
-  // If ClickHouse fails, so does the scan that this goes with.
-  Catalog catalog() const override {
-    Catalog catalog;
-    auto shapes = read_shapes();
-    if (!shapes) return catalog;
-    catalog.shapes = *std::move(shapes);
+  Result<Catalog> catalog(const GoOn& go_on) const override {
+    auto shapes = read_shapes(go_on);
+    if (!shapes) return shapes.error();
+    Catalog catalog{*std::move(shapes), {}};
     const auto take_loss = [&](ByteReader& in) {
       Catalog::Loss loss;
       const bool is_sound = decode_entry(in.counted(), loss.process);
@@ -136,10 +134,11 @@ class ClickHouseStore final : public Store {
       if (is_sound && in.ok() && loss.noticed >= losses_since_.load()) catalog.losses.push_back(std::move(loss));
       return Result<void>();
     };
-    std::ignore = client_.run(
+    const auto ran = client_.run(
         {.sql = fmt::format("SELECT process, max(dropped), argMax(noticed, dropped) FROM {} GROUP BY process",
                             table_of("losses")),
-         .take_row = take_loss});
+         .take_row = take_loss, .go_on = go_on});
+    if (!ran) return ran.error();
     return catalog;
   }
 
@@ -157,14 +156,14 @@ class ClickHouseStore final : public Store {
     return ran ? gatherer.finish() : ran;
   }
 
-  Result<std::vector<const Shape*>> read_shapes() const {
+  Result<std::vector<const Shape*>> read_shapes(const GoOn& go_on) const {
     std::vector<const Shape*> shapes;
     const auto ran =
         client_.run({.sql = "SELECT DISTINCT entry FROM " + table_of("shapes"), .take_row = [&](ByteReader& in) {
                        if (Shape shape; decode_entry(in.counted(), shape))
                          shapes.push_back(names_.intern(std::move(shape)));
                        return Result<void>();
-                     }});
+                     }, .go_on = go_on});
     if (!ran) return ran.error();
     return shapes;
   }

@@ -151,7 +151,7 @@ std::optional<std::string> tuples_of(const Address& address, const std::string& 
     where += fmt::format(" AND task_low IN (SELECT task_low FROM {} WHERE {} AND {})", local_table(address, "events"),
                          where, time_condition(scan.time, "time"));
   }
-  constexpr const char* kDigest = "cityHash64(task_high, id, time, name, service, length(keys))";
+  constexpr const char* kDigest = "cityHash64(task_high, id, time, name, service, keys, cells)";
   return fmt::format(
       "(SELECT task_low, argMin(name, kind) AS tuple_name, argMin(time, kind) AS tuple_time, "
       "minIf({0}, kind = 2) != maxIf({0}, kind = 2) OR minIf({0}, kind != 2) != maxIf({0}, kind != 2) "

@@ -20,6 +20,7 @@ struct Budget {
   Limits limits{};
   bool timed = false;  // Whether `limits.query_time` applies, as it does on a backend.
   const std::atomic<bool>* cancelled = nullptr;
+  std::optional<std::chrono::steady_clock::time_point> started{};  // Without it, each scan has the whole time.
 };
 
 // Takes From's tuples from within `time`. What they join may lie outside it.

@@ -33,6 +33,9 @@ struct TimeRange {
   bool operator==(const TimeRange&) const = default;
 };
 
+// For a source that may wait long: it asks this now and then, and gives up with its error.
+using GoOn = std::function<Result<void>()>;
+
 // Which tasks a scan must visit. It visits each of them whole, and may visit others too.
 struct Scan {
   TimeRange time{};                                                  // Those with an event in this range,
@@ -43,7 +46,7 @@ struct Scan {
   const query::Variable* from = nullptr;  // If it is set, only tasks with one of its tuples in that time matter.
   ShortTaskId first{0};                   // A Store visits none outside these two.
   ShortTaskId last{~std::uint64_t{0}};
-  std::function<Result<void>()> go_on{};  // For a source that may wait long between visits.
+  GoOn go_on{};
 };
 
 // Gets all the events whose task IDs have one low half, in any order and perhaps with repeats. They last until it
@@ -75,11 +78,11 @@ class TaskSource {
  public:
   virtual ~TaskSource() = default;
 
-  // Makes no call if there are no such events.
-  virtual Result<void> fetch(ShortTaskId task, const EventsVisitor& visit) const = 0;
+  // Makes no call if there are no such events. It may stop reading once it has more than `max_events`.
+  virtual Result<void> fetch(ShortTaskId task, std::size_t max_events, const EventsVisitor& visit) const = 0;
   // Stops at the first error, the visitor's included.
   virtual Result<void> scan(const Scan& scan, const EventsVisitor& visit) const = 0;
-  virtual Catalog catalog() const = 0;
+  virtual Result<Catalog> catalog(const GoOn& go_on = {}) const = 0;
 
   // For a grouped query without joins: rows that give `output` what the tuples of `scan.from` would, once its filters
   // have been applied to them. False if it takes a scan after all, and the calls so far are then void.

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,8 +27,8 @@ class SpoolDirectory {
   std::vector<File> take_over();
   // Fails if it is full.
   Result<File> put(std::string_view batch, std::uint64_t events);
-  // Nothing if the file is gone or damaged.
-  static std::optional<std::string> read(const File& file);
+  // The cause is kRejected if the file is damaged or forbidden. Any other failure may pass.
+  static Result<std::string> read(const File& file);
   void remove(const File& file);
 
  private:

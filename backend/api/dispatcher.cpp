@@ -84,7 +84,8 @@ asio::awaitable<ApiReply> Dispatcher::answer(const ApiRequest& request, tcp::soc
 }
 
 asio::awaitable<ApiReply> Dispatcher::handle(ApiRequest request, const Question* question) {
-  const Budget budget{options_.limits, true, question != nullptr ? &question->is_cancelled : nullptr, std::chrono::steady_clock::now()};
+  const Budget budget{options_.limits, true, question != nullptr ? &question->is_cancelled : nullptr,
+                      std::chrono::steady_clock::now()};
   try {
     co_return route(request, {store_, live_, intake_, cluster_, running_, options_.read_file, budget});
   } catch (const std::exception& failure) {

@@ -146,7 +146,8 @@ ApiReply open_reply(const ApiRequest& head) {
   const std::string_view path = url->encoded_path();
   if (path == "/healthz" && head.method == "GET") return {.body = "ok\n", .content_type = "text/plain"};
   std::string_view wildcard;
-  if (path == "/healthz" || std::ranges::any_of(kRoutes, [&](const Route& each) { return matches(each.path, path, wildcard); }))
+  if (path == "/healthz" ||
+      std::ranges::any_of(kRoutes, [&](const Route& each) { return matches(each.path, path, wildcard); }))
     return error_reply(405, fmt::format("this path takes no {:.20}", head.method));
   return error_reply(404, "there is no such path (try /v1/tasks)");
 }

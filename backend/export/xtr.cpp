@@ -1,4 +1,4 @@
-#include "crosstrace/backend/export.hpp"
+#include "crosstrace/internal/xtr.hpp"
 
 #include <cerrno>
 #include <fstream>
@@ -6,8 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "crosstrace/backend/export.hpp"
 #include "crosstrace/internal/batch.hpp"
-#include "crosstrace/internal/xtr.hpp"
 
 namespace crosstrace::backend {
 

@@ -46,7 +46,8 @@ Result<void> RocksExpiry::make_fit(const Retention& retention) {
   const std::uint64_t size = disk_bytes();
   if (size <= retention.bytes) return {};
   const double share = 1 - kShareLeft * static_cast<double>(retention.bytes) / static_cast<double>(size);
-  Result<void> deleted = delete_oldest(retention, static_cast<std::uint64_t>(share * static_cast<double>(batch_bytes())));
+  Result<void> deleted =
+      delete_oldest(retention, static_cast<std::uint64_t>(share * static_cast<double>(batch_bytes())));
   return deleted && has_dead_space_ && !is_pinned() ? compact(retention.stop) : deleted;
 }
 

@@ -79,16 +79,18 @@ Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query
 Result<void> with_task(const TaskSource& source, TaskId task, const Limits& limits,
                        const std::function<void(const TaskTree&)>& visit) {
   bool found = false;
-  auto fetched =
-      source.fetch(task.low_half(), limits.task_events, [&](std::size_t /*worker*/, std::span<const Event> events) -> Result<void> {
-        if (has_more_events_than(events, limits.task_events)) return too_many_events(task, limits);
-        const std::vector<TaskTree> trees = build_trees(events);
-        auto tree = std::ranges::find(trees, task, &TaskTree::task);
-        if (trees.size() == 1 && (task.high == 0 || trees.front().task().high == 0)) tree = trees.begin();
-        found = tree != trees.end();
-        if (found) visit(*tree);
-        return {};
-      });
+  auto fetched = source.fetch(task.low_half(), limits.task_events,
+                              [&](std::size_t /*worker*/, std::span<const Event> events) -> Result<void> {
+                                if (has_more_events_than(events, limits.task_events))
+                                  return too_many_events(task, limits);
+                                const std::vector<TaskTree> trees = build_trees(events);
+                                auto tree = std::ranges::find(trees, task, &TaskTree::task);
+                                if (trees.size() == 1 && (task.high == 0 || trees.front().task().high == 0))
+                                  tree = trees.begin();
+                                found = tree != trees.end();
+                                if (found) visit(*tree);
+                                return {};
+                              });
   if (!fetched || found) return fetched;
   return Error{fmt::format("there is no task {} (`crosstrace tasks` lists those that there are)", to_string(task)),
                kNotFound};

@@ -15,7 +15,8 @@ namespace crosstrace::backend {
 // Tells a long computation when to give up. Threads may share one.
 class Deadline {
  public:
-  explicit Deadline(const Budget& budget) : budget_(budget), started_(budget.started.value_or(std::chrono::steady_clock::now())) {}
+  explicit Deadline(const Budget& budget)
+      : budget_(budget), started_(budget.started.value_or(std::chrono::steady_clock::now())) {}
 
   Result<void> check() const;
   // So that it serves as a GoOn.

@@ -186,7 +186,8 @@ TEST_F(PushDown, CopiesThatContradictEachOtherAreLeftToTheTreeBuilder) {
 
 TEST_F(PushDown, CopiesWithOtherFieldsAreNotMerged) {
   for (const char* const key : {"a", "b"})
-    must(store->append(make_events({{.id = 1, .name = "twice", .fields = {{key, "x"}}, .task = {1, 5}}}), Timestamp(1h)));
+    must(store->append(make_events({{.id = 1, .name = "twice", .fields = {{key, "x"}}, .task = {1, 5}}}),
+                       Timestamp(1h)));
   EXPECT_EQ(rows_of(*store, "From e In twice Select COUNT(e.a) + COUNT(e.b)"), "[[1]]");
 }
 

@@ -138,7 +138,8 @@ TEST_F(SpanRoutes, KeepAndMarkSpansThatCannotBeRight) {
 }
 
 TEST_F(SpanRoutes, EveryLatePieceOfASpanIsKeptOnce) {
-  for (const char* const piece : {R"("name": "get", "timestamp": 10)", R"("tags": {"a": "1"})", R"("tags": {"a": "2"})", R"("tags": {"a": "1"})"})
+  for (const char* const piece :
+       {R"("name": "get", "timestamp": 10)", R"("tags": {"a": "1"})", R"("tags": {"a": "2"})", R"("tags": {"a": "1"})"})
     post("/api/v2/spans", fmt::format(R"([{{"traceId": "a", "id": "1", {}}}])", piece));
   EXPECT_EQ(backend.stored("From e In annotation Select e.a OrderBy e.a").rows(), R"([["1"], ["2"]])");
 }

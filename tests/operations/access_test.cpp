@@ -162,7 +162,9 @@ TEST_F(WithTokens, ReportersAndCommandsReachABackendOverTls) {
   EXPECT_THAT(run_as("ingest", query, trust).err, HasSubstr("lacks the role read"));
   EXPECT_THAT(run_as("other", query, trust).err, HasSubstr("not known"));
   EXPECT_THAT(run_as("read", query).err, HasSubstr("CROSSTRACE_CA_FILE"));
-  EXPECT_EQ(curl({"--cacert", certificate, "--no-alpn", "--http2-prior-knowledge", "-w", "%{http_version}", backend.address + "/healthz"}), "ok\n2");
+  EXPECT_EQ(curl({"--cacert", certificate, "--no-alpn", "--http2-prior-knowledge", "-w", "%{http_version}",
+                  backend.address + "/healthz"}),
+            "ok\n2");
   EXPECT_THAT(curl({"http" + backend.address.substr(5) + "/healthz"}), Not(HasSubstr("ok")));
 }
 

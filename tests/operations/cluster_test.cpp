@@ -110,8 +110,9 @@ TEST_F(Cluster, RunsALiveQueryInTheReportersOfBothBackends) {
                 .err,
             "");
   for (const LiveBackend* const backend : {&first, &second})
-    EXPECT_TRUE(eventually([&] { return backend->read("requests").rows() == R"([["namenode", 30], ["web-sample", 1]])"; }))
-        << backend->read("requests").rows();
+    EXPECT_TRUE(eventually([&] {
+      return backend->read("requests").rows() == R"([["namenode", 30], ["web-sample", 1]])";
+    })) << backend->read("requests").rows();
   EXPECT_EQ(first.remove(bytes).rows(), R"([["small", 30000]])");
   second.remove("requests");
   EXPECT_TRUE(eventually([&] { return exchange("GET", first.url() + "/v1/live/requests").status == 404; }));
@@ -131,8 +132,9 @@ TEST_F(Cluster, KeepsSamplingAndNamedQueriesForEveryBackend) {
 
 TEST_F(Cluster, IsNotOpenedUnderAnotherNameOrNone) {
   for (const char* const rest : {"/crosstrace", "/crosstrace?cluster=al"})
-    EXPECT_THAT(run_crosstrace({"serve", "--listen", "127.0.0.1:0", "--store", "clickhouse://" + shards.address(0) + rest}).err,
-                HasSubstr("another ?cluster="));
+    EXPECT_THAT(
+        run_crosstrace({"serve", "--listen", "127.0.0.1:0", "--store", "clickhouse://" + shards.address(0) + rest}).err,
+        HasSubstr("another ?cluster="));
 }
 
 TEST_F(Cluster, GivesUpOnAShardThatHangs) {

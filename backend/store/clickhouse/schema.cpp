@@ -62,11 +62,15 @@ Result<void> check_cluster_on(const Client& client, const std::string& node) {
   const Address& address = client.address();
   const auto matches = number_on(
       client, node,
-      fmt::format("SELECT count() FROM system.tables WHERE database = {} AND name = 'events' AND position(engine_full, {}) > 0",
-                  literal(address.database), literal(address.cluster.empty() ? "Distributed(" : "('" + address.cluster + "',")));
+      fmt::format(
+          "SELECT count() FROM system.tables WHERE database = {} AND name = 'events' AND position(engine_full, {}) > 0",
+          literal(address.database),
+          literal(address.cluster.empty() ? "Distributed(" : "('" + address.cluster + "',")));
   if (!matches) return matches.error();
   if ((*matches == 0) == address.cluster.empty()) return {};
-  return Error{fmt::format("the store at {} was made with another ?cluster= (give the same, or restore a backup into a new database)", node)};
+  return Error{fmt::format(
+      "the store at {} was made with another ?cluster= (give the same, or restore a backup into a new database)",
+      node)};
 }
 
 // The version comes last, so that a start which was cut off is made up for.

@@ -137,7 +137,8 @@ class ClickHouseStore final : public Store {
     const auto ran = client_.run(
         {.sql = fmt::format("SELECT process, max(dropped), argMax(noticed, dropped) FROM {} GROUP BY process",
                             table_of("losses")),
-         .take_row = take_loss, .go_on = go_on});
+         .take_row = take_loss,
+         .go_on = go_on});
     if (!ran) return ran.error();
     return catalog;
   }
@@ -158,12 +159,14 @@ class ClickHouseStore final : public Store {
 
   Result<std::vector<const Shape*>> read_shapes(const GoOn& go_on) const {
     std::vector<const Shape*> shapes;
-    const auto ran =
-        client_.run({.sql = "SELECT DISTINCT entry FROM " + table_of("shapes"), .take_row = [&](ByteReader& in) {
-                       if (Shape shape; decode_entry(in.counted(), shape))
-                         shapes.push_back(names_.intern(std::move(shape)));
-                       return Result<void>();
-                     }, .go_on = go_on});
+    const auto ran = client_.run({.sql = "SELECT DISTINCT entry FROM " + table_of("shapes"),
+                                  .take_row =
+                                      [&](ByteReader& in) {
+                                        if (Shape shape; decode_entry(in.counted(), shape))
+                                          shapes.push_back(names_.intern(std::move(shape)));
+                                        return Result<void>();
+                                      },
+                                  .go_on = go_on});
     if (!ran) return ran.error();
     return shapes;
   }

@@ -63,14 +63,15 @@ void most_recent_join_over_one_chain(benchmark::State& state) {
   state.counters["peak_MiB"] = memory_mib(getpid(), "VmHWM");
 }
 
-// The usual load is 40,000 events a second, whose 5 s of waiting fit the cap. The argument multiplies it.
+// The usual load is 30,000 events a second, whose 5 s of waiting fit in 64 MiB. The arguments are a multiple of that
+// load, and the cap in MiB.
 void tail_sampling(benchmark::State& state) {
   using Clock = std::chrono::steady_clock;
-  constexpr double kCapMib = 64;
   constexpr auto kLength = std::chrono::seconds(15);
-  const std::int64_t events = 40'000 * state.range(0) * kLength.count();
+  const std::int64_t events = 30'000 * state.range(0) * kLength.count();
+  const std::int64_t cap_mib = state.range(1);
   const std::vector<std::string> batches = proxy_batches(events);
-  LiveBackend backend({"--sampling", R"({"tail": "1%", "memory": "64MiB",
+  LiveBackend backend({"--sampling", R"({"tail": "1%", "memory": ")" + std::to_string(cap_mib) + R"(MiB",
       "keep": "From t In tcp.transfer Where t.retransmits > 0 And t.rtt > 800us Select t.id"})"});
   const double idle = memory_mib(backend.process().pid(), "VmHWM");
   for ([[maybe_unused]] auto each : state) {
@@ -82,7 +83,7 @@ void tail_sampling(benchmark::State& state) {
   }
   state.SetItemsProcessed(events);
   state.counters["growth_MiB"] = memory_mib(backend.process().pid(), "VmHWM") - idle;
-  state.counters["growth_over_cap"] = state.counters["growth_MiB"] / kCapMib;
+  state.counters["growth_over_cap"] = state.counters["growth_MiB"] / static_cast<double>(cap_mib);
   state.counters["judged_early"] =
       metric(backend.url(), "backend_tail_hurried_batches_total") / static_cast<double>(batches.size());
 
@@ -95,7 +96,13 @@ void tail_sampling(benchmark::State& state) {
     state.SkipWithError("wanted tasks are missing");
 }
 
-BENCHMARK(tail_sampling)->Arg(1)->Arg(10)->Iterations(1)->UseRealTime()->Unit(benchmark::kSecond);
+BENCHMARK(tail_sampling)
+    ->Args({1, 64})
+    ->Args({10, 64})
+    ->Args({10, 256})
+    ->Iterations(1)
+    ->UseRealTime()
+    ->Unit(benchmark::kSecond);
 BENCHMARK(decode_only)->Iterations(1)->UseRealTime()->Unit(benchmark::kMillisecond);
 BENCHMARK(durable_ingest)->Iterations(1)->UseRealTime()->Unit(benchmark::kMillisecond);
 BENCHMARK(most_recent_join_over_one_chain)->Iterations(1)->UseRealTime()->Unit(benchmark::kMillisecond);

@@ -63,12 +63,12 @@ void most_recent_join_over_one_chain(benchmark::State& state) {
   state.counters["peak_MiB"] = memory_mib(getpid(), "VmHWM");
 }
 
-// The usual load is 30,000 events a second, whose 5 s of waiting fit in 64 MiB. The arguments are a multiple of that
+// The usual load is 24,000 events a second, whose 5 s of waiting fit in 64 MiB. The arguments are a multiple of that
 // load, and the cap in MiB.
 void tail_sampling(benchmark::State& state) {
   using Clock = std::chrono::steady_clock;
   constexpr auto kLength = std::chrono::seconds(15);
-  const std::int64_t events = 30'000 * state.range(0) * kLength.count();
+  const std::int64_t events = 24'000 * state.range(0) * kLength.count();
   const std::int64_t cap_mib = state.range(1);
   const std::vector<std::string> batches = proxy_batches(events);
   LiveBackend backend({"--sampling", R"({"tail": "1%", "memory": ")" + std::to_string(cap_mib) + R"(MiB",

@@ -17,6 +17,8 @@ if(CROSSTRACE_SANITIZE)
   add_link_options(-fsanitize=${CROSSTRACE_SANITIZE})
   # Instrumented code sets off GCC's flow warnings, and Asio's fences are unknown to TSan.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+  # Clang 14 cannot compile coroutines with this check: https://github.com/llvm/llvm-project/issues/49689.
+  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

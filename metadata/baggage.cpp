@@ -49,7 +49,8 @@ Tuple read_tuple(ByteReader& in) {
   return tuple;
 }
 
-// `tuples` are sorted, and stay so.
+// `tuples` are sorted, and stay so. A bag is cut until its first tuple's rule holds, so that a second pass changes
+// nothing even if a peer sent tuples whose rules differ.
 void drop_outranked(std::vector<Tuple>& tuples) {
   for (auto first = tuples.begin(); first != tuples.end();) {
     if (!first->packed_by) {
@@ -57,13 +58,14 @@ void drop_outranked(std::vector<Tuple>& tuples) {
       continue;
     }
     const Baggage::Rank rule = first->rank;
-    auto last = std::ranges::upper_bound(first, tuples.end(), first->bag, {}, &Tuple::bag);
+    const auto last = std::ranges::upper_bound(first, tuples.end(), first->bag, {}, &Tuple::bag);
     if ((rule.keeps == Keeps::kFirst || rule.keeps == Keeps::kMostRecent) && last - first > rule.most) {
       std::sort(first, last, [&](const Tuple& a, const Tuple& b) { return a.outranks(b, rule.keeps); });
       std::sort(first, first + rule.most);
-      last = tuples.erase(first + rule.most, last);
+      first = tuples.erase(first + rule.most, last) - rule.most;
+    } else {
+      first = last;
     }
-    first = last;
   }
 }
 

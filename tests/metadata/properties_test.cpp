@@ -94,6 +94,16 @@ RC_GTEST_PROP(Baggage, ShedsWholeBagsAndMarksEach, ()) {
   }
 }
 
+RC_GTEST_PROP(Baggage, SurvivesAHopThoughItsTuplesDisagreeOnWhichToKeep, ()) {
+  Baggage baggage;
+  for (int i = 0; i < 12; ++i) {
+    const Baggage::Rank rank{Baggage::Keeps{*rc::gen::inRange<std::uint8_t>(0, 3)},
+                             *rc::gen::inRange<std::uint8_t>(0, 4), *rc::gen::inRange<std::uint32_t>(0, 9)};
+    baggage.pack({7, {*rc::gen::inRange<std::uint64_t>(1, 50)}, "x", rank});
+    RC_ASSERT(Baggage::decode(baggage.encode()).value() == baggage);
+  }
+}
+
 RC_GTEST_PROP(Baggage, IsRefusedWhenItsLastByteIsCut, ()) {
   const Baggage baggage = any_baggage();
   const std::string bytes = baggage.encode();

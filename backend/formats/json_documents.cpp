@@ -1,6 +1,8 @@
 #include "formats/json_documents.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -20,7 +22,7 @@ using json::string_view;
 
 constexpr std::string_view kSpace = " \t\r\n";
 constexpr std::string_view kByteOrderMark = "\uFEFF";
-constexpr std::string_view kCutKey = "\xff cut";
+constexpr std::string_view kCutKey = "\xff cut";  // Input may have this key too, but never with NaN as its value.
 constexpr std::size_t kProgressStep = 4 << 20;
 constexpr int kLinesToTellBy = 10;
 
@@ -87,7 +89,8 @@ class Builder {
       if (open_.back().awaits_value) on_null(unused);
       if (!open_.back().is_object) continue;
       stack_.push_key(kCutKey);
-      on_null(unused);
+      stack_.push_double(std::numeric_limits<double>::quiet_NaN());
+      added();
     }
     return stack_.release();
   }
@@ -182,8 +185,9 @@ bool looks_like_json_lines(std::string_view text, std::size_t offset, std::size_
 
 // As against a brace that was only part of a string.
 bool is_start_of_record(const json::value& fragment) {
-  return fragment.is_object() &&
-         std::ranges::any_of(fragment.get_object(), [](const auto& member) { return !member.value().is_null(); });
+  return fragment.is_object() && std::ranges::any_of(fragment.get_object(), [](const auto& member) {
+           return member.key() != kCutKey && !member.value().is_null();
+         });
 }
 
 // JSON allows half of a surrogate pair, and JavaScript writes one when it cuts a string within an emoji. Boost refuses
@@ -246,7 +250,10 @@ Result<void> read_json_documents(std::string_view text, std::size_t max_nesting,
   return {};
 }
 
-bool is_cut(const json::object& object) { return object.contains(kCutKey); }
+bool is_cut(const json::object& object) {
+  const json::value* const mark = object.if_contains(kCutKey);
+  return mark != nullptr && mark->is_double() && std::isnan(mark->get_double());
+}
 
 Result<json::value> parse_json(std::string_view text, std::size_t nesting) {
   Parsed parsed = parse_one(text, skip_space(text, 0), nesting);

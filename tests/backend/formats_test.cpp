@@ -248,6 +248,12 @@ TEST(ZipkinV1, TakesZeroForNoTimeAndKnowsBothEndsOfAMessage) {
       R"([[100000, 7000, "worker", 0, null]])");
 }
 
+TEST(XTraceText, NoKeyMakesAWholeReportSeemCutShort) {
+  for (const char* text : {"X-Trace Report ver 1.0\nX-Trace: 1900000000000000AA00000000000000B1\n\xff cut: x\n",
+                           "{\"X-Trace\": \"1900000000000000AA00000000000000B1\", \"\xff cut\": null}"})
+    EXPECT_EQ(Traces::parse({text}).rows("From e In * Select COUNT"), "[[1]]");
+}
+
 TEST(XTraceText, GivesTheSameEventsHoweverItWasSaved) {
   const std::string clean =
       "X-Trace Report ver 1.0\nX-Trace: 1900000000000000AA00000000000000B1\nHost: h1\nLabel: start: now\n"

@@ -197,6 +197,7 @@ void remove_response_context(HeaderWriter& headers) {
   for (const std::string_view value : headers.values("server-timing")) {
     for (const std::string_view metric : timing_metrics(value)) metrics.push_back(trim(metric));
   }
+  std::erase(metrics, "");
   if (std::erase_if(metrics, [](std::string_view metric) { return parse_trace_metric(metric).has_value(); }) == 0)
     return;
   const std::string others = fmt::to_string(fmt::join(metrics, ", "));

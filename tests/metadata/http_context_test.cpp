@@ -222,6 +222,12 @@ TEST(ResponseContext, NamesTheOperationAndTheLastEventsAndKeepsOtherTimings) {
   EXPECT_THAT(headers.values("server-timing"), ElementsAre(R"(db;desc="a, b";dur=5)"));
 }
 
+TEST(ResponseContext, LeavesNoEmptyMetricsBehind) {
+  http::Headers headers = headers_of({{"Server-Timing", ", db, ,trace;desc=" + kTraceparent + ","}});
+  remove_response_context(headers);
+  EXPECT_THAT(headers.values("server-timing"), ElementsAre("db"));
+}
+
 TEST(ResponseContext, FallsBackOnServerTimingAndIsIgnoredIfItIsAnotherTasks) {
   const http::Headers headers =
       headers_of({{"server-timing", "TRACE; desc=\"" + kTraceparent + '"'}, {"xt-return", "nonsense"}});

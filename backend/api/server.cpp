@@ -1,5 +1,7 @@
 // Accepts connections, and speaks HTTP on them. One thread does all the I/O.
 
+#include <malloc.h>
+
 #include <csignal>
 
 #include <boost/asio/co_spawn.hpp>
@@ -17,6 +19,7 @@
 #include "api/http2_session.hpp"
 #include "crosstrace/backend/api.hpp"
 #include "crosstrace/internal/text.hpp"
+#include "store/periodic.hpp"
 #include "store/retention.hpp"
 
 namespace crosstrace::backend {
@@ -30,6 +33,7 @@ using Parser = http::request_parser<http::string_body>;
 
 constexpr auto kTimeout = std::chrono::seconds(120);  // For a request to arrive, and for a reply to leave.
 constexpr auto kLingerLimit = std::chrono::seconds(2);
+constexpr auto kTrimInterval = std::chrono::seconds(5);
 constexpr std::uint32_t kMaxHeadBytes = 256 << 10;  // Room for a whole query in the URL.
 
 asio::awaitable<void> send(Channel& channel, const ApiReply& reply, bool with_body, bool keep_alive) {
@@ -82,6 +86,8 @@ class Server {
     if (auto started = dispatcher_.start(); !started) return started;
 
     const std::jthread retention = start_retention(store_, options_);
+    // glibc keeps what each thread frees for that thread, so the process would creep toward the sum of their peaks.
+    const std::jthread trimming = every(kTrimInterval, [](const std::stop_token& /*stop*/) { ::malloc_trim(0); });
     asio::signal_set signals(io_, SIGINT, SIGTERM);
     signals.async_wait([this](error_code /*error*/, int /*signal*/) { io_.stop(); });
     asio::co_spawn(io_, accept_all(), asio::detached);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 #include <openssl/sha.h>
 
@@ -42,9 +43,10 @@ std::string_view to_string(Role role) {
 Result<Tokens> Tokens::parse(std::string_view text) {
   Tokens tokens;
   std::size_t number = 0;
-  for (std::string_view line : split(text.substr(text.starts_with("\uFEFF") ? 3 : 0), '\n')) {
+  const std::string lines = absl::StrReplaceAll(std::string(text), {{"\uFEFF", ""}, {"\r\n", "\n"}, {"\r", "\n"}});
+  for (std::string_view line : split(lines, '\n')) {
     ++number;
-    line = trim(line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0)));
+    line = trim(line);
     if (line.empty() || line.starts_with('#')) continue;
     const std::size_t space = line.find_last_of(" \t");
     const unsigned roles = space != std::string_view::npos ? roles_in(line.substr(0, space)) : 0;

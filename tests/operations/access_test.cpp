@@ -136,7 +136,7 @@ TEST_F(WithTokens, ListeningBeyondLoopbackTakesThemOrAFlag) {
 
 TEST_F(WithTokens, AFileMayBeUntidyAndAMistakeInItIsNotQuoted) {
   const Server backend =
-      serve({"--tokens", tokens("\xEF\xBB\xBF# ours\r\n\r\n  Ingest, READ\tread-0123456789abcdef \r\n")});
+      serve({"--tokens", tokens("\xEF\xBB\xBF# ours\r\n\r\n# old Mac\r  Ingest, READ\tread-0123456789abcdef \r\n")});
   EXPECT_EQ(run_as("read", {"import", "backend/versions/reports-1.xtr", "--to", backend.address}).status, 0);
   EXPECT_EQ(run_as("read", {"tasks", backend.address}).status, 0);
   for (const char* const text : {"\nreed secret-0123456789abcdef", "\nread secret", "\nsecret-0123456789abcdef read"})

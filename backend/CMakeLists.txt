@@ -109,6 +109,7 @@ crosstrace_library(backend
     store/memory_source.cpp
     store/parallel.cpp
     store/retention.cpp
+    store/rocks_database.cpp
     store/rocks_expiry.cpp
     store/rocks_store.cpp
     store/settings_file.cpp

@@ -22,12 +22,6 @@ Result<void> for_each_arrival(rocksdb::DB& db, Visitor goes_on) {
 
 }  // namespace
 
-Result<void> checked(const rocksdb::Status& status) {
-  if (status.ok()) return {};
-  if (status.IsNoSpace()) return Error{"the store's disk is full (free some space, or lower --retain-size)", "store"};
-  return Error{"the store failed: " + status.ToString(), "store"};
-}
-
 Result<std::uint64_t> RocksExpiry::run(const Retention& retention) {
   // Further deletions would make it wait for further queries.
   if (disk_bytes() > retention.bytes && is_pinned()) return disk_bytes();
@@ -42,7 +36,7 @@ Result<std::uint64_t> RocksExpiry::run(const Retention& retention) {
 Result<void> RocksExpiry::make_fit(const Retention& retention) {
   if (disk_bytes() <= retention.bytes) return {};
   // The log counts too, and shrinks as it becomes a table.
-  if (auto tidied = has_dead_space_ ? compact(retention.stop) : checked(db_.Flush({})); !tidied) return tidied;
+  if (auto tidied = has_dead_space_ ? compact(retention.stop) : checked(db_->Flush({})); !tidied) return tidied;
   const std::uint64_t size = disk_bytes();
   if (size <= retention.bytes) return {};
   const double share = 1 - kShareLeft * static_cast<double>(retention.bytes) / static_cast<double>(size);
@@ -53,21 +47,21 @@ Result<void> RocksExpiry::make_fit(const Retention& retention) {
 
 bool RocksExpiry::is_pinned() const {
   std::uint64_t oldest = 0;
-  db_.GetIntProperty(rocksdb::DB::Properties::kOldestSnapshotSequence, &oldest);
+  db_->GetIntProperty(rocksdb::DB::Properties::kOldestSnapshotSequence, &oldest);
   return oldest != 0 && oldest < last_deletion_;
 }
 
 std::uint64_t RocksExpiry::disk_bytes() const {
   std::uint64_t tables = 0;
   std::uint64_t logged = 0;
-  db_.GetIntProperty(rocksdb::DB::Properties::kLiveSstFilesSize, &tables);
-  db_.GetIntProperty(rocksdb::DB::Properties::kCurSizeAllMemTables, &logged);
+  db_->GetIntProperty(rocksdb::DB::Properties::kLiveSstFilesSize, &tables);
+  db_->GetIntProperty(rocksdb::DB::Properties::kCurSizeAllMemTables, &logged);
   return tables + logged;
 }
 
 std::uint64_t RocksExpiry::batch_bytes() const {
   std::uint64_t bytes = 0;
-  std::ignore = for_each_arrival(db_, [&](std::string_view key, std::string_view value) {
+  std::ignore = for_each_arrival(*db_, [&](std::string_view key, std::string_view value) {
     bytes += keys::Arrival::decode(key, value).bytes;
     return true;
   });
@@ -77,7 +71,7 @@ std::uint64_t RocksExpiry::batch_bytes() const {
 Result<void> RocksExpiry::delete_oldest(const Retention& retention, std::uint64_t bytes) {
   const std::uint64_t enough = deleted_bytes_ + bytes;
   Result<void> deleted;
-  const Result<void> listed = for_each_arrival(db_, [&](std::string_view key, std::string_view value) {
+  const Result<void> listed = for_each_arrival(*db_, [&](std::string_view key, std::string_view value) {
     const bool is_due = keys::Arrival::decode(key, value).time < retention.arrived_before || deleted_bytes_ < enough;
     return is_due && !retention.stop.stop_requested() && (deleted = delete_batch(key, value));
   });
@@ -89,7 +83,7 @@ Result<void> RocksExpiry::delete_batch(std::string_view arrival_key, std::string
   const std::string manifest_key = arrival.manifest_key();
   const std::lock_guard lock(mutex_);
   std::string value;
-  const rocksdb::Status found = db_.Get({}, manifest_key, &value);
+  const rocksdb::Status found = db_->Get({}, manifest_key, &value);
   if (!found.ok() && !found.IsNotFound()) return checked(found);
 
   rocksdb::WriteBatch deletions;
@@ -99,9 +93,9 @@ Result<void> RocksExpiry::delete_batch(std::string_view arrival_key, std::string
     for (const TaskId task : manifest.tasks) deletions.Delete(keys::chunk(task, manifest.batch));
     deletions.Delete(manifest_key);
   }
-  Result<void> written = checked(db_.Write({}, &deletions));
+  Result<void> written = db_.write(deletions);
   deleted_bytes_ += arrival.bytes;
-  last_deletion_ = db_.GetLatestSequenceNumber();
+  last_deletion_ = db_->GetLatestSequenceNumber();
   has_dead_space_ = true;
   return written;
 }
@@ -116,7 +110,7 @@ Result<void> RocksExpiry::compact(const std::stop_token& stop) {
   // An earlier compaction may have brought deletions to the last level while a query still needed their rows.
   options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
   const bool was_pinned = is_pinned();
-  if (auto compacted = checked(db_.CompactRange(options, nullptr, nullptr)); !compacted) return compacted;
+  if (auto compacted = checked(db_->CompactRange(options, nullptr, nullptr)); !compacted) return compacted;
   deleted_bytes_ = 0;
   has_dead_space_ = was_pinned;
   return {};

@@ -3,18 +3,15 @@
 
 #include <shared_mutex>
 
-#include <rocksdb/db.h>
-
 #include "crosstrace/backend/store.hpp"
+#include "store/rocks_database.hpp"
 
 namespace crosstrace::backend {
 
-Result<void> checked(const rocksdb::Status& status);
-
-// One thread at a time calls run().
+// One thread at a time calls run(), with a hold on the database.
 class RocksExpiry {
  public:
-  explicit RocksExpiry(rocksdb::DB& db) : db_(db) {}
+  explicit RocksExpiry(RocksDatabase& db) : db_(db) {}
 
   // Gives the store's size on disk.
   Result<std::uint64_t> run(const Retention& retention);
@@ -33,7 +30,7 @@ class RocksExpiry {
   Result<void> delete_batch(std::string_view arrival_key, std::string_view arrival_value);
   Result<void> compact(const std::stop_token& stop);
 
-  rocksdb::DB& db_;
+  RocksDatabase& db_;
   std::shared_mutex mutex_;
   std::uint64_t deleted_bytes_ = 0;  // Since the last compaction.
   rocksdb::SequenceNumber last_deletion_ = 0;

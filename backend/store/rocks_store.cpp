@@ -12,6 +12,7 @@
 #include "store/dictionary.hpp"
 #include "store/directory.hpp"
 #include "store/parallel.hpp"
+#include "store/rocks_database.hpp"
 #include "store/rocks_expiry.hpp"
 #include "store/rocks_keys.hpp"
 
@@ -23,23 +24,6 @@ constexpr int kScanPartBits = 6;  // A full scan is shared out by this many of t
 constexpr std::size_t kTasksPerPart = 256;
 
 Error corrupt(std::string_view what) { return {fmt::format("the store is corrupt: {} cannot be read", what), "store"}; }
-
-// RocksDB 7.8 aborts the process if its own log meets a full disk.
-class NoLog final : public rocksdb::Logger {
- public:
-  using Logger::Logv;
-  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
-};
-
-rocksdb::Options tuning() {
-  rocksdb::Options options;
-  options.create_if_missing = true;
-  options.compression = rocksdb::kLZ4Compression;
-  options.bottommost_compression = rocksdb::kZSTD;
-  options.level_compaction_dynamic_level_bytes = true;
-  options.info_log = std::make_shared<NoLog>();
-  return options;
-}
 
 // Reads tasks through one iterator, on one thread.
 class TaskCursor {
@@ -86,9 +70,14 @@ class TaskCursor {
 // The mutex guards the dictionaries and the losses. Chunks are written and read without it.
 class RocksStore final : public Store {
  public:
-  RocksStore(rocksdb::DB* db, std::uint64_t least_free) : db_(db), least_free_(least_free), expiry_(*db) {}
+  RocksStore(const std::filesystem::path& directory, std::uint64_t least_free)
+      : db_(directory), least_free_(least_free), expiry_(db_) {}
 
-  Result<void> load() {
+  Result<void> open() {
+    if (const rocksdb::Status status = db_.open(); !status.ok()) {
+      const bool locked = status.ToString().find("lock") != std::string::npos && status.IsIOError();
+      return Error{locked ? "another backend is using it (pick another with --data)" : status.ToString()};
+    }
     if (auto loaded = load(keys::kShape, shapes_); !loaded) return loaded;
     if (auto loaded = load(keys::kProcess, processes_); !loaded) return loaded;
     return for_each_record(
@@ -101,19 +90,15 @@ class RocksStore final : public Store {
         });
   }
 
-  // After a failed write RocksDB takes no more, until it is resumed.
   Result<void> append(const EventBatch& batch, Timestamp arrival) override {
-    std::error_code unknown;
-    if (const auto free = std::filesystem::space(db_->GetName(), unknown).available; free < least_free_) {
+    if (db_.free_bytes() < least_free_) {
       return Error{fmt::format("the store's disk is nearly full, with under {} MiB free (free some space, or lower "
                                "--retain-size or --min-free)",
                                (least_free_ + (1 << 20) - 1) >> 20),
                    "store"};
     }
-    if (has_failed_.exchange(false)) db_->Resume();
-    Result<void> written = write(batch, arrival);
-    if (!written) has_failed_ = true;
-    return written;
+    const auto hold = db_.hold_to_write();
+    return hold ? write(batch, arrival) : hold.error();
   }
 
   Result<void> write(const EventBatch& batch, Timestamp arrival) {
@@ -148,20 +133,23 @@ class RocksStore final : public Store {
     const auto held_off = expiry_.hold_off();
     rocksdb::WriteOptions durably;
     durably.sync = true;
-    return checked(db_->Write(durably, &writes));
+    return db_.write(writes, durably);
   }
 
   Result<std::uint64_t> expire(const Retention& retention) override {
+    const auto hold = db_.hold_to_write();
+    if (!hold) return hold.error();
     auto expired = expiry_.run(retention);
     const std::lock_guard lock(mutex_);
     std::erase_if(losses_, [&](const auto& entry) {
-      return entry.second.noticed < retention.arrived_before &&
-             db_->Delete({}, keys::make(keys::kDropped, entry.first)).ok();
+      return entry.second.noticed < retention.arrived_before && db_.remove(keys::make(keys::kDropped, entry.first));
     });
     return expired;
   }
 
   Result<void> fetch(ShortTaskId task, std::size_t max_events, const EventsVisitor& visit) const override {
+    const auto hold = db_.hold_to_read();
+    if (!hold) return hold.error();
     const View view(*this, {.max_events = max_events});
     return view.cursor().visit_range(task, task, 0, visit);
   }
@@ -169,6 +157,8 @@ class RocksStore final : public Store {
   Result<void> scan(const Scan& scan, const EventsVisitor& visit) const override {
     if (scan.shape && std::ranges::none_of(catalog({})->shapes, [&](const Shape* shape) { return scan.shape(*shape); }))
       return {};
+    const auto hold = db_.hold_to_read();
+    if (!hold) return hold.error();
     const View view(*this, scan);
     return scan.time == TimeRange() ? scan_all(view, visit) : scan_by_time(view, visit);
   }
@@ -265,7 +255,7 @@ class RocksStore final : public Store {
   Result<std::uint32_t> number_of(const Entry& entry, char kind, Dictionary<Entry>& dictionary) {
     if (const auto known = dictionary.find(entry)) return *known;
     const std::uint32_t number = dictionary.next_number();
-    if (auto put = checked(db_->Put({}, keys::make(kind, number), encode_entry(entry))); !put) return put.error();
+    if (auto put = db_.put(keys::make(kind, number), encode_entry(entry)); !put) return put.error();
     dictionary.add(entry);
     return number;
   }
@@ -278,7 +268,7 @@ class RocksStore final : public Store {
     loss = {process, dropped, arrival};
     std::string value;
     ByteWriter(value).fixed(dropped).fixed(keys::bits(arrival));
-    return checked(db_->Put({}, keys::make(keys::kDropped, *number), value));
+    return db_.put(keys::make(keys::kDropped, *number), value);
   }
 
   Result<std::vector<NumberedEvent>> register_batch(const EventBatch& batch, Timestamp arrival) {
@@ -303,10 +293,9 @@ class RocksStore final : public Store {
     return events;
   }
 
-  const std::unique_ptr<rocksdb::DB> db_;
+  RocksDatabase db_;
   const std::uint64_t least_free_;
   RocksExpiry expiry_;
-  std::atomic<bool> has_failed_ = false;
 
   mutable std::mutex mutex_;
   Dictionary<Shape> shapes_;
@@ -322,13 +311,8 @@ Result<std::unique_ptr<Store>> open_rocks_store(const std::filesystem::path& dir
   };
   if (auto claimed = claim_directory(directory, kFormatVersion); !claimed) return failure(claimed.error().message);
 
-  rocksdb::DB* db = nullptr;
-  if (const rocksdb::Status status = rocksdb::DB::Open(tuning(), directory, &db); !status.ok()) {
-    const bool locked = status.ToString().find("lock") != std::string::npos && status.IsIOError();
-    return failure(locked ? "another backend is using it (pick another with --data)" : status.ToString());
-  }
-  auto store = std::make_unique<RocksStore>(db, least_free);
-  if (auto loaded = store->load(); !loaded) return failure(loaded.error().message);
+  auto store = std::make_unique<RocksStore>(directory, least_free);
+  if (auto opened = store->open(); !opened) return failure(opened.error().message);
   return std::unique_ptr<Store>(std::move(store));
 }
 

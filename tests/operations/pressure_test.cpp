@@ -20,11 +20,12 @@ constexpr const char* kCount = "From s In http.server Select COUNT";
 
 std::string thousand_requests(std::uint64_t seed) { return proxy_batches(8000, seed).front(); }
 
-// The parameter is --min-free. A preloaded library makes the disk seem full, unless $CROSSTRACE_SMALL_DISK names the
-// mount point of a real one, of 40 MiB.
-class FullDisk : public testing::TestWithParam<std::string> {};
+// The parameters are --min-free, and how many batches come before the disk fills. A preloaded library makes it seem
+// full, unless $CROSSTRACE_SMALL_DISK names the mount point of a real one, of 200 MiB.
+class FullDisk : public testing::TestWithParam<std::tuple<std::string, std::uint64_t>> {};
 
 TEST_P(FullDisk, RefusesWritesClearlyServesReadsAndRecovers) {
+  const auto& [min_free, before] = GetParam();
   const testbed::ScratchDirectory scratch;
   const char* const real = std::getenv("CROSSTRACE_SMALL_DISK");
   const std::string disk = real != nullptr ? real : scratch.path().string();
@@ -33,14 +34,14 @@ TEST_P(FullDisk, RefusesWritesClearlyServesReadsAndRecovers) {
   const Words seeming{"LD_PRELOAD=" + library, "FULL_WHILE=" + filler, "ASAN_OPTIONS=verify_asan_link_order=0"};
   std::filesystem::remove_all(disk + "/store");
   testbed::Child server = must(testbed::Child::start(
-      {{program_path(), "serve", "--listen", "127.0.0.1:0", "--data", disk + "/store", "--min-free", GetParam()},
+      {{program_path(), "serve", "--listen", "127.0.0.1:0", "--data", disk + "/store", "--min-free", min_free},
        real != nullptr ? Words() : seeming}));
   const std::string url = must(server.await_line("listening on "));
   std::uint64_t taken = 0;
   const auto send = [&] { return exchange("POST", url + "/v1/reports", thousand_requests(taken)); };
-  for (; taken < 3; ++taken) ASSERT_EQ(send().status, 200);
+  for (; taken < before; ++taken) ASSERT_EQ(send().status, 200);
 
-  write_file(filler, std::string(40 << 20, 'x'));
+  write_file(filler, std::string(real != nullptr ? 200 << 20 : 0, 'x'));
   while (taken < 200 && send().status == 200) ++taken;
   for (int i = 0; i < 3; ++i) {
     const http::Response refused = send();
@@ -48,16 +49,16 @@ TEST_P(FullDisk, RefusesWritesClearlyServesReadsAndRecovers) {
     EXPECT_THAT(refused.headers.values("retry-after"), testing::ElementsAre("1"));
     EXPECT_THAT(refused.body, AllOf(HasSubstr("disk"), HasSubstr("full")));
   }
-  EXPECT_EQ(ask(kCount, url), fmt::format("[[{}000]]", taken));
+  EXPECT_EQ(ask(kCount, url), fmt::format("[[{}]]", 1000 * taken));
 
   std::filesystem::remove(filler);
   EXPECT_TRUE(eventually([&] { return send().status == 200; })) << send().body;
-  EXPECT_EQ(ask(kCount, url), fmt::format("[[{}000]]", taken + 1));
+  EXPECT_EQ(ask(kCount, url), fmt::format("[[{}]]", 1000 * (taken + 1)));
   EXPECT_EQ(server.stop(), 0);
   EXPECT_THAT(server.errors(), HasSubstr("full"));
 }
 
-INSTANTIATE_TEST_SUITE_P(MinFree, FullDisk, testing::Values("0", "8MiB"));
+INSTANTIATE_TEST_SUITE_P(MinFree, FullDisk, testing::Combine(testing::Values("0", "8MiB"), testing::Values(0, 3)));
 
 TEST(Retention, ByAgeEmptiesAStoreThatGetsNothingNew) {
   const LiveBackend backend({"--retain", "1s"});

@@ -38,7 +38,7 @@ class Steps {
  public:
   explicit Steps(const Nesting& nesting) : nesting_(nesting), all_(nesting.parts().size()) {
     for (const Part& part : nesting.parts()) at(part).owner = part.is_echo() ? at(*part.parent).owner : &part;
-    for (auto part = nesting.parts().rbegin(); part != nesting.parts().rend(); ++part) find_shape(*part);
+    std::for_each(nesting.parts().rbegin(), nesting.parts().rend(), [this](const Part& part) { find_shape(part); });
     // Steps that are alike are told apart by their order.
     std::map<Key, std::size_t> seen;
     for (const Part& part : nesting.parts()) {

@@ -15,6 +15,24 @@ bool is_name(std::string_view text) {
   return std::ranges::all_of(text, [](char each) { return absl::ascii_isalnum(each) || each == '_' || each == '-'; });
 }
 
+// False unless `url` is that of one node.
+bool add_node(Address& address, std::string_view url, bool is_secure) {
+  const auto parsed = boost::urls::parse_uri(url);
+  if (!parsed || parsed->encoded_host().empty() || parsed->segments().size() > 1) return false;
+  const std::string_view usual_port = is_secure ? "8443" : "8123";
+  address.nodes.push_back(fmt::format("{}://{}:{}", is_secure ? "https" : "http",
+                                      std::string_view(parsed->encoded_host()),
+                                      parsed->has_port() ? std::string_view(parsed->port()) : usual_port));
+  if (parsed->has_userinfo()) address.user = parsed->user();
+  if (parsed->has_password()) address.password = parsed->password();
+  if (!parsed->segments().empty()) address.database = parsed->segments().front();
+  for (const auto& parameter : parsed->params()) {
+    if (parameter.key != "cluster") return false;
+    address.cluster = parameter.value;
+  }
+  return true;
+}
+
 }  // namespace
 
 // No message quotes the URL, which may hold a password.
@@ -31,19 +49,7 @@ Result<Address> Address::parse(std::string_view url) {
   if (const char* const password = std::getenv("CROSSTRACE_CLICKHOUSE_PASSWORD")) address.password = password;
   for (const std::string_view host : split(authority.substr(user.size()), ',')) {
     const std::string one = fmt::format("x://{}{}{}", user, trim(host), url.substr(authority.size()));
-    const auto parsed = boost::urls::parse_uri(one);
-    if (!parsed || parsed->encoded_host().empty() || parsed->segments().size() > 1) return wrong;
-    const bool is_secure = scheme.ends_with('s');
-    address.nodes.push_back(
-        fmt::format("{}://{}:{}", is_secure ? "https" : "http", std::string_view(parsed->encoded_host()),
-                    parsed->has_port() ? std::string_view(parsed->port()) : (is_secure ? "8443" : "8123")));
-    if (parsed->has_userinfo()) address.user = parsed->user();
-    if (parsed->has_password()) address.password = parsed->password();
-    if (!parsed->segments().empty()) address.database = parsed->segments().front();
-    for (const auto& parameter : parsed->params()) {
-      if (parameter.key != "cluster") return wrong;
-      address.cluster = parameter.value;
-    }
+    if (!add_node(address, one, scheme.ends_with('s'))) return wrong;
   }
   if (!is_name(address.database) || !is_name(address.cluster))
     return Error{"the names of the database and the cluster may have only letters, digits, - and _"};

@@ -49,10 +49,9 @@ Result<std::uint64_t> number_on(const Client& client, const std::string& node, c
 // Zero if it has no store.
 Result<std::uint64_t> version_on(const Client& client, const std::string& node) {
   const Address& address = client.address();
-  const auto tables =
-      number_on(client, node,
-                fmt::format("SELECT count() FROM system.tables WHERE database = {} AND name = 'version'",
-                            literal(address.database)));
+  auto tables = number_on(client, node,
+                          fmt::format("SELECT count() FROM system.tables WHERE database = {} AND name = 'version'",
+                                      literal(address.database)));
   if (!tables || *tables == 0) return tables;
   return number_on(client, node, fmt::format("SELECT toUInt64(max(number)) FROM `{}`.version", address.database));
 }

@@ -100,7 +100,7 @@ std::string cell_for(std::string_view field) {
   const auto text = [](std::string_view column) {
     return fmt::format("argMin(if({0} = '', '', concat('4', {0})), kind)", column);
   };
-  const std::string own =
+  std::string own =
       fmt::format("argMaxIf(cells[indexOf(keys, {0})], kind, cells[indexOf(keys, {0})] != '')", literal(field));
   const auto standard = find_standard_field(field);
   if (!standard) return own;

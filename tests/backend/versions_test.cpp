@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "crosstrace/internal/text.hpp"
@@ -21,7 +22,7 @@ using testing::HasSubstr;
 Words fixtures(const std::string& format, int latest, const std::string& extension) {
   Words files;
   for (int version = 1; version <= latest; ++version)
-    files.push_back("backend/versions/" + format + '-' + std::to_string(version) + extension);
+    files.push_back(fmt::format("backend/versions/{}-{}{}", format, version, extension));
   EXPECT_GE(latest, 1);
   return files;
 }

@@ -139,12 +139,10 @@ TEST_F(SampledTestbed, AtOnePercentFailedRequestsHaveWholeTreesAndWeightedCounts
   }
   EXPECT_GE(whole, 990);
 
-  const auto rows = must(backend::parse_json(run_crosstrace({"query",
-                                                             "From f In http.fetch Where f.host == 'client' GroupBy "
-                                                             "f.service Select COUNT OrderBy f.service Desc",
-                                                             reports(), "--weighted", "--format", "json"})
-                                                 .out))
-                        .at("rows");
+  const char* const query =
+      "From f In http.fetch Where f.host == 'client' GroupBy f.service Select COUNT OrderBy f.service Desc";
+  const std::string answer = run_crosstrace({"query", query, reports(), "--weighted", "--format", "json"}).out;
+  const auto rows = must(backend::parse_json(answer)).at("rows");
   std::cout << whole << " of 1000 are whole; estimates and margins for 1000 and 10000: " << rows << '\n';
   EXPECT_EQ(rows.at(0), boost::json::array({1000, 0}));
   // One run in twenty lies outside the margin, and one in thousands outside twice that.

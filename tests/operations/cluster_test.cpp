@@ -48,11 +48,12 @@ TEST_F(Cluster, AnswersAsTheEmbeddedStoreDoes) {
   for (const std::string& batch : proxy_batches(40'000)) fetch("POST", embedded.url() + "/v1/reports", batch);
   fill();
 
+  const char* const by_name =
+      "From e In * GroupBy e.service, e.name Select e.service, e.name, COUNT, P99(e.duration), "
+      "AVERAGE(e.responseBytes)";
   for (const LiveBackend* const backend : {&first, &second}) {
     for (const char* const query :
-         {kFilesByClient, kReplicaChoices, kBytesByProgram, kJoin,
-          "From e In * GroupBy e.service, e.name Select e.service, e.name, COUNT, P99(e.duration), "
-          "AVERAGE(e.responseBytes)",
+         {kFilesByClient, kReplicaChoices, kBytesByProgram, kJoin, by_name,
           "From t In tcp.transfer Where t.retransmits > 0 Select t.task, t.rtt OrderBy t.rtt Desc Limit 10"}) {
       const std::string expected = embedded.stored(query).rows();
       EXPECT_THAT(expected, AllOf(HasSubstr("[["), Not("[[0]]"))) << query;

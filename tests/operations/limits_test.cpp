@@ -101,8 +101,8 @@ TEST_F(Limit, OfABodyBeforeAndAfterUnpacking) {
 TEST_F(Limit, OfWhatASmallBodyMayUnpackInto) {
   serve(1024);
   EXPECT_THAT(post("/api/v2/spans", '[' + repeated("[],", kBatch / 3 - 2) + "[]]"), refusal("413", "--max-batch-size"));
-  // Empty messages, as the first field and as the third.
-  for (const char* const field : {"\x0a", "\x1a", "\x22", "\x2a"})
+  // Empty messages, as fields 1, 3, 4 and 5.
+  for (const char field : {'\x0a', '\x1a', '\x22', '\x2a'})
     EXPECT_THAT(post("/v1/reports", packed("zstd", repeated(field + std::string(1, '\0'), kBatch / 2))),
                 testing::StartsWith("4"));
 }

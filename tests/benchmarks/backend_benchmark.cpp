@@ -1,4 +1,4 @@
-// Ingest, beside merely decoding the same batches; and the memory that tail sampling and a very long task take.
+// The memory that tail sampling and a very long task take.
 
 #include <thread>
 
@@ -6,7 +6,6 @@
 
 #include "crosstrace/backend/ingest.hpp"
 #include "crosstrace/backend/questions.hpp"
-#include "crosstrace/internal/batch.hpp"
 #include "crosstrace/testbed/scratch_directory.hpp"
 #include "programs.hpp"
 #include "support/live_backend.hpp"
@@ -15,7 +14,6 @@
 namespace crosstrace::test {
 namespace {
 
-constexpr std::int64_t kIngestedEvents = 6'000'000;
 constexpr std::int64_t kChainLength = 1'000'000;
 
 // Of the one row that a query gives.
@@ -28,27 +26,6 @@ std::unique_ptr<backend::Store> ingest_all(const std::vector<std::string>& batch
   auto store = *backend::open_rocks_store(scratch.path());
   for (const std::string& batch : batches) std::ignore = *backend::ingest(*store, batch, {});
   return store;
-}
-
-void decode_only(benchmark::State& state) {
-  const std::vector<std::string> batches = proxy_batches(kIngestedEvents);
-  for ([[maybe_unused]] auto each : state) {
-    for (const std::string& batch : batches) {
-      if (EventBatch events; !decode_batch(batch, events)) state.SkipWithError("a batch did not decode");
-    }
-  }
-  state.SetItemsProcessed(state.iterations() * kIngestedEvents);
-}
-
-// Each batch is synced to disk before the next is taken, and the store flushes and compacts meanwhile.
-void durable_ingest(benchmark::State& state) {
-  const std::vector<std::string> batches = proxy_batches(kIngestedEvents);
-  const testbed::ScratchDirectory scratch;
-  std::unique_ptr<backend::Store> store;
-  for ([[maybe_unused]] auto each : state) store = ingest_all(batches, scratch);
-  state.SetItemsProcessed(kIngestedEvents);
-  if (first_cell(*store, "From e In * Select 2 * COUNT(e.duration)") != Value(kIngestedEvents))
-    state.SkipWithError("events are missing");
 }
 
 // The peak is the whole process's, so scripts/bench runs this one on its own.
@@ -103,8 +80,6 @@ BENCHMARK(tail_sampling)
     ->Iterations(1)
     ->UseRealTime()
     ->Unit(benchmark::kSecond);
-BENCHMARK(decode_only)->Iterations(1)->UseRealTime()->Unit(benchmark::kMillisecond);
-BENCHMARK(durable_ingest)->Iterations(1)->UseRealTime()->Unit(benchmark::kMillisecond);
 BENCHMARK(most_recent_join_over_one_chain)->Iterations(1)->UseRealTime()->Unit(benchmark::kMillisecond);
 
 }  // namespace

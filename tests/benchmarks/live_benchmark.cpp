@@ -6,6 +6,7 @@
 
 #include <benchmark/benchmark.h>
 
+#include "benchmarks/programs.hpp"
 #include "support/block_store.hpp"
 #include "support/live_backend.hpp"
 
@@ -61,13 +62,7 @@ double cpu_seconds(const BlockStore& store) {
   double seconds = 0;
   for (const timeval& part : {readers.ru_utime, readers.ru_stime})
     seconds += static_cast<double>(part.tv_sec) + static_cast<double>(part.tv_usec) / 1e6;
-  for (const Server& server : store.servers) {
-    clockid_t clock{};
-    timespec used{};
-    ::clock_getcpuclockid(server.child.pid(), &clock);
-    ::clock_gettime(clock, &used);
-    seconds += static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
-  }
+  for (const Server& server : store.servers) seconds += test::cpu_seconds(server.child.pid());
   return seconds;
 }
 

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <algorithm>
+#include <ctime>
 #include <fstream>
 #include <sstream>
 #include <string>
 #include <vector>
 
+#include "support/events.hpp"
 #include "support/programs.hpp"
 
 namespace crosstrace::test {
@@ -14,7 +16,7 @@ namespace crosstrace::test {
 struct Timed {
   double seconds = 0;
   double peak_mib = 0;
-  std::size_t lines = 0;  // Of its output. Zero if it failed.
+  std::string output;
 };
 
 // `which` is VmRSS for now, or VmHWM for the peak.
@@ -27,15 +29,30 @@ inline double memory_mib(pid_t process, const std::string& which) {
   return kib / 1024;
 }
 
+inline double cpu_seconds(pid_t process) {
+  clockid_t clock{};
+  timespec used{};
+  ::clock_getcpuclockid(process, &clock);
+  ::clock_gettime(clock, &used);
+  return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
+}
+
+// This and the next two throw if the program fails.
+inline testbed::Child run_to_end(const testbed::Launch& launch) {
+  testbed::Child child = must(testbed::Child::start(launch));
+  if (child.wait(std::chrono::hours(1)) != 0)
+    throw std::runtime_error(launch.arguments.front() + " failed: " + child.errors());
+  return child;
+}
+
+inline std::string output_of(const testbed::Launch& launch) { return run_to_end(launch).output(); }
+
 // Under GNU time.
-inline Timed run_timed(std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), {"time", "-f", "took %e %M"});
-  Timed timed;
-  auto child = testbed::Child::start({arguments});
-  if (!child || child->wait(std::chrono::hours(1)) != 0) return timed;
-  std::istringstream(*child->await_line("took ")) >> timed.seconds >> timed.peak_mib;
+inline Timed run_timed(const Words& arguments) {
+  testbed::Child child = run_to_end({Words{"time", "-f", "took %e %M"} + arguments});
+  Timed timed{.output = child.output()};
+  std::istringstream(must(child.await_line("took "))) >> timed.seconds >> timed.peak_mib;
   timed.peak_mib /= 1024;
-  timed.lines = std::ranges::count(child->output(), '\n');
   return timed;
 }
 

@@ -24,19 +24,6 @@ constexpr std::array<std::string_view, 4> kFiles{"/data/blocks/000017.blk", "/da
 
 void emit(std::int64_t i) { CROSSTRACE_EMIT(kRead, kFiles[i % kFiles.size()], "nvme0n1", i * 4096, i % 65536); }
 
-void empty_loop(benchmark::State& state) {
-  std::int64_t i = 0;
-  for ([[maybe_unused]] auto each : state) benchmark::DoNotOptimize(++i);
-}
-
-void dormant_tracepoint(benchmark::State& state) {
-  std::int64_t i = 0;
-  for ([[maybe_unused]] auto each : state) {
-    benchmark::DoNotOptimize(++i);
-    emit(i);
-  }
-}
-
 void clock_read(benchmark::State& state) {
   for ([[maybe_unused]] auto each : state) benchmark::DoNotOptimize(std::chrono::system_clock::now());
 }
@@ -80,8 +67,6 @@ void unsampled(benchmark::State& state, bool holds, bool whole_process) {
     state.SkipWithError("other events were sent than the failed task's");
 }
 
-BENCHMARK(empty_loop);
-BENCHMARK(dormant_tracepoint);
 BENCHMARK(clock_read);
 BENCHMARK_CAPTURE(record, calling_thread, false);
 BENCHMARK_CAPTURE(record, whole_process, true)->MeasureProcessCPUTime();

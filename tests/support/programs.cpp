@@ -95,7 +95,7 @@ Server start_dnsmasq(const Words& arguments) {
   return await_port(must(testbed::Child::start({all + arguments})), port);
 }
 
-Server start_nginx(const testbed::ScratchDirectory& directory, const std::string& server) {
+Server start_nginx(const testbed::ScratchDirectory& directory, const std::string& server, const std::string& http) {
   const std::uint16_t port = free_port();
   write_file(directory / "nginx.conf", fmt::format(R"(
     daemon off;
@@ -107,8 +107,9 @@ Server start_nginx(const testbed::ScratchDirectory& directory, const std::string
       access_log off;
       client_body_temp_path uploads; proxy_temp_path proxy; fastcgi_temp_path fastcgi; uwsgi_temp_path uwsgi; scgi_temp_path scgi;
       server {{ listen 127.0.0.1:{} backlog=4096; {} }}
+      {}
     }})",
-                                                   port, server));
+                                                   port, server, http));
   return await_port(
       must(testbed::Child::start({{find_server("nginx"), "-e", "stderr", "-p", directory.path(), "-c", "nginx.conf"}})),
       port);

@@ -47,7 +47,7 @@ Server await_port(testbed::Child child, std::uint16_t port);
 Server start_crosstrace(const Words& arguments);
 // With no upstream. It knows app.test, and big.test, whose answer is too long for a datagram.
 Server start_dnsmasq(const Words& arguments = {});
-// `server` is what goes inside its server block.
-Server start_nginx(const testbed::ScratchDirectory& directory, const std::string& server);
+// `server` is what goes inside its server block, and `http` beside that.
+Server start_nginx(const testbed::ScratchDirectory& directory, const std::string& server, const std::string& http = {});
 
 }  // namespace crosstrace::test

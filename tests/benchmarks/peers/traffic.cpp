@@ -1,15 +1,12 @@
-// Reading a capture of DNS and HTTP traffic, beside tshark.
+#include "benchmarks/peers/traffic.hpp"
 
 #include <algorithm>
 #include <deque>
 #include <fstream>
 #include <random>
 
-#include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
-#include "benchmarks/programs.hpp"
-#include "crosstrace/testbed/scratch_directory.hpp"
 #include "support/packets.hpp"
 
 namespace crosstrace::test {
@@ -17,10 +14,7 @@ namespace {
 
 constexpr std::size_t kSegmentSize = 1448;
 constexpr std::size_t kSessionsAtOnce = 200;
-constexpr const char* kQuery = R"(From e In wire.dns, wire.http Where e.error = null
-    Select e.timestamp, e.qname, e.answers, e.method, e.authority, e.path, e.status)";
 
-// A client looks up one to six names, connects to the last, and makes one to four requests.
 class Traffic {
  public:
   void write(const std::string& path, std::size_t bytes) {
@@ -37,14 +31,12 @@ class Traffic {
       if (session->empty()) *session = make_session();
       capture.add_ip(session->front());
       session->pop_front();
-      ++packets;
       file << capture.bytes;
       written += std::exchange(capture.bytes, {}).size();
     }
   }
 
-  std::size_t packets = 0;
-  std::size_t exchanges = 0;
+  std::int64_t exchanges = 0;
 
  private:
   std::size_t pick(std::size_t count) { return random_() % count; }
@@ -99,40 +91,12 @@ class Traffic {
   std::lognormal_distribution<> body_sizes_{8, 1.3};  // The median is 3 kB.
 };
 
-// The argument is the capture's size in MB. tshark gives a line for each message, and we give one for each pair.
-void capture_beside_tshark(benchmark::State& state) {
-  const testbed::ScratchDirectory scratch;
-  const std::string file = scratch / "traffic.pcap";
-  Traffic traffic;
-  traffic.write(file, state.range(0) * 1'000'000);
-  for ([[maybe_unused]] auto _ : state) {
-    const Timed ours = run_timed({program_path(), "query", "--format", "csv", kQuery, file});
-    const Timed theirs = run_timed({"tshark", "-n",
-                                    "-r",     file,
-                                    "-Y",     "dns or http",
-                                    "-T",     "fields",
-                                    "-e",     "frame.time_epoch",
-                                    "-e",     "dns.qry.name",
-                                    "-e",     "dns.a",
-                                    "-e",     "http.request.method",
-                                    "-e",     "http.host",
-                                    "-e",     "http.request.uri",
-                                    "-e",     "http.response.code"});
-    if (ours.lines != 1 + traffic.exchanges || theirs.lines != 2 * traffic.exchanges) {
-      return state.SkipWithError(
-          fmt::format("of {} exchanges, we gave {} lines and tshark {}", traffic.exchanges, ours.lines, theirs.lines)
-              .c_str());
-    }
-    state.SetIterationTime(ours.seconds);
-    state.counters = {{"times_as_fast", theirs.seconds / ours.seconds},
-                      {"MiB", ours.peak_mib},
-                      {"tshark_s", theirs.seconds},
-                      {"tshark_MiB", theirs.peak_mib},
-                      {"packets", static_cast<double>(traffic.packets)},
-                      {"exchanges", static_cast<double>(traffic.exchanges)}};
-  }
-}
-BENCHMARK(capture_beside_tshark)->Arg(1000)->Iterations(1)->UseManualTime()->Unit(benchmark::kSecond);
-
 }  // namespace
+
+std::int64_t write_traffic(const std::string& path, std::size_t bytes) {
+  Traffic traffic;
+  traffic.write(path, bytes);
+  return traffic.exchanges;
+}
+
 }  // namespace crosstrace::test

@@ -1,0 +1,188 @@
+// Questions to a store of 10,000,000 events, beside DuckDB and Jaeger. Each side has all cores while it answers.
+
+#include <fstream>
+#include <map>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "benchmarks/peers/pair.hpp"
+#include "benchmarks/peers/shop.hpp"
+#include "benchmarks/peers/stores.hpp"
+#include "benchmarks/programs.hpp"
+#include "crosstrace/backend/json.hpp"
+#include "support/events.hpp"
+
+namespace crosstrace::test {
+namespace {
+
+constexpr std::int64_t kUsualSpans = 5'000'000;
+
+constexpr const char* kJoin = R"(From d In db.query Join r In First(gateway.request) On r -> d
+    GroupBy r.route, d.table Select r.route, d.table, COUNT OrderBy r.route, d.table)";
+
+// Ends lead nowhere in these tasks, so the search leaves them out.
+constexpr const char* kJoinInSql = R"(WITH RECURSIVE later AS (
+      SELECT id, route, name, "table" FROM events WHERE name = 'gateway.request' AND NOT is_end
+      UNION ALL
+      SELECT e.id, later.route, e.name, e."table" FROM later JOIN events e ON e.cause = later.id AND NOT e.is_end)
+    SELECT route, "table", count(*) FROM later WHERE name = 'db.query' GROUP BY ALL ORDER BY ALL;)";
+
+NextBody zipkin_from(Shop& shop) {
+  return [&shop] {
+    const std::vector<ShopSpan> spans = shop.next_batch();
+    return spans.empty() ? std::nullopt : std::optional(to_zipkin(spans));
+  };
+}
+
+class FilledBackend : public LiveBackend {
+ public:
+  explicit FilledBackend(std::int64_t spans) : LiveBackend({"--max-query-time", "1h"}) {
+    Shop shop(spans);
+    post_all(url() + "/api/v2/spans", "application/json", zipkin_from(shop));
+  }
+
+  // As CSV, without its heading.
+  std::string join() const {
+    const std::string table = output_of({{program_path(), "query", "--format", "csv", kJoin, url()}});
+    return table.substr(table.find('\n') + 1);
+  }
+};
+
+// What to look for, and what must be found.
+struct Sought {
+  explicit Sought(std::int64_t spans) {
+    Shop shop(spans);
+    const std::int64_t step = std::max<std::int64_t>(1, spans / Shop::kSpansInBatch / 200);
+    std::map<std::string, std::set<std::string>> tasks_of_all;
+    std::int64_t batches = 0;
+    for (auto batch = shop.next_batch(); !batch.empty(); batch = shop.next_batch()) {
+      for (const ShopSpan& span : batch) {
+        if (span.parent == 0) tasks_of_all[span.tags.back().second].insert(span.task);
+      }
+      if (batches++ % step != 0) continue;
+      spans_of_task[batch.front().task] = std::ranges::count(batch, batch.front().task, &ShopSpan::task);
+      if (tasks_of_user.size() < 5) tasks_of_user[batch.front().tags.back().second];
+    }
+    for (auto& [user, tasks] : tasks_of_user) tasks = tasks_of_all[user];
+  }
+
+  std::map<std::string, std::int64_t> spans_of_task;
+  std::map<std::string, std::set<std::string>> tasks_of_user;
+};
+
+// The mean time that the URLs take, in milliseconds. `check` gets each key's answer.
+template <typename Map, typename Check>
+std::vector<double> time_each(const Map& expected, const std::string& url_start, Check check) {
+  double seconds = 0;
+  for (const auto& [key, value] : expected) {
+    std::string body;
+    seconds += seconds_for([&, url = url_start + key] { body = fetch("GET", url); });
+    check(must(backend::parse_json(body)), value);
+  }
+  return {1e3 * seconds / static_cast<double>(expected.size())};
+}
+
+template <typename IdOf>
+void require_tasks(const boost::json::value& found, IdOf id_of, const std::set<std::string>& expected) {
+  std::set<std::string> tasks;
+  for (const auto& each : found.as_array()) tasks.insert(fmt::format("{:0>32}", id_of(each).as_string().c_str()));
+  require_equal("a user's tasks", fmt::to_string(fmt::join(tasks, " ")), fmt::to_string(fmt::join(expected, " ")));
+}
+
+}  // namespace
+
+void compare_joins(const Effort& effort) {
+  const testbed::ScratchDirectory scratch;
+  {
+    std::ofstream rows(scratch / "events.csv");
+    rows << kEventColumns;
+    Shop shop(effort.of(kUsualSpans));
+    for (auto spans = shop.next_batch(); !spans.empty(); spans = shop.next_batch()) rows << to_event_rows(spans);
+  }
+  const Words duckdb{"duckdb", "-init", "/dev/null", "-csv", "-noheader", scratch / "events.duckdb"};
+  const char* const types = "{task: 'UUID', id: 'UBIGINT', cause: 'UBIGINT', is_end: 'BOOLEAN'}";
+  output_of({duckdb + Words{fmt::format("CREATE TABLE events AS FROM read_csv('{}', types = {})",
+                                        scratch / "events.csv", types)}});
+  const FilledBackend backend(effort.of(kUsualSpans));
+  const std::string expected = output_of({duckdb + Words{kJoinInSql}});
+
+  const auto timed = [&](const std::function<std::string()>& answer) -> Side {
+    return [&, answer] { return std::vector{seconds_for([&] { require_equal("the rows", answer(), expected); })}; };
+  };
+  compare(effort.rounds, {{"A happened-before join with grouping", "s", "DuckDB", "5"}},
+          timed([&] { return backend.join(); }), timed([&] { return output_of({duckdb + Words{kJoinInSql}}); }));
+}
+
+void compare_searches(const Effort& effort) {
+  using Json = boost::json::value;
+  const Sought sought(effort.of(kUsualSpans));
+  const FilledBackend backend(effort.of(kUsualSpans));
+  const Jaeger jaeger;
+  Shop shop(effort.of(kUsualSpans));
+  Jaeger::take_zipkin(zipkin_from(shop));
+  require_equal("Jaeger's spans", Jaeger::stored_spans(), shop.spans());
+  const std::string traces = std::string(Jaeger::kQueryUrl) + "/api/traces";
+
+  compare(
+      effort.rounds, {{"Fetching one task", "ms", "Jaeger on Badger", "1"}},
+      [&] {
+        return time_each(sought.spans_of_task, backend.url() + "/v1/tasks/", [](const Json& tree, std::int64_t spans) {
+          require_equal("a task's events", std::ssize(tree.at("events").as_array()), 2 * spans);
+        });
+      },
+      [&] {
+        return time_each(sought.spans_of_task, traces + '/', [](const Json& answer, std::int64_t spans) {
+          require_equal("a trace's spans", std::ssize(answer.at("data").at(0).at("spans").as_array()), spans);
+        });
+      });
+  compare(
+      effort.rounds, {{"Finding tasks by a field", "ms", "Jaeger on Badger", "1"}},
+      [&] {
+        return time_each(sought.tasks_of_user, backend.url() + "/v1/tasks?service=gateway&field=user%3D",
+                         [](const Json& table, const auto& tasks) {
+                           require_tasks(
+                               table.at("rows"), [](const Json& row) { return row.at(0); }, tasks);
+                         });
+      },
+      [&] {
+        return time_each(sought.tasks_of_user,
+                         traces + "?service=gateway&limit=20&tag=user:", [](const Json& answer, const auto& tasks) {
+                           require_tasks(
+                               answer.at("data"), [](const Json& each) { return each.at("traceID"); }, tasks);
+                         });
+      });
+}
+
+// Making the spans takes part of the time of ingest, at either size.
+void grow_store(const Effort& effort) {
+  const auto fill_and_join = [](std::int64_t spans) -> std::vector<double> {
+    std::optional<FilledBackend> backend;
+    const double ingest_seconds = seconds_for([&] { backend.emplace(spans); });
+    const double ingest_mib = memory_mib(backend->process().pid(), "VmHWM");
+    backend->kill();
+    backend->start();
+    std::string rows;
+    const double join_seconds = seconds_for([&] { rows = backend->join(); });
+
+    std::int64_t joined = 0;
+    std::istringstream lines(rows);
+    for (std::string line; std::getline(lines, line);) joined += std::stoll(line.substr(line.rfind(',') + 1));
+    std::int64_t queries = 0;
+    Shop shop(spans);
+    for (auto batch = shop.next_batch(); !batch.empty(); batch = shop.next_batch())
+      queries += std::ranges::count(batch, "db.query", &ShopSpan::name);
+    require_equal("joined rows", joined, queries);
+    return {ingest_seconds, ingest_mib, join_seconds, memory_mib(backend->process().pid(), "VmHWM")};
+  };
+  compare(
+      effort.rounds,
+      {{"Ingest of a store's events", "s", "ten times as many", "about 10"},
+       {"Ingest of a store's events, memory", "MiB", "ten times as many", "about 1"},
+       {"The join over them", "s", "ten times as many", "about 10"},
+       {"The join over them, memory", "MiB", "ten times as many", "about 1"}},
+      [&] { return fill_and_join(effort.of(kUsualSpans)); },
+      [&] { return fill_and_join(effort.of(10 * kUsualSpans)); });
+}
+
+}  // namespace crosstrace::test

@@ -55,7 +55,7 @@ Probed record_with_lttng(std::int64_t bursts) {
   const std::string unpacked = std::filesystem::absolute("../.tools/usr");
   const Words environment{
       "LTTNG_HOME=" + scratch.path().string(), "LTTNG_UST_ALLOW_BLOCKING=1",
-      "LTTNG_SESSION_CONFIG_XSD_PATH=" + unpacked + "/share/xml/lttng",
+
       "LTTNG_CONSUMERD64_BIN=" + unpacked + "/lib/" CROSSTRACE_MULTIARCH "/lttng/libexec/lttng-consumerd"};
   auto daemon = must(testbed::Child::start({{unpacked + "/bin/lttng-sessiond", "--no-kernel"}, environment}));
   const Words lttng{unpacked + "/bin/lttng", "--no-sessiond"};

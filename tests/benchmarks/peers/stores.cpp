@@ -68,7 +68,7 @@ Jaeger::Jaeger() : server_(start_jaeger(scratch_)) {}
 void Jaeger::take_zipkin(const NextBody& next) {
   const auto wait_for_queue = [](std::int64_t most) {
     while (waiting_spans() > most) {
-      require_equal("spans that Jaeger dropped", total_of("jaeger_collector_spans_dropped_total"), 0);
+      require_equal("spans that Jaeger dropped", total_of("jaeger_spans_dropped_total"), 0);
       std::this_thread::sleep_for(std::chrono::milliseconds(100));
     }
   };
@@ -81,7 +81,7 @@ void Jaeger::take_zipkin(const NextBody& next) {
 }
 
 std::int64_t Jaeger::waiting_spans() {
-  return total_of("jaeger_collector_spans_received_total") - total_of("jaeger_collector_spans_saved_by_svc_total");
+  return total_of("jaeger_spans_received_total") - total_of("jaeger_spans_saved_by_svc_total");
 }
 
 double Jaeger::stop_and_measure_disk() {

@@ -28,7 +28,7 @@ class Jaeger {
 
   // It answers before it stores, so this waits until it has, and never sends more than its queue holds.
   static void take_zipkin(const NextBody& next);
-  static std::int64_t stored_spans() { return total_of("jaeger_collector_spans_saved_by_svc_total", "result=\"ok\""); }
+  static std::int64_t stored_spans() { return total_of("jaeger_spans_saved_by_svc_total", "result=\"ok\""); }
   double stop_and_measure_disk();
 
  private:

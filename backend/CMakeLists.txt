@@ -111,10 +111,12 @@ crosstrace_library(backend
     store/retention.cpp
     store/rocks_database.cpp
     store/rocks_expiry.cpp
+    store/rocks_scan.cpp
     store/rocks_store.cpp
     store/settings_file.cpp
     store/spool.cpp
     store/store.cpp
+    store/text_index.cpp
     summaries/call_tree.cpp
     summaries/dependencies.cpp
     summaries/facts.cpp

@@ -8,6 +8,7 @@
 #include "crosstrace/internal/batch.hpp"
 #include "crosstrace/internal/bounded_parse.hpp"
 #include "crosstrace/internal/flat_value.hpp"
+#include "crosstrace/internal/id_code.hpp"
 #include "crosstrace/internal/sampling_fields.hpp"
 #include "crosstrace_report.pb.h"
 
@@ -20,13 +21,59 @@ bool all_below(const Column& column, Bound bound) {
                      [&](std::uint64_t entry) { return entry < static_cast<std::uint64_t>(bound); });
 }
 
+// Reads one of the three columns of IDs, with its codes if it has any.
+class IdColumn {
+ public:
+  IdColumn(const google::protobuf::RepeatedField<std::uint64_t>& written,
+           const google::protobuf::RepeatedField<std::uint32_t>& codes)
+      : written_(written.data(), written.size()), codes_(codes.data(), codes.size()) {}
+
+  bool has(std::int64_t ids) const {
+    if (codes_.empty()) return std::ssize(written_) == ids;
+    return std::ssize(codes_) == ids && std::ranges::count(codes_, kWrittenIdCode) == std::ssize(written_);
+  }
+
+  EventId next(EventId near) {
+    const std::uint32_t code = codes_.empty() ? kWrittenIdCode : codes_[next_code_++];
+    return code == kWrittenIdCode ? EventId{written_[next_written_++]} : id_from_code(code, near);
+  }
+
+ private:
+  std::span<const std::uint64_t> written_;
+  std::span<const std::uint32_t> codes_;
+  std::size_t next_written_ = 0;
+  std::size_t next_code_ = 0;
+};
+
+struct IdColumns {
+  explicit IdColumns(const report::Batch& batch)
+      : events(batch.id(), batch.id_code()),
+        operations(batch.operation(), batch.operation_code()),
+        causes(batch.edge_from(), batch.edge_from_code()) {}
+
+  IdColumn events;
+  IdColumn operations;
+  IdColumn causes;
+};
+
 bool columns_agree(const report::Batch& batch) {
-  const int events = batch.id_size();
+  const int events = batch.task_size();
   const auto edges = std::accumulate(batch.edge_count().begin(), batch.edge_count().end(), std::int64_t{0});
-  return batch.task_size() == events && batch.process_size() == events && batch.shape_size() == events &&
-         batch.operation_size() == events && batch.time_step_size() == events && batch.edge_count_size() == events &&
-         batch.edge_from_size() == edges && batch.edge_kind_size() == edges && batch.edge_rule_size() == edges &&
+  const IdColumns ids(batch);
+  return ids.events.has(events) && batch.process_size() == events && batch.shape_size() == events &&
+         ids.operations.has(events) && batch.time_step_size() == events && batch.edge_count_size() == events &&
+         ids.causes.has(edges) && batch.edge_kind_size() == edges && batch.edge_rule_size() == edges &&
          batch.value_size() == batch.value_type_size();
+}
+
+bool every_event_has_an_id(const report::Batch& batch) {
+  IdColumn ids = IdColumns(batch).events;
+  EventId id;
+  for (int i = 0; i < batch.task_size(); ++i) {
+    id = ids.next(id);
+    if (!id) return false;
+  }
+  return true;
 }
 
 bool references_resolve(const report::Batch& batch) {
@@ -38,8 +85,7 @@ bool references_resolve(const report::Batch& batch) {
          all_below(batch.shape(), batch.shapes_size()) && all_below(batch.edge_rule(), batch.strings_size() + 1) &&
          all_below(batch.edge_kind(), static_cast<int>(EdgeKind::kUp) + 1) &&
          all_below(batch.value_type(), static_cast<int>(ValueType::kTimestamp) + 1) &&
-         std::all_of(batch.shapes().begin(), batch.shapes().end(), known_shape) &&
-         std::find(batch.id().begin(), batch.id().end(), 0) == batch.id().end();
+         std::all_of(batch.shapes().begin(), batch.shapes().end(), known_shape) && every_event_has_an_id(batch);
 }
 
 // After this, unpacking can index without looking.
@@ -68,7 +114,7 @@ Result<void> check(const report::Batch& batch, const Limits& limits) {
 
   // A string counts each time it is used: a small batch must not unpack to a huge one.
   std::size_t unpacked =
-      batch.id_size() * sizeof(Event) + batch.edge_from_size() * sizeof(Edge) + values * sizeof(Value);
+      batch.task_size() * sizeof(Event) + batch.edge_kind_size() * sizeof(Edge) + values * sizeof(Value);
   for (const std::uint32_t rule : batch.edge_rule()) {
     if (rule != 0) unpacked += batch.strings(static_cast<int>(rule - 1)).size();
   }
@@ -112,9 +158,9 @@ void unpack(const report::Batch& batch, EventBatch& into, const Limits& limits) 
                                                         : into.keep(cut_and_mark(text, limits.field_bytes)));
   }
 
-  std::span<Edge> edges = into.allocate<Edge>(batch.edge_from_size());
-  for (int i = 0; i < batch.edge_from_size(); ++i) {
-    edges[i] = {{batch.edge_from(i)}, static_cast<EdgeKind>(batch.edge_kind(i))};
+  std::span<Edge> edges = into.allocate<Edge>(batch.edge_kind_size());
+  for (int i = 0; i < batch.edge_kind_size(); ++i) {
+    edges[i].kind = static_cast<EdgeKind>(batch.edge_kind(i));
     if (batch.edge_rule(i) != 0) edges[i].rule = strings[batch.edge_rule(i) - 1];
   }
 
@@ -126,13 +172,18 @@ void unpack(const report::Batch& batch, EventBatch& into, const Limits& limits) 
   }
 
   std::uint64_t time = 0;  // Unsigned, so that wild steps wrap.
-  for (int i = 0; i < batch.id_size(); ++i) {
+  IdColumns ids(batch);
+  EventId id;
+  if (into.events.empty()) into.events.reserve(batch.task_size());
+  for (int i = 0; i < batch.task_size(); ++i) {
     time += batch.time_step(i);
+    id = ids.events.next(id);
+    for (Edge& edge : edges.first(batch.edge_count(i))) edge.from = ids.causes.next(id);
     const int task = 2 * static_cast<int>(batch.task(i));
     const Shape* const shape = shapes[batch.shape(i)];
     into.events.push_back({.task = {batch.task_ids(task), batch.task_ids(task + 1)},
-                           .id = {batch.id(i)},
-                           .operation = {batch.operation(i)},
+                           .id = id,
+                           .operation = ids.operations.next(id),
                            .time = clamp_time(static_cast<std::int64_t>(time)),
                            .shape = shape,
                            .process = processes[batch.process(i)],

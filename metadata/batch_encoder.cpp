@@ -6,6 +6,7 @@
 #include "compression.hpp"
 #include "crosstrace/internal/batch.hpp"
 #include "crosstrace/internal/flat_value.hpp"
+#include "crosstrace/internal/id_code.hpp"
 #include "crosstrace_report.pb.h"
 
 namespace crosstrace {
@@ -13,6 +14,13 @@ namespace {
 
 constexpr std::size_t kFullEvents = 8192;
 constexpr std::size_t kFullBytes = 4 << 20;
+
+void add_id(EventId id, EventId near, google::protobuf::RepeatedField<std::uint32_t>& codes,
+            google::protobuf::RepeatedField<std::uint64_t>& written) {
+  const std::uint32_t code = id_code(id, near);
+  codes.Add(code);
+  if (code == kWrittenIdCode) written.Add(id.value);
+}
 
 }  // namespace
 
@@ -24,12 +32,12 @@ class BatchEncoder::Builder {
     batch_.add_task(index_of(event.task));
     batch_.add_process(index_of(*event.process));
     batch_.add_shape(index_of(*event.shape));
-    batch_.add_id(event.id.value);
-    batch_.add_operation(event.operation.value);
+    add_id(event.id, std::exchange(last_id_, event.id), *batch_.mutable_id_code(), *batch_.mutable_id());
+    add_id(event.operation, event.id, *batch_.mutable_operation_code(), *batch_.mutable_operation());
     batch_.add_time_step((event.time - std::exchange(last_time_, event.time)).count());
     batch_.add_edge_count(static_cast<std::uint32_t>(event.edges.size()));
     for (const Edge& edge : event.edges) {
-      batch_.add_edge_from(edge.from.value);
+      add_id(edge.from, event.id, *batch_.mutable_edge_from_code(), *batch_.mutable_edge_from());
       batch_.add_edge_kind(static_cast<std::uint32_t>(edge.kind));
       batch_.add_edge_rule(edge.rule.empty() ? 0 : 1 + index_of(edge.rule));
     }
@@ -45,7 +53,7 @@ class BatchEncoder::Builder {
     batch_.mutable_processes(static_cast<int>(index_of(process)))->set_dropped(count);
   }
 
-  std::size_t events() const { return batch_.id_size(); }
+  std::size_t events() const { return batch_.id_code_size(); }
   bool full() const {
     return events() >= kFullEvents || unpacked_bytes_ >= std::min(kFullBytes, limits_.batch_bytes / 2);
   }
@@ -53,12 +61,14 @@ class BatchEncoder::Builder {
   std::string finish() {
     batch_.set_version(kBatchVersion);
     batch_.set_is_wanted(is_wanted_);
-    std::string compressed = compress(batch_.SerializeAsString());
+    batch_.SerializeToString(&plain_);
+    std::string compressed = compressor_.compress(plain_);
     batch_.Clear();
     strings_.clear();
     tasks_.clear();
     shapes_.clear();
     processes_.clear();
+    last_id_ = {};
     last_time_ = {};
     unpacked_bytes_ = 0;
     return compressed;
@@ -118,10 +128,13 @@ class BatchEncoder::Builder {
   Limits limits_;
   bool is_wanted_;
   report::Batch batch_;
+  std::string plain_;
+  Compressor compressor_;
   Table<std::string_view> strings_;  // The keys point into `batch_`.
   Table<std::pair<std::uint64_t, std::uint64_t>> tasks_;
   Table<const Shape*> shapes_;
   Table<const Process*> processes_;
+  EventId last_id_;
   Timestamp last_time_;
   std::size_t unpacked_bytes_ = 0;
 };

@@ -1,20 +1,18 @@
 #include "compression.hpp"
 
 #include <algorithm>
-#include <memory>
 
 #include <fmt/core.h>
-#include <zstd.h>
 
 #include "crosstrace/internal/limits.hpp"
 
 namespace crosstrace {
 
-std::string compress(std::string_view plain) {
+std::string Compressor::compress(std::string_view plain) {
   constexpr int kFastest = 1;
-  std::string compressed(ZSTD_compressBound(plain.size()), '\0');
-  compressed.resize(ZSTD_compress(compressed.data(), compressed.size(), plain.data(), plain.size(), kFastest));
-  return compressed;
+  room_.resize(std::max(room_.size(), ZSTD_compressBound(plain.size())));
+  return room_.substr(
+      0, ZSTD_compressCCtx(context_.get(), room_.data(), room_.size(), plain.data(), plain.size(), kFastest));
 }
 
 Result<std::string> decompress(std::string_view compressed, std::size_t limit) {

@@ -34,6 +34,8 @@ class Ring {
       }
     }
     if (skipped != 0) put_length(start, 0);
+    // The ring is larger than a core's caches.
+    for (std::size_t line = 4; line < 7; ++line) __builtin_prefetch(at(reserved_ + line * kCacheLine), 1);
     return put_length(start + skipped, length);
   }
 

@@ -40,7 +40,9 @@ Ring& ThreadState::acquire_ring() {
 
 void ThreadState::seed() {
   std::random_device device;
-  counter_ = std::uniform_int_distribution<std::uint64_t>()(device);
+  std::uniform_int_distribution<std::uint64_t> any;
+  counter_ = any(device);
+  last_event_ = {any(device)};
 }
 
 // A pthread key's destructor runs after those of thread_local objects, which may still record.

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "crosstrace/context.hpp"
+#include "crosstrace/internal/id_code.hpp"
 #include "crosstrace/value.hpp"
 #include "ring.hpp"
 
@@ -50,7 +51,16 @@ class ThreadState {
   Ring& ring() { return ring_ != nullptr ? *ring_ : acquire_ring(); }
   live::HookCache& hook_cache();
 
-  // SplitMix64 from a random seed: an ID is never zero, and a thread never repeats one.
+  // Neither of these is ever zero, and a thread never repeats one.
+  EventId next_event_id() {
+    if (counter_ == 0) seed();
+    do {
+      last_event_.value += kIdStride;
+    } while (!last_event_);
+    return last_event_;
+  }
+
+  // SplitMix64.
   std::uint64_t random_id() {
     if (counter_ == 0) seed();
     std::uint64_t bits = counter_ += 0x9e3779b97f4a7c15;
@@ -73,6 +83,7 @@ class ThreadState {
   Ring* ring_ = nullptr;
   live::HookCache* hook_cache_ = nullptr;
   std::uint64_t counter_ = 0;
+  EventId last_event_;
 };
 
 inline constinit thread_local ThreadState this_thread;

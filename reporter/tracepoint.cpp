@@ -135,7 +135,7 @@ void make_sendable(Context& context, const Passage& event) {
   const auto [fate, choice] = choose(context, schema, values);
   const bool advises = is_advised(schema);
   if (fate == Fate::kSkipped && !advises) return;
-  const Passage point{schema, {this_thread.random_id()}, recording_settings.now(), values};
+  const Passage point{schema, this_thread.next_event_id(), recording_settings.now(), values};
   if (is_in_chain(fate)) record(context, point, EventKind::kPoint, context.operation, choice);
   if (goes_alone(fate)) record_alone(context.task, point, EventKind::kPoint, {}, choice);
   if (!advises) return;
@@ -168,7 +168,7 @@ RunningOperation::RunningOperation(const Tracepoint& tracepoint, std::span<const
   const bool advises = is_advised(schema);
   if (!starts_task && !records && !advises) return;
 
-  const Passage begin{schema, {this_thread.random_id()}, time ? *time : recording_settings.now(), values};
+  const Passage begin{schema, this_thread.next_event_id(), time ? *time : recording_settings.now(), values};
   state_ = {&schema,    context.task, begin.id, context.operation,
             begin.time, starts_task,  fate,     std::uncaught_exceptions()};
   if (is_in_chain(fate)) record(context, begin, EventKind::kBegin, std::exchange(context.operation, begin.id), choice);
@@ -181,10 +181,7 @@ RunningOperation::RunningOperation(const Tracepoint& tracepoint, std::span<const
 
 void RunningOperation::record_end(std::span<const Value> values, std::optional<Timestamp> time) {
   if (std::uncaught_exceptions() > state_->exceptions) fail("exception");
-  const Passage end{*state_->schema,
-                    {this_thread.random_id()},
-                    time ? *time : recording_settings.now(),
-                    values,
+  const Passage end{*state_->schema, this_thread.next_event_id(), time ? *time : recording_settings.now(), values,
                     text_or_null(state_->error)};
   const auto pass_end = [&](Context& context) {
     if (is_in_chain(state_->fate)) {

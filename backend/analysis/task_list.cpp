@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <array>
+#include <mutex>
+#include <queue>
 
 #include "analysis/parties.hpp"
 #include "crosstrace/backend/describe.hpp"
@@ -21,11 +23,38 @@ bool any_event(const TaskTree& tree, Test test) {
                              [&](const Node& node) { return node.event != nullptr && test(*node.event); });
 }
 
+// KEY=VALUE, or KEY alone.
+FieldText parts_of(std::string_view condition) {
+  const std::size_t equals = condition.find('=');
+  return {std::string(trim(condition.substr(0, equals))), std::string(trim(condition.substr(equals + 1)))};
+}
+
+// The start of the earliest task that is still among the latest so many. Threads may share one.
+class LatestStarts {
+ public:
+  explicit LatestStarts(std::size_t limit) : limit_(limit) {}
+
+  void add(Timestamp start) {
+    const std::lock_guard lock(mutex_);
+    starts_.push(start);
+    if (starts_.size() > limit_) starts_.pop();
+  }
+
+  Timestamp earliest() const {
+    const std::lock_guard lock(mutex_);
+    return starts_.empty() || starts_.size() < limit_ ? Timestamp::min() : starts_.top();
+  }
+
+ private:
+  const std::size_t limit_;
+  mutable std::mutex mutex_;
+  std::priority_queue<Timestamp, std::vector<Timestamp>, std::greater<>> starts_;
+};
+
 // A list has each of its items as a value.
 bool has_field(const TaskTree& tree, std::string_view condition) {
   const std::size_t equals = condition.find('=');
-  const std::string_view key = trim(condition.substr(0, equals));
-  const std::string_view wanted = trim(condition.substr(equals + 1));
+  const auto [key, wanted] = parts_of(condition);
   const std::optional<StandardField> standard = find_standard_field(key);
   for (NodeIndex i = 0; i < tree.size(); ++i) {
     const auto tuple = Tuple::at(tree, i);
@@ -45,10 +74,12 @@ bool is_of_service(const Event& event, const std::string& service) {
   return event.process->service == service || party_of({.tuple = Tuple{.main = &event, .begin = &event}}) == service;
 }
 
-Result<void> add_if_matching(const TaskFilter& filter, const TaskTree& tree, query::ResultBuilder& result) {
+Result<void> add_if_matching(const TaskFilter& filter, LatestStarts& latest, const TaskTree& tree,
+                             query::ResultBuilder& result) {
   const TaskSummary summary = summarize(tree);
   const Duration duration = summary.end - summary.start;
   if (!matches(filter, tree, summary)) return {};
+  latest.add(summary.start);
 
   const auto count = [](std::size_t number) { return static_cast<std::int64_t>(number); };
   const std::string detail = headline(*summary.root);
@@ -87,8 +118,13 @@ Result<query::Table> list_tasks(const TaskSource& source, const TaskFilter& filt
   for (std::size_t slot = 0; slot < kColumns.size(); ++slot)
     output.values.push_back({.op = query::Op::kSlot, .slot = slot});
 
-  auto table = scan_trees(source, {.time = filter.time}, output, budget, [&](const Deadline& /*deadline*/) -> RowMaker {
-    return std::bind_front(add_if_matching, filter);
+  LatestStarts latest(filter.limit);
+  Scan scan{.time = filter.time, .earliest_start = [&] { return latest.earliest(); }};
+  if (FieldText field = parts_of(filter.field);
+      filter.field.find('=') != std::string::npos && !find_standard_field(field.key))
+    scan.having = std::move(field);
+  auto table = scan_trees(source, scan, output, budget, [&](const Deadline& /*deadline*/) -> RowMaker {
+    return std::bind_front(add_if_matching, filter, std::ref(latest));
   });
   if (!table) return table;
   const auto catalog = source.catalog(Deadline(budget));

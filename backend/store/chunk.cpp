@@ -5,6 +5,7 @@
 
 #include "crosstrace/internal/bytes.hpp"
 #include "crosstrace/internal/flat_value.hpp"
+#include "crosstrace/internal/id_code.hpp"
 
 namespace crosstrace::backend {
 namespace {
@@ -12,18 +13,70 @@ namespace {
 // A reference is one of these, or else how many events back, plus one.
 constexpr std::uint64_t kNoEvent = 0;
 constexpr std::uint64_t kIdFollows = 1;
-constexpr std::size_t kFarthestBack = 16;
+constexpr std::size_t kFarthestBack = 64;
 
-constexpr std::uint8_t kRuleFollows = 0x80;  // In an edge's kind.
+constexpr std::uint8_t kRuleFollows = 0x40;  // In an edge's kind.
 
-void write_reference(ByteWriter& out, EventId id, std::span<const NumberedEvent> before) {
+constexpr std::size_t kLongestVarint = 10;
+
+// As a ByteWriter, but into room that has been made beforehand. That halves the time to encode.
+class RoomWriter {
+ public:
+  explicit RoomWriter(char* room) : next_(room) {}
+
+  char* end() const { return next_; }
+
+  RoomWriter& varint(std::uint64_t number) {
+    for (; number >= 0x80; number >>= 7) *next_++ = static_cast<char>(number | 0x80);
+    *next_++ = static_cast<char>(number);
+    return *this;
+  }
+
+  RoomWriter& signed_varint(std::int64_t number) { return varint(zigzag(number)); }
+
+  void id(EventId id) {
+    store_big_endian(next_, id.value);
+    next_ += sizeof id;
+  }
+
+  void counted(std::string_view text) {
+    varint(text.size());
+    next_ = std::ranges::copy(text, next_).out;
+  }
+
+ private:
+  char* next_;
+};
+
+std::size_t most_bytes_for(std::span<const NumberedEvent> events) {
+  std::size_t bytes = 0;
+  for (const NumberedEvent& each : events) {
+    bytes += kLongestVarint * (6 + 3 * each.event->edges.size() + 2 * each.event->values.size());
+    for (const Edge& edge : each.event->edges) bytes += edge.rule.size();
+    for (const Value& value : each.event->values) bytes += flatten(value).bytes.size();
+  }
+  return bytes;
+}
+
+void write_id(RoomWriter& out, EventId id, EventId before) {
+  const std::uint32_t code = id_code(id, before);
+  out.varint(code);
+  if (code == kWrittenIdCode) out.id(id);
+}
+
+EventId read_id(ByteReader& in, EventId before) {
+  const std::uint64_t code = in.varint();
+  return code == kWrittenIdCode ? EventId{in.fixed<std::uint64_t>()} : id_from_code(code, before);
+}
+
+void write_reference(RoomWriter& out, EventId id, std::span<const NumberedEvent> before) {
   for (std::size_t back = 1; id && back <= std::min(before.size(), kFarthestBack); ++back) {
     if (before[before.size() - back].event->id != id) continue;
     out.varint(back + 1);
     return;
   }
   out.varint(id ? kIdFollows : kNoEvent);
-  if (id) out.fixed(id.value);
+  if (id) out.id(id);
 }
 
 EventId read_reference(ByteReader& in, std::span<const Event> before) {
@@ -35,8 +88,8 @@ EventId read_reference(ByteReader& in, std::span<const Event> before) {
   return {};
 }
 
-void write_value(ByteWriter& out, const FlatValue& flat) {
-  out.fixed(static_cast<std::uint8_t>(flat.type));
+void write_value(RoomWriter& out, const FlatValue& flat) {
+  out.varint(static_cast<std::uint8_t>(flat.type));
   if (flat.has_bytes()) {
     out.counted(flat.bytes);
   } else if (flat.type != ValueType::kNull) {
@@ -70,22 +123,26 @@ std::span<const Edge> read_edges(ByteReader& in, EventBatch& into) {
 
 }  // namespace
 
-void encode_chunk(std::span<const NumberedEvent> events, std::string& bytes) {
-  ByteWriter out(bytes);
+[[gnu::flatten]] void encode_chunk(std::span<const NumberedEvent> events, std::string& bytes) {
+  const std::size_t start = bytes.size();
+  bytes.resize(start + most_bytes_for(events));
+  RoomWriter out(&bytes[start]);
+  EventId last_id;
   Timestamp last_time;
   for (std::size_t i = 0; i < events.size(); ++i) {
     const Event& event = *events[i].event;
-    out.varint(events[i].shape).varint(events[i].process).fixed(event.id.value);
+    out.varint(events[i].shape).varint(events[i].process);
+    write_id(out, event.id, std::exchange(last_id, event.id));
     write_reference(out, event.operation, events.first(i));
     out.signed_varint((event.time - std::exchange(last_time, event.time)).count()).varint(event.edges.size());
     for (const Edge& edge : event.edges) {
       write_reference(out, edge.from, events.first(i));
-      out.fixed(
-          static_cast<std::uint8_t>(static_cast<std::uint8_t>(edge.kind) | (edge.rule.empty() ? 0 : kRuleFollows)));
+      out.varint(static_cast<std::uint8_t>(edge.kind) | (edge.rule.empty() ? 0 : kRuleFollows));
       if (!edge.rule.empty()) out.counted(edge.rule);
     }
     for (const Value& value : event.values) write_value(out, flatten(value));
   }
+  bytes.resize(out.end() - bytes.data());
 }
 
 ChunkDecoder::ChunkDecoder(std::vector<const Shape*> shapes, std::vector<const Process*> processes,
@@ -97,15 +154,16 @@ ChunkDecoder::ChunkDecoder(std::vector<const Shape*> shapes, std::vector<const P
   }
 }
 
-bool ChunkDecoder::decode(TaskId task, std::string_view chunk, EventBatch& into) const {
+[[gnu::flatten]] bool ChunkDecoder::decode(TaskId task, std::string_view chunk, EventBatch& into) const {
   ByteReader in(chunk);
+  EventId id;
   std::uint64_t time = 0;
   while (!in.empty()) {
     const std::uint64_t shape = in.varint();
     const std::uint64_t process = in.varint();
     if (shape >= shapes_.size() || process >= processes_.size()) return false;
-    Event event{
-        .task = task, .id = {in.fixed<std::uint64_t>()}, .shape = shapes_[shape], .process = processes_[process]};
+    id = read_id(in, id);
+    Event event{.task = task, .id = id, .shape = shapes_[shape], .process = processes_[process]};
     event.operation = read_reference(in, into.events);
     time += in.signed_varint();
     event.time = clamp_time(static_cast<std::int64_t>(time));
@@ -115,7 +173,7 @@ bool ChunkDecoder::decode(TaskId task, std::string_view chunk, EventBatch& into)
     for (std::size_t i = 0; i < values.size(); ++i) {
       FlatValue flat = read_value(in);
       if (!wanted_[shape][i]) continue;
-      flat.bytes = into.keep(flat.bytes);
+      if (flat.has_bytes()) flat.bytes = into.keep(flat.bytes);
       values[i] = unflatten(flat);
     }
     event.values = values;

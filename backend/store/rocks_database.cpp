@@ -2,11 +2,16 @@
 
 #include <mutex>
 
+#include <rocksdb/slice_transform.h>
+#include <rocksdb/table.h>
+
 namespace crosstrace::backend {
 namespace {
 
 // Opening turns the log into a table of up to this size.
 constexpr std::uint64_t kWriteBufferBytes = 64 << 20;
+// Larger ones compress better, and make a task slower to fetch.
+constexpr std::size_t kBlockBytes = 16 << 10;
 
 // RocksDB 7.8 aborts the process if its own log meets a full disk.
 class NoLog final : public rocksdb::Logger {
@@ -19,8 +24,15 @@ rocksdb::Options tuning() {
   rocksdb::Options options;
   options.create_if_missing = true;
   options.write_buffer_size = kWriteBufferBytes;
-  options.compression = rocksdb::kLZ4Compression;
-  options.bottommost_compression = rocksdb::kZSTD;
+  // A batch's keys are sorted, so each goes in near the one before. Only one writer at a time can make use of that.
+  options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewFixedPrefixTransform(1));
+  options.allow_concurrent_memtable_write = false;
+  options.compression = rocksdb::kZSTD;
+  options.compression_opts.level = 1;
+  options.manifest_preallocation_size = 0;
+  rocksdb::BlockBasedTableOptions tables;
+  tables.block_size = kBlockBytes;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
   options.level_compaction_dynamic_level_bytes = true;
   options.info_log = std::make_shared<NoLog>();
   return options;
@@ -32,6 +44,10 @@ Result<void> checked(const rocksdb::Status& status) {
   if (status.ok()) return {};
   if (status.IsNoSpace()) return Error{"the store's disk is full (free some space, or lower --retain-size)", "store"};
   return Error{"the store failed: " + status.ToString(), "store"};
+}
+
+Error corrupt(std::string_view what) {
+  return {"the store is corrupt: " + std::string(what) + " cannot be read", "store"};
 }
 
 rocksdb::Status RocksDatabase::open() {

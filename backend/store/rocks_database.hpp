@@ -16,6 +16,18 @@
 namespace crosstrace::backend {
 
 Result<void> checked(const rocksdb::Status& status);
+Error corrupt(std::string_view what);
+
+// Those whose keys have `prefix`, from `start` on if that is later. It stops at the visitor's first error.
+template <typename Visitor>
+Result<void> for_each_record(rocksdb::DB& db, const rocksdb::ReadOptions& options, const std::string& prefix,
+                             const std::string& start, Visitor visit) {
+  const std::unique_ptr<rocksdb::Iterator> each(db.NewIterator(options));
+  for (each->Seek(std::max(prefix, start)); each->Valid() && each->key().starts_with(prefix); each->Next()) {
+    if (auto visited = visit(each->key().ToStringView(), each->value().ToStringView()); !visited) return visited;
+  }
+  return checked(each->status());
+}
 
 class RocksDatabase {
  public:

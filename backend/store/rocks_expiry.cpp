@@ -91,6 +91,7 @@ Result<void> RocksExpiry::delete_batch(std::string_view arrival_key, std::string
   if (const auto manifest = keys::Manifest::decode(manifest_key, value);
       found.ok() && manifest.arrival == arrival.time) {
     for (const TaskId task : manifest.tasks) deletions.Delete(keys::chunk(task, manifest.batch));
+    for (const char shard : manifest.shards) deletions.Delete(manifest.texts_key(shard));
     deletions.Delete(manifest_key);
   }
   Result<void> written = db_.write(deletions);

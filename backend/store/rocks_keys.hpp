@@ -5,6 +5,7 @@
 //   d PROCESS                      how many events it has dropped, and when that count last rose
 //   a ARRIVAL BATCH                an Arrival
 //   b LAST_TIME BATCH              a Manifest
+//   i SHARD LAST_TIME BATCH        a shard of a batch's index of texts
 //   t TASK_LOW TASK_HIGH BATCH     a chunk
 //
 // BATCH is a hash of the batch's chunks, so a batch that is sent twice is written over itself.
@@ -25,6 +26,7 @@ inline constexpr char kProcess = 'p';
 inline constexpr char kDropped = 'd';
 inline constexpr char kArrival = 'a';
 inline constexpr char kManifest = 'b';
+inline constexpr char kTexts = 'i';
 inline constexpr char kChunk = 't';
 
 template <typename... Numbers>
@@ -53,14 +55,16 @@ struct Manifest {
   Timestamp first_time = Timestamp::max();
   Timestamp last_time{};
   Timestamp arrival{};
+  std::string shards{};  // The number of each that its index of texts has.
   std::vector<TaskId> tasks{};
 
   std::string key() const { return make(kManifest, bits(last_time), batch); }
+  std::string texts_key(std::uint8_t shard) const { return make(kTexts, shard, bits(last_time), batch); }
 
   std::string value() const {
     std::string bytes;
     ByteWriter out(bytes);
-    out.fixed(bits(first_time)).fixed(bits(arrival));
+    out.fixed(bits(first_time)).fixed(bits(arrival)).counted(shards);
     for (const TaskId task : tasks) out.fixed(task.high).fixed(task.low);
     return bytes;
   }
@@ -70,6 +74,7 @@ struct Manifest {
     ByteReader in(value);
     Manifest manifest{.first_time = time_from(in), .last_time = time_from(in_key), .arrival = time_from(in)};
     manifest.batch = in_key.fixed<std::uint64_t>();
+    manifest.shards = in.counted();
     while (!in.empty()) manifest.tasks.push_back({in.fixed<std::uint64_t>(), in.fixed<std::uint64_t>()});
     return manifest;
   }
@@ -80,17 +85,18 @@ struct Manifest {
 struct Arrival {
   Timestamp time;
   std::uint64_t batch = 0;
+  Timestamp first_time;
   Timestamp last_time;
   std::uint64_t bytes = 0;
 
   std::string key() const { return make(kArrival, bits(time), batch); }
-  std::string value() const { return make(kArrival, bits(last_time), bytes).substr(1); }
+  std::string value() const { return make(kArrival, bits(first_time), bits(last_time), bytes).substr(1); }
   std::string manifest_key() const { return Manifest{.batch = batch, .last_time = last_time}.key(); }
 
   static Arrival decode(std::string_view key, std::string_view value) {
     ByteReader in_key(key.substr(1));
     ByteReader in(value);
-    return {time_from(in_key), in_key.fixed<std::uint64_t>(), time_from(in), in.fixed<std::uint64_t>()};
+    return {time_from(in_key), in_key.fixed<std::uint64_t>(), time_from(in), time_from(in), in.fixed<std::uint64_t>()};
   }
 };
 

@@ -171,13 +171,20 @@ void TaskTree::index_arcs() {
 }
 
 std::vector<TaskTree> build_trees(std::span<const Event> events) {
+  std::vector<TaskTree> trees;
+  if (!events.empty() && std::ranges::count(events, events.front().task, &Event::task) == std::ssize(events)) {
+    std::vector<const Event*> all(events.size());
+    std::iota(all.begin(), all.end(), events.data());
+    trees.emplace_back(events.front().task, std::move(all));
+    return trees;
+  }
+
   std::map<TaskId, std::vector<const Event*>> tasks;
   for (const Event& event : events) tasks[event.task].push_back(&event);
   if (tasks.size() == 2 && tasks.begin()->first.high == 0) {
     const std::vector<const Event*> halves = std::move(tasks.extract(tasks.begin()).mapped());
     tasks.begin()->second.insert(tasks.begin()->second.end(), halves.begin(), halves.end());
   }
-  std::vector<TaskTree> trees;
   trees.reserve(tasks.size());
   for (auto& [task, members] : tasks) trees.emplace_back(task, std::move(members));
   return trees;

@@ -4,12 +4,14 @@
 
 #include <fmt/core.h>
 
+#include "crosstrace/internal/id_code.hpp"
+
 namespace crosstrace::test {
 
 void BatchMaker::add(const Shape& shape, TaskId task, EventId operation, const std::vector<Value>& values) {
   const Edge edge{last_};
   const bool follows = std::exchange(task_, task) == task;
-  last_ = {random() | 1};
+  last_.value += kIdStride;
   time_ += Duration(random() % 50'000);
   encoder_.add({task, last_, operation, time_, &shape, &process_, {&edge, follows ? 1U : 0U}, values});
   if (encoder_.full()) batches_.push_back(encoder_.finish());

@@ -11,7 +11,7 @@ namespace crosstrace::test {
 
 inline constexpr Timestamp kStartOfLoad{std::chrono::years(56)};
 
-// Each event follows the one before, if that is of its task.
+// Each event follows the one before, if that is of its task. Their IDs are as one thread of a reporter makes them.
 class BatchMaker {
  public:
   explicit BatchMaker(std::uint64_t seed = 1, Timestamp start = kStartOfLoad) : random(seed), time_(start) {}
@@ -30,7 +30,7 @@ class BatchMaker {
   BatchEncoder encoder_;
   std::vector<std::string> batches_;
   TaskId task_;
-  EventId last_;
+  EventId last_{random()};
   Timestamp time_;
 };
 

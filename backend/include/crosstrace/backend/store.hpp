@@ -36,6 +36,12 @@ struct TimeRange {
 // For a source that may wait long: it asks this now and then, and gives up with its error.
 using GoOn = std::function<Result<void>()>;
 
+// A field that is not a standard one, with a value that is this text or is spelled so.
+struct FieldText {
+  std::string key;
+  std::string text;
+};
+
 // Which tasks a scan must visit. It visits each of them whole, and may visit others too.
 struct Scan {
   TimeRange time{};                                                  // Those with an event in this range,
@@ -47,6 +53,10 @@ struct Scan {
   ShortTaskId first{0};                   // A Store visits none outside these two.
   ShortTaskId last{~std::uint64_t{0}};
   GoOn go_on{};
+
+  // For a search of the latest tasks. Those that start before this time no longer matter. It never goes back.
+  std::function<Timestamp()> earliest_start{};
+  std::optional<FieldText> having{};  // In such a search, only tasks with this field matter.
 };
 
 // Gets all the events whose task IDs have one low half, in any order and perhaps with repeats. They last until it

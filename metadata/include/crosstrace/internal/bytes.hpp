@@ -23,6 +23,13 @@ void store_big_endian(void* to, T number) {
   std::memcpy(to, &number, sizeof number);
 }
 
+// 0, -1, 1, -2 and so on, as 0, 1, 2, 3.
+inline std::uint64_t zigzag(std::int64_t number) {
+  return static_cast<std::uint64_t>(number) << 1 ^ static_cast<std::uint64_t>(number >> 63);
+}
+
+inline std::int64_t from_zigzag(std::uint64_t code) { return static_cast<std::int64_t>(code >> 1 ^ (0 - (code & 1))); }
+
 // Appends to a string that the caller owns.
 class ByteWriter {
  public:
@@ -40,9 +47,7 @@ class ByteWriter {
     return *this;
   }
 
-  ByteWriter& signed_varint(std::int64_t number) {
-    return varint(static_cast<std::uint64_t>(number) << 1 ^ static_cast<std::uint64_t>(number >> 63));
-  }
+  ByteWriter& signed_varint(std::int64_t number) { return varint(zigzag(number)); }
 
   ByteWriter& bytes(std::string_view data) {
     out_.append(data);
@@ -83,19 +88,17 @@ class ByteReader {
 
   std::uint64_t varint() {
     std::uint64_t number = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-      const std::uint64_t byte = fixed<std::uint8_t>();
-      number |= (byte & 0x7f) << shift;
+    for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
+      const auto byte = static_cast<std::uint8_t>(rest_.front());
+      rest_.remove_prefix(1);
+      number |= std::uint64_t{byte & 0x7fU} << shift;
       if (byte < 0x80) return number;
     }
     fail();
     return 0;
   }
 
-  std::int64_t signed_varint() {
-    const std::uint64_t number = varint();
-    return static_cast<std::int64_t>(number >> 1 ^ (0 - (number & 1)));
-  }
+  std::int64_t signed_varint() { return from_zigzag(varint()); }
 
   std::string_view counted() { return bytes(varint()); }
 

@@ -60,7 +60,8 @@ void read_our_value(std::string_view value, Context& context) {
 }
 
 std::string our_member(const Context& context) {
-  std::string member = fmt::format("{}=e:{}", kOurKey, to_string(context.latest.pushed.value_or(EdgeKind::kNext)));
+  std::string member =
+      fmt::format(FMT_COMPILE("{}=e:{}"), kOurKey, to_string(context.latest.pushed.value_or(EdgeKind::kNext)));
   if (context.sampling_rate != 1) member += fmt::format(";r:{}", context.sampling_rate);
   return context.is_undecided ? member + ";u" : member;
 }
@@ -89,8 +90,16 @@ void apply_flags(std::uint8_t flags, Context& context) {
 }
 
 std::string format_traceparent(const Context& context, EventId parent) {
-  return fmt::format(FMT_COMPILE("00-{:016x}{:016x}-{:016x}-{:02x}"), context.task.high, context.task.low, parent.value,
-                     flags_of(context));
+  std::string text(kTraceparentLayout);
+  const auto write_hex = [&](std::size_t start, std::size_t digits, std::uint64_t number) {
+    for (; digits > 0; number >>= 4) text[start + --digits] = "0123456789abcdef"[number & 0xf];
+  };
+  write_hex(0, 2, 0);
+  write_hex(3, 16, context.task.high);
+  write_hex(19, 16, context.task.low);
+  write_hex(36, 16, parent.value);
+  write_hex(53, 2, flags_of(context));
+  return text;
 }
 
 std::optional<Context> parse_traceparent(std::string_view value) {

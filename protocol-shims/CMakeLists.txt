@@ -20,6 +20,7 @@ crosstrace_library(shims INSTALL
     dns/server.cpp
     dns/system_settings.cpp
     dns/tracing.cpp
+    dns/udp_ports.cpp
     dns/upstream.cpp
     http/client.cpp
     http/client_exchange.cpp

@@ -1,6 +1,6 @@
 #include "crosstrace/address.hpp"
 
-#include <fmt/core.h>
+#include <fmt/compile.h>
 
 #include "crosstrace/internal/text.hpp"
 
@@ -9,8 +9,11 @@ namespace crosstrace {
 namespace ip = boost::asio::ip;
 
 std::string address_text(const Address& address) {
-  const bool mapped = address.is_v6() && address.to_v6().is_v4_mapped();
-  return mapped ? ip::make_address_v4(ip::v4_mapped, address.to_v6()).to_string() : address.to_string();
+  if (address.is_v6() && !address.to_v6().is_v4_mapped()) return address.to_string();
+  // Every event has two, and inet_ntop() goes through sprintf().
+  const auto bytes =
+      (address.is_v4() ? address.to_v4() : ip::make_address_v4(ip::v4_mapped, address.to_v6())).to_bytes();
+  return fmt::format(FMT_COMPILE("{}.{}.{}.{}"), bytes[0], bytes[1], bytes[2], bytes[3]);
 }
 
 std::string to_string(const Endpoint& endpoint) {

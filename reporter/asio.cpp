@@ -5,15 +5,17 @@
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/deferred.hpp>
 #include <boost/asio/experimental/parallel_group.hpp>
+#include <boost/asio/io_context.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
 namespace crosstrace {
 namespace {
 
 // Asio resumes a coroutine through its executor, so this is the one place where its context need be put in place.
+template <typename Inner>
 class ContextExecutor {
  public:
-  ContextExecutor(asio::any_io_executor inner, std::shared_ptr<Context> context)
+  ContextExecutor(Inner inner, std::shared_ptr<Context> context)
       : inner_(std::move(inner)), context_(std::move(context)) {}
 
   template <typename Function>
@@ -25,29 +27,53 @@ class ContextExecutor {
   }
 
   template <typename Property>
-  auto query(Property property) const -> decltype(asio::query(std::declval<const asio::any_io_executor&>(), property)) {
+  auto query(Property property) const -> decltype(asio::query(std::declval<const Inner&>(), property)) {
     return asio::query(inner_, property);
   }
 
-  ContextExecutor require(asio::execution::blocking_t::never_t property) const {
-    return {asio::require(inner_, property), context_};
-  }
+  auto require(asio::execution::blocking_t::never_t property) const { return around(asio::require(inner_, property)); }
 
-  template <typename Property, typename = std::enable_if_t<asio::can_prefer_v<asio::any_io_executor, Property>>>
-  ContextExecutor prefer(Property property) const {
-    return {asio::prefer(inner_, property), context_};
+  template <typename Property, typename = std::enable_if_t<asio::can_prefer_v<Inner, Property>>>
+  auto prefer(Property property) const {
+    return around(asio::prefer(inner_, property));
   }
 
   bool operator==(const ContextExecutor& other) const noexcept {
     return inner_ == other.inner_ && context_ == other.context_;
   }
 
-  const asio::any_io_executor& inner() const { return inner_; }
+  const Inner& inner() const { return inner_; }
 
  private:
-  asio::any_io_executor inner_;
+  template <typename Other>
+  ContextExecutor<Other> around(Other other) const {
+    return {std::move(other), context_};
+  }
+
+  Inner inner_;
   std::shared_ptr<Context> context_;
 };
+
+template <typename Executor>
+const Executor* target_of(const asio::any_io_executor& executor) {
+  return executor.target_type() == typeid(Executor) ? executor.target<Executor>() : nullptr;
+}
+
+// Asio copies and converts an executor at every wait. One around an io_context's own is small enough that this never
+// allocates. Such an executor has a type for each mix of three properties.
+template <std::uintptr_t Properties = 0>
+asio::any_io_executor wrap(const asio::any_io_executor& executor, std::shared_ptr<Context> context) {
+  using Native = asio::io_context::basic_executor_type<std::allocator<void>, Properties>;
+  if (const auto* const native = target_of<Native>(executor)) return ContextExecutor(*native, std::move(context));
+  if (const auto* const wrapped = target_of<ContextExecutor<Native>>(executor))
+    return ContextExecutor(wrapped->inner(), std::move(context));
+  if constexpr (Properties < 7) {
+    return wrap<Properties + 1>(executor, std::move(context));
+  } else {
+    const auto* const wrapped = target_of<ContextExecutor<asio::any_io_executor>>(executor);
+    return ContextExecutor(wrapped != nullptr ? wrapped->inner() : executor, std::move(context));
+  }
+}
 
 void rethrow_if_set(const std::exception_ptr& error) {
   if (error) std::rethrow_exception(error);
@@ -56,8 +82,7 @@ void rethrow_if_set(const std::exception_ptr& error) {
 }  // namespace
 
 asio::any_io_executor with_context(const asio::any_io_executor& executor, std::shared_ptr<Context> context) {
-  const bool wrapped = executor.target_type() == typeid(ContextExecutor);
-  return ContextExecutor(wrapped ? executor.target<ContextExecutor>()->inner() : executor, std::move(context));
+  return wrap(executor, std::move(context));
 }
 
 void spawn(const asio::any_io_executor& executor, asio::awaitable<void> work, Context context) {

@@ -1,10 +1,8 @@
-#include <array>
-
-#include <boost/asio/ip/udp.hpp>
 #include <fmt/core.h>
 
 #include "crosstrace/internal/bytes.hpp"
 #include "dns/exchange.hpp"
+#include "dns/udp_ports.hpp"
 #include "packet/agent_link.hpp"
 #include "socket_error.hpp"
 
@@ -13,35 +11,6 @@ namespace {
 
 Error malformed(const Endpoint& peer) {
   return {fmt::format("{} sent something other than the DNS message that was due", to_string(peer)), "malformed"};
-}
-
-// Nothing if there is no datagram after all, or it is a stray one.
-std::optional<Result<Message>> receive(int socket, const Route& route, const Message& query) {
-  std::array<char, Message::kMaxSize> buffer;
-  const ssize_t size = ::recv(socket, buffer.data(), buffer.size(), 0);
-  if (size < 0 && errno == EAGAIN) return std::nullopt;
-  if (size < 0) return socket_error("ask", route.server, errno);
-  auto response = Message::parse(std::string(buffer.data(), size));
-  if (!response || !response->answers_query(query)) return std::nullopt;
-  return *std::move(response);
-}
-
-asio::awaitable<Result<Message>> over_udp(const Route& route, const Message& query) {
-  const asio::ip::udp::endpoint server(route.server.address, route.server.port);
-  auto socket = co_await open_udp_socket(route);
-  if (!socket) co_return socket.error();
-  const int descriptor = socket->native_handle();
-  if (::connect(descriptor, server.data(), static_cast<socklen_t>(server.size())) != 0 ||
-      ::send(descriptor, query.bytes().data(), query.bytes().size(), 0) < 0) {
-    co_return socket_error("ask", route.server, errno);
-  }
-
-  const auto deadline = SteadyClock::now() + route.timeout;
-  while (SteadyClock::now() < deadline) {
-    co_await wait_until_ready(*socket, PollableSocket::wait_read, deadline);
-    if (auto outcome = receive(descriptor, route, query)) co_return *std::move(outcome);
-  }
-  co_return socket_error("ask", route.server, ETIMEDOUT);
 }
 
 asio::awaitable<Result<Message>> over_tcp(const Route& route, const Message& query) {
@@ -70,7 +39,7 @@ asio::awaitable<Result<PollableSocket>> open_udp_socket(const Route& route) {
 }
 
 asio::awaitable<Result<Message>> exchange_directly(const Route& route, Transport transport, const Message& query) {
-  return transport == Transport::kTcp ? over_tcp(route, query) : over_udp(route, query);
+  return transport == Transport::kTcp ? over_tcp(route, query) : route.ports->exchange(route, query);
 }
 
 std::string with_length(const Message& message) {

@@ -108,6 +108,7 @@ std::string address_in(std::string_view data) {
   typename Family::bytes_type bytes{};
   if (data.size() != bytes.size()) return {};
   std::ranges::copy(data, bytes.begin());
+  if constexpr (std::is_same_v<Family, boost::asio::ip::address_v4>) return address_text(Family(bytes));
   return Family(bytes).to_string();
 }
 
@@ -264,7 +265,12 @@ bool Message::wants_recursion() const { return (load(bytes_, kFlags) & kRecursio
 bool Message::answers_query(const Message& query) const {
   if (!is_response() || id() != query.id()) return false;
   // A server that could not read the question leaves it out.
-  return first_qtype_ == 0 || (qtype() == query.qtype() && qname() == query.qname());
+  if (first_qtype_ == 0) return true;
+  const auto spelling = [](const Message& each) {
+    return std::string_view(each.bytes_).substr(0, each.first_qtype_).substr(kHeaderSize);
+  };
+  return query.first_qtype_ != 0 && qtype() == query.qtype() &&
+         (spelling(*this) == spelling(query) || qname() == query.qname());
 }
 
 Rcode Message::rcode() const {

@@ -6,34 +6,46 @@
 namespace crosstrace::http {
 namespace {
 
-std::string on_one_line(std::string_view text) {
-  std::string line(text);
+constexpr std::size_t kUsualFields = 16;
+
+// The first loop has no branch, and is as a rule all that is needed.
+void put_on_one_line(std::string& text) {
+  std::uint8_t least = UINT8_MAX;
+  for (const char c : text) least = std::min(least, static_cast<std::uint8_t>(c));
+  if (least > '\r') return;
   std::ranges::replace_if(
-      line, [](char c) { return c == '\r' || c == '\n' || c == '\0'; }, ' ');
-  return line;
+      text, [](char c) { return c == '\r' || c == '\n' || c == '\0'; }, ' ');
+}
+
+// Most names differ in their lengths already.
+bool is_named(const Headers::Field& field, std::string_view name) {
+  return field.first.size() == name.size() && equal_ignoring_case(field.first, name);
 }
 
 }  // namespace
 
 std::vector<std::string_view> Headers::values(std::string_view name) const {
   std::vector<std::string_view> found;
-  for (const auto& [key, value] : fields_) {
-    if (equal_ignoring_case(key, name)) found.emplace_back(value);
+  for (const Field& field : fields_) {
+    if (is_named(field, name)) found.emplace_back(field.second);
   }
   return found;
 }
 
 void Headers::add(std::string_view name, std::string_view value) {
-  fields_.emplace_back(on_one_line(name), on_one_line(value));
+  Field field(name, value);  // They may be views of `fields_`.
+  put_on_one_line(field.first);
+  put_on_one_line(field.second);
+  fields_.reserve(kUsualFields);
+  fields_.push_back(std::move(field));
 }
 
 void Headers::remove(std::string_view name) {
-  std::erase_if(fields_, [name](const Field& field) { return equal_ignoring_case(field.first, name); });
+  std::erase_if(fields_, [name](const Field& field) { return is_named(field, name); });
 }
 
 std::string_view Headers::get(std::string_view name) const {
-  const auto found =
-      std::ranges::find_if(fields_, [name](const Field& field) { return equal_ignoring_case(field.first, name); });
+  const auto found = std::ranges::find_if(fields_, [name](const Field& field) { return is_named(field, name); });
   return found != fields_.end() ? found->second : std::string_view();
 }
 

@@ -3,7 +3,7 @@
 #include <iterator>
 
 #include <boost/beast/http/status.hpp>
-#include <fmt/format.h>
+#include <fmt/compile.h>
 
 #include "tcp/serving.hpp"
 
@@ -11,6 +11,9 @@ namespace crosstrace::http1 {
 namespace {
 
 using http::Framing;
+
+constexpr std::size_t kUsualHeadBytes = 768;
+constexpr std::size_t kSmallBodyBytes = 16 << 10;
 
 std::string_view reason_of(const http::Head& response) {
   namespace beast = boost::beast::http;
@@ -48,14 +51,15 @@ asio::awaitable<Result<void>> Stream::read_body(std::string& body) {
 
 void Stream::put_head(http::Head& head, Framing framing) {
   if (head.is_interim() && version() < 11) return;  // Such a client knows none.
+  pending_.reserve(kUsualHeadBytes + (framing.length < kSmallBodyBytes ? framing.length : 0));
   framing_ = framing;
   if (framing.kind == Framing::kChunked && version() < 11) framing_.kind = Framing::kUntilClose;
   if (head.method.empty()) {
     if (!head.is_interim()) settle_persistence(head);
-    fmt::format_to(std::back_inserter(pending_), "HTTP/1.1 {:03} {}\r\n", head.status, reason_of(head));
+    fmt::format_to(std::back_inserter(pending_), FMT_COMPILE("HTTP/1.1 {:03} {}\r\n"), head.status, reason_of(head));
   } else {
     if (head.method == "HEAD") decoder_ = Decoder::create(reads_ = Decoder::kResponseToHead);
-    fmt::format_to(std::back_inserter(pending_), "{} {} HTTP/1.1\r\n", head.method, head.target);
+    pending_.append(head.method).append(" ").append(head.target).append(" HTTP/1.1\r\n");
   }
 
   head.headers.remove("transfer-encoding");

@@ -4,6 +4,7 @@
 #include "dns/recursion.hpp"
 #include "dns/server.hpp"
 #include "dns/tracing.hpp"
+#include "dns/udp_ports.hpp"
 #include "dns/upstream.hpp"
 #include "proxy/relay.hpp"
 #include "proxy/rotation.hpp"
@@ -31,8 +32,9 @@ class DnsProxy {
            const dns::Exchange& exchange, Side side)
       : side_(side), rotation_(servers.size()) {
     for (const Endpoint& server : servers) {
-      upstreams_.emplace_back(dns::Route{executor, server, timeout, side == Side::kBehind}, exchange,
-                              kRoomOfPlainClient);
+      upstreams_.emplace_back(
+          dns::Route{executor, server, timeout, side == Side::kBehind, std::make_shared<dns::UdpPorts>()}, exchange,
+          kRoomOfPlainClient);
     }
   }
 

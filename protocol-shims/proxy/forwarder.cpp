@@ -7,6 +7,7 @@
 #include "crosstrace/internal/text.hpp"
 #include "http/client_exchange.hpp"
 #include "proxy/relay.hpp"
+#include "tcp/connection_state.hpp"
 
 namespace crosstrace::proxy {
 namespace {
@@ -20,14 +21,15 @@ constexpr std::size_t kMostKeptForRetry = 256 << 10;
 
 // Leaves only what is meant for the far end (RFC 9110, 7.6.1), and the offer or acceptance of an upgrade.
 void remove_hop_by_hop(http::Headers& headers, bool keep_upgrade) {
-  constexpr std::array kAlways{"connection",          "keep-alive", "proxy-connection",  "proxy-authenticate",
-                               "proxy-authorization", "te",         "transfer-encoding", "upgrade"};
-  const std::string upgrade = fmt::to_string(fmt::join(headers.values("upgrade"), ", "));
+  constexpr auto kAlways =
+      std::to_array<std::string_view>({"connection", "keep-alive", "proxy-connection", "proxy-authenticate",
+                                       "proxy-authorization", "te", "transfer-encoding", "upgrade"});
+  const std::string upgrade = keep_upgrade ? fmt::to_string(fmt::join(headers.values("upgrade"), ", ")) : "";
   const std::vector<std::string_view> listed = list_members(headers.values("connection"));
   for (const std::string& name : std::vector<std::string>(listed.begin(), listed.end())) {
     if (!equal_ignoring_case(name, "host")) headers.remove(name);
   }
-  for (const char* const name : kAlways) headers.remove(name);
+  for (const std::string_view name : kAlways) headers.remove(name);
   if (keep_upgrade) {
     headers.add("Connection", "upgrade");
     headers.add("Upgrade", upgrade);
@@ -45,10 +47,10 @@ Head forwarded_head(const Head& request, const HostPort& upstream) {
   return head;
 }
 
-void name_client(http::Headers& headers, const Endpoint& client, bool used_tls) {
+void name_client(http::Headers& headers, std::string_view client, bool used_tls) {
   std::string clients;
   for (const std::string_view earlier : headers.values("x-forwarded-for")) clients.append(earlier).append(", ");
-  headers.set("X-Forwarded-For", clients + address_text(client.address));
+  headers.set("X-Forwarded-For", clients.append(client));
   if (used_tls) headers.set("X-Forwarded-Proto", "https");
 }
 
@@ -228,7 +230,8 @@ asio::awaitable<Result<void>> Forwarder::forward(ServerExchange& client, std::st
     if (!lease) co_return lease.error();
     Head head = forwarded_head(client.request().head, server.place);
     if (role_ == kReverse)
-      name_client(head.headers, client.stream().connection().peer(), !options_.identity.certificate_file.empty());
+      name_client(head.headers, state_of(client.stream().connection()).peer_text,
+                  !options_.identity.certificate_file.empty());
 
     Forwarding forwarding(client, *lease->stream, std::move(head), body, options_);
     co_await forwarding.run();

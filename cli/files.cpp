@@ -27,7 +27,9 @@ Result<File> open_file(const std::string& path) {
                          std::fclose);
   if (!stream) return unreadable(name);
   ::__fsetlocking(stream.get(), FSETLOCKING_BYCALLER);
-  return File{name, std::move(stream)};
+  std::vector<char> buffer(64 << 10);
+  std::setvbuf(stream.get(), buffer.data(), _IOFBF, buffer.size());
+  return File{name, std::move(buffer), std::move(stream)};
 }
 
 // Zero for a pipe.
@@ -138,7 +140,7 @@ Result<void> read_trace_bytes(const Reading& reading, const std::string& name, s
   const auto open = [&]() -> Result<File> {
     capture::Stream stream(::fmemopen(const_cast<char*>(contents.data()), contents.size(), "r"), std::fclose);
     if (!stream) return unreadable(name);
-    return File{name, std::move(stream)};
+    return File{name, {}, std::move(stream)};
   };
   backend::CtfReader none;
   return read_inputs({{open, contents.size()}}, none, reading, into, {warn, [](std::size_t /*bytes*/) {}});

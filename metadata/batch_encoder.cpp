@@ -2,6 +2,7 @@
 #include <utility>
 
 #include <absl/container/flat_hash_map.h>
+#include <xxhash.h>
 
 #include "compression.hpp"
 #include "crosstrace/internal/batch.hpp"
@@ -14,6 +15,10 @@ namespace {
 
 constexpr std::size_t kFullEvents = 8192;
 constexpr std::size_t kFullBytes = 4 << 20;
+
+struct TextHash {
+  std::size_t operator()(std::string_view text) const { return XXH3_64bits(text.data(), text.size()); }
+};
 
 void add_id(EventId id, EventId near, google::protobuf::RepeatedField<std::uint32_t>& codes,
             google::protobuf::RepeatedField<std::uint64_t>& written) {
@@ -130,7 +135,7 @@ class BatchEncoder::Builder {
   report::Batch batch_;
   std::string plain_;
   Compressor compressor_;
-  Table<std::string_view> strings_;  // The keys point into `batch_`.
+  absl::flat_hash_map<std::string_view, std::uint32_t, TextHash> strings_;  // The keys point into `batch_`.
   Table<std::pair<std::uint64_t, std::uint64_t>> tasks_;
   Table<const Shape*> shapes_;
   Table<const Process*> processes_;

@@ -15,7 +15,7 @@ std::optional<TaskId> parse_task_id(std::string_view hex) {
   for (const char digit : hex) {
     if (!absl::ascii_isxdigit(digit)) return std::nullopt;
     id.high = id.high << 4 | id.low >> 60;
-    id.low = id.low << 4 | (digit <= '9' ? digit - '0' : absl::ascii_tolower(digit) - 'a' + 10);
+    id.low = id.low << 4 | ((digit & 0xf) + 9 * (digit >> 6));  // A branch on letter or digit could not be predicted.
   }
   return id;
 }

@@ -98,9 +98,8 @@ void Collector::encode(const std::byte* record, Note note) {
   }
   values_.resize(header.values);
   for (Value& value : values_) {
-    const auto part = read_part<RecordValue>(record);
-    FlatValue flat{part.type, part.number};
-    if (flat.has_bytes()) flat.bytes = {reinterpret_cast<const char*>(record), static_cast<std::size_t>(part.number)};
+    FlatValue flat{read_part<ValueType>(record), read_part<std::int64_t>(record)};
+    if (flat.has_bytes()) flat.bytes = {reinterpret_cast<const char*>(record), static_cast<std::size_t>(flat.number)};
     record += flat.bytes.size();
     value = unflatten(flat);
   }

@@ -1,5 +1,5 @@
-// How an event lies in a ring: a RecordHeader, a RecordEdge for each edge, and for each value a RecordValue followed by
-// its text, if it has any. It never leaves the process.
+// How an event lies in a ring: a RecordHeader, a RecordEdge for each edge, and for each value its type and its
+// number, or the size of its text and that text. It never leaves the process.
 #pragma once
 
 #include <cstddef>
@@ -39,10 +39,7 @@ struct RecordEdge {
   const char* rule;
 };
 
-struct RecordValue {
-  std::int64_t number;  // For text, its size.
-  ValueType type;
-};
+inline constexpr std::size_t kRecordValueBytes = sizeof(ValueType) + sizeof(std::int64_t);
 
 template <typename Part>
 void write_part(std::byte*& cursor, const Part& part) {

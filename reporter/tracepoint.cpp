@@ -31,7 +31,8 @@ FlatValue flatten_within(const Value& value, std::size_t limit) {
 }
 
 void write_value(std::byte*& cursor, const FlatValue& flat) {
-  write_part(cursor, RecordValue{flat.has_bytes() ? std::ssize(flat.bytes) : flat.number, flat.type});
+  write_part(cursor, flat.type);
+  write_part(cursor, flat.has_bytes() ? std::ssize(flat.bytes) : flat.number);
   if (flat.bytes.empty()) return;
   std::memcpy(cursor, flat.bytes.data(), flat.bytes.size());
   cursor += flat.bytes.size();
@@ -42,32 +43,29 @@ void write_value(std::byte*& cursor, const FlatValue& flat) {
 [[gnu::flatten]] void record(Context& context, const Passage& event, EventKind kind, EventId operation, Choice choice) {
   const std::size_t limit = recording_settings.field_bytes.load(std::memory_order_relaxed);
   const bool is_end = kind == EventKind::kEnd;
-  const RecordHeader header{.schema = &event.schema,
-                            .task = context.task,
-                            .id = event.id,
-                            .operation = operation,
-                            .time = event.time,
-                            .choice = choice,
-                            .edges = static_cast<std::uint32_t>(context.joined.size() + (context.latest.event ? 1 : 0)),
-                            .values = static_cast<std::uint16_t>(event.values.size() + (is_end ? 1 : 0)),
-                            .kind = kind};
+  const auto edges = static_cast<std::uint32_t>(context.joined.size() + (context.latest.event ? 1 : 0));
+  const auto values = static_cast<std::uint16_t>(event.values.size() + (is_end ? 1 : 0));
 
-  std::size_t size = sizeof header + header.edges * sizeof(RecordEdge) + header.values * sizeof(RecordValue);
+  std::size_t size = sizeof(RecordHeader) + edges * sizeof(RecordEdge) + values * kRecordValueBytes;
   for (const Value& value : event.values) size += flatten_within(value, limit).bytes.size();
   if (is_end) size += flatten_within(event.error, limit).bytes.size();
 
   Ring& ring = this_thread.ring();
   if (std::byte* cursor = ring.reserve(size)) {
-    write_part(cursor, header);
+    // In place: to copy a struct that has just been filled stalls the processor.
+    new (cursor)
+        RecordHeader{&event.schema, context.task, event.id, operation, event.time, choice, edges, values, kind};
+    cursor += sizeof(RecordHeader);
     context.for_each_cause([&](const Cause& cause) {
-      write_part(cursor, RecordEdge{cause.event, cause.edge_to(event.schema.layer), cause.rule});
+      new (cursor) RecordEdge{cause.event, cause.edge_to(event.schema.layer), cause.rule};
+      cursor += sizeof(RecordEdge);
     });
     for (const Value& value : event.values) write_value(cursor, flatten_within(value, limit));
     if (is_end) write_value(cursor, flatten_within(event.error, limit));
     ring.commit();
   }
   context.is_held = choice.is_held;
-  context.advance(header.id, event.schema.layer);
+  context.advance(event.id, event.schema.layer);
 }
 
 query::DeclaredTracepoint declare(std::string_view name, Layer layer, TracepointKind kind,

@@ -69,6 +69,7 @@ void Parameters::refuse(std::string_view name, std::string_view expected, std::s
 // it.
 Result<void> check_json_size(std::string_view text, const Limits& limits) {
   constexpr std::size_t kBytesOfAValue = 8;
+  if (text.size() <= limits.batch_bytes / kBytesOfAValue) return {};
   const auto marks = std::ranges::count_if(text, [](char each) { return each == ',' || each == '[' || each == '{'; });
   if (std::cmp_less_equal(marks, limits.batch_bytes / kBytesOfAValue)) return {};
   return Error{fmt::format("the JSON has over {} values (send less at once, or raise --max-batch-size)",

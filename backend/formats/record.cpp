@@ -1,7 +1,7 @@
 #include "formats/record.hpp"
 
 #include <algorithm>
-#include <deque>
+#include <forward_list>
 
 #include <absl/container/flat_hash_set.h>
 
@@ -11,6 +11,11 @@
 #include "formats/json_documents.hpp"
 
 namespace crosstrace::backend {
+namespace {
+
+constexpr std::size_t kUsualFields = 8;
+
+}  // namespace
 
 Json Json::operator[](std::string_view key) const {
   static const json::value absent;
@@ -66,6 +71,7 @@ void Fields::put(std::string_view key, const Value& value) {
   FlatValue flat = flatten(value);
   if (flat.type == ValueType::kNull) return;
   flat.bytes = storage_->keep(flat.bytes);
+  fields_.reserve(kUsualFields);
   fields_.emplace_back(storage_->keep(key), unflatten(flat));
 }
 
@@ -119,13 +125,15 @@ void Fields::emit(Event event, std::string_view name, EventKind kind, const Limi
                   Layer layer) const {
   Shape shape{cut_and_mark(name, limits.field_bytes), layer, kind, {}};
   std::vector<Value> values;
-  std::deque<std::string> cut_texts;
-  absl::flat_hash_set<std::string_view> seen;
+  shape.keys.reserve(fields_.size());
+  values.reserve(fields_.size());
+  std::forward_list<std::string> cut_texts;
+  absl::flat_hash_set<std::string_view> seen(fields_.size());
   for (const auto& [key, value] : fields_) {
     if (!seen.insert(key).second) continue;
     FlatValue flat = flatten(value);
     if (flat.bytes.size() > limits.field_bytes)
-      flat.bytes = cut_texts.emplace_back(cut_and_mark(flat.bytes, limits.field_bytes));
+      flat.bytes = cut_texts.emplace_front(cut_and_mark(flat.bytes, limits.field_bytes));
     shape.keys.push_back(cut_and_mark(key, limits.field_bytes));
     values.push_back(unflatten(flat));
   }

@@ -34,6 +34,7 @@ using Stream = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 struct File {
   std::string name;
+  std::vector<char> buffer;  // The stream's, if it has been given one.
   Stream stream;
 };
 

@@ -1,3 +1,5 @@
+#include <thread>
+
 #include <absl/strings/escaping.h>
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -157,6 +159,38 @@ TEST_F(DnsProxy, AsksAgainAsTheClientDidIfTheContextMayHaveSpoiltTheAnswer) {
     upstream.reply(query.reply().bytes());
     EXPECT_EQ(client.receive(), query.reply().bytes()) << name;
   }
+}
+
+TEST_F(DnsProxy, AsksFromAPortOnlyInItsFirstSecondAndPassesOverWhatIsLeftInIt) {
+  Socket upstream = Socket::listen(Socket::kDatagram);
+  const Server proxy = start_proxy({"--upstream", upstream.address(), "--timeout", "60s"});
+  Socket client = Socket::connect(proxy.port(), Socket::kDatagram);
+  std::vector<std::uint16_t> ports;
+  for (int i = 0; i < 53; ++i) {
+    if (i >= 50) std::this_thread::sleep_for(std::chrono::milliseconds(1100));
+    const dns::Message query = *dns::Message::query(fmt::format("n{}.test", i), dns::Type::kA);
+    client.send(query.bytes());
+    upstream.receive();
+    ports.push_back(upstream.sender_port());
+    for (int copy = 0; copy < 2; ++copy) upstream.reply(query.reply().bytes());
+    ASSERT_EQ(client.receive(), query.reply().bytes());
+  }
+  EXPECT_LT(std::set(ports.begin(), ports.begin() + 50).size(), 25U);
+  // The system may pick a port again by chance.
+  EXPECT_GE(std::set(ports.begin() + 49, ports.end()).size(), 3U);
+}
+
+TEST_F(DnsProxy, TimesOutOnAPortThatHasHadAnAnswer) {
+  Socket upstream = Socket::listen(Socket::kDatagram);
+  const Server proxy = start_proxy({"--upstream", upstream.address(), "--timeout", "2s"});
+  Socket client = Socket::connect(proxy.port(), Socket::kDatagram);
+  const dns::Message query = *dns::Message::query("a.test", dns::Type::kA);
+  client.send(query.bytes());
+  upstream.receive();
+  upstream.reply(query.reply().bytes());
+  EXPECT_EQ(client.receive(), query.reply().bytes());
+  client.send(query.bytes());
+  EXPECT_EQ(client.receive(), query.reply(dns::Rcode::kServFail).bytes());
 }
 
 TEST_F(DnsProxy, AnswersAPipelinedQueryWhileAnEarlierOneWaits) {

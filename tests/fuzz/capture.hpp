@@ -9,7 +9,7 @@ namespace crosstrace::test {
 
 inline void read_and_forget(std::string file) {
   std::vector<capture::File> files;
-  files.push_back({"input", {::fmemopen(file.data(), file.size(), "r"), std::fclose}});
+  files.push_back({"input", {}, {::fmemopen(file.data(), file.size(), "r"), std::fclose}});
   EventBatch events;
   std::ignore = capture::read_files(std::move(files), {}, events,
                                     {[](const std::string& /*warning*/) {}, [](std::size_t /*bytes*/) {}});

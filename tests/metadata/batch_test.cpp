@@ -61,6 +61,28 @@ TEST(Batch, CanBeWrittenFromTheSchemaAlone) {
             R"([["go", "hello", 1000]])");
 }
 
+const std::string kThreePoints = R"(version: 1 processes {} shapes {name: "p"} task_ids: [0, 9] task: [0, 0, 0]
+  process: [0, 0, 0] shape: [0, 0, 0] time_step: [1, 1, 1] operation: [0, 0, 0] edge_count: [0, 1, 1]
+  edge_kind: [0, 0] edge_rule: [0, 0] )";
+
+TEST(Batch, MayGiveItsIdsAsStrides) {
+  EventBatch decoded;
+  must(decode_batch(batch_from_text(kThreePoints + "id: 1 id_code: [1, 6, 3] edge_from: 1 edge_from_code: [1, 4]"),
+                    decoded));
+  EXPECT_EQ(Traces(std::move(decoded)).rows("From b In p Join a In MostRecent(p) On a -> b Select a.id, b.id"),
+            R"([["0000000000000001", "3c6ef372fe94f82b"], ["3c6ef372fe94f82b", "9e3779b97f4a7c16"]])");
+}
+
+TEST(Batch, IsRefusedIfItsCodesDoNotFitItsIds) {
+  for (const char* const ids : {"id: 1 id_code: [1, 4]", "id: 1 id_code: [1, 1, 4]", "id: [1, 2] id_code: [1, 4, 4]",
+                                "id: 1 id_code: [1, 0, 4]", "id_code: [4, 3, 4]"}) {
+    EventBatch decoded;
+    EXPECT_THAT(decode_batch(batch_from_text(kThreePoints + "edge_from: [1, 1] " + ids), decoded).error().message,
+                HasSubstr("corrupt"))
+        << ids;
+  }
+}
+
 TEST(Batch, IsRefusedWholeIfItsPartsDoNotFitOrItsVersionIsLater) {
   for (const char* const rest :
        {"shape: 0 value: 0", "version: 1 shape: 1 value: 0", "version: 1 shape: 0 value: 1",

@@ -59,6 +59,16 @@ TEST(Tracepoint, CutsAndMarksALongValue) {
   EXPECT_EQ(recording.finish().rows("From r In read Select r.file"), R"([["xxxx…[cut]"]])");
 }
 
+TEST(Tracepoint, SpendsFewBytesOnAnEventsIds) {
+  const Recording recording({.batch_age = 1h, .clock = ticking_clock});
+  {
+    const auto outer = kOuter.begin();
+    for (int i = 0; i < 10'000; ++i) kA.emit();
+  }
+  EXPECT_EQ(recording.finish().rows("From a In a Select COUNT_DISTINCT(a.id)"), "[[10000]]");
+  EXPECT_LT(read_file(recording.path()).size(), 4 * 10'000U);
+}
+
 TEST(Operation, TakesItsFirstFieldsAtItsBeginAndItsLastAtItsEnd) {
   const Recording recording({.clock = ticking_clock});
   kRead.begin("a", 1).end(10);

@@ -16,7 +16,7 @@ inline Traces read_captures(std::vector<std::string> contents, const Limits& lim
   files.reserve(contents.size());
   for (std::string& bytes : contents)
     files.push_back(
-        {{static_cast<char>('a' + files.size())}, {::fmemopen(bytes.data(), bytes.size(), "r"), std::fclose}});
+        {{static_cast<char>('a' + files.size())}, {}, {::fmemopen(bytes.data(), bytes.size(), "r"), std::fclose}});
   EventBatch events;
   std::vector<std::string> warnings;
   must(capture::read_files(

@@ -38,6 +38,7 @@ class Socket {
   // A datagram, whose sender reply() then answers.
   std::string receive();
   void reply(std::string_view bytes);
+  std::uint16_t sender_port() const { return sender_; }
 
  private:
   explicit Socket(int descriptor);

@@ -29,7 +29,7 @@ class Backup : public testing::Test {
 };
 
 TEST_F(Backup, OfABackendThatGoesOnTakingReportsHasAllThatCameBefore) {
-  fill(800'000);
+  fill(1'600'000);
   {
     const std::jthread writer([&](const std::stop_token& stop) {
       for (std::uint64_t i = 1; i < 100'000 && !stop.stop_requested(); ++i)
@@ -40,7 +40,7 @@ TEST_F(Backup, OfABackendThatGoesOnTakingReportsHasAllThatCameBefore) {
   EXPECT_TRUE(std::filesystem::exists(folder + "/reports-2.xtr"));
   const LiveBackend restored;
   ASSERT_EQ(restore(restored).status, 0);
-  EXPECT_THAT(restored.stored(kDigest).rows(), testing::AllOf(HasSubstr("[[200000, "), backend.stored(kDigest).rows()));
+  EXPECT_THAT(restored.stored(kDigest).rows(), testing::AllOf(HasSubstr("[[400000, "), backend.stored(kDigest).rows()));
 }
 
 TEST_F(Backup, MovesAStoreIntoClickHouseAndBackWithItsSettings) {

@@ -24,10 +24,15 @@ bool any_event(const TaskTree& tree, Test test) {
 }
 
 // KEY=VALUE, or KEY alone.
-FieldText parts_of(std::string_view condition) {
-  const std::size_t equals = condition.find('=');
-  return {std::string(trim(condition.substr(0, equals))), std::string(trim(condition.substr(equals + 1)))};
-}
+struct Condition {
+  explicit Condition(std::string_view text) : key(trim(text.substr(0, text.find('=')))) {
+    if (const std::size_t equals = text.find('='); equals != std::string_view::npos)
+      value = trim(text.substr(equals + 1));
+  }
+
+  std::string_view key;
+  std::optional<std::string_view> value;
+};
 
 // The start of the earliest task that is still among the latest so many. Threads may share one.
 class LatestStarts {
@@ -53,8 +58,7 @@ class LatestStarts {
 
 // A list has each of its items as a value.
 bool has_field(const TaskTree& tree, std::string_view condition) {
-  const std::size_t equals = condition.find('=');
-  const auto [key, wanted] = parts_of(condition);
+  const auto [key, wanted] = Condition(condition);
   const std::optional<StandardField> standard = find_standard_field(key);
   for (NodeIndex i = 0; i < tree.size(); ++i) {
     const auto tuple = Tuple::at(tree, i);
@@ -62,8 +66,8 @@ bool has_field(const TaskTree& tree, std::string_view condition) {
     const Value value = standard ? tuple->standard(*standard) : tuple->field(key);
     if (is_null(value)) continue;
     const auto* const list = std::get_if<ListView>(&value);
-    if (equals == std::string_view::npos || query::to_text(value) == wanted || human_text(value) == wanted ||
-        (list != nullptr && std::ranges::count(list->items(), wanted) > 0))
+    if (!wanted || query::to_text(value) == wanted || human_text(value) == wanted ||
+        (list != nullptr && std::ranges::count(list->items(), *wanted) > 0))
       return true;
   }
   return false;
@@ -120,9 +124,8 @@ Result<query::Table> list_tasks(const TaskSource& source, const TaskFilter& filt
 
   LatestStarts latest(filter.limit);
   Scan scan{.time = filter.time, .earliest_start = [&] { return latest.earliest(); }};
-  if (FieldText field = parts_of(filter.field);
-      filter.field.find('=') != std::string::npos && !find_standard_field(field.key))
-    scan.having = std::move(field);
+  if (const Condition field(filter.field); field.value && !find_standard_field(field.key))
+    scan.having = {std::string(field.key), std::string(*field.value)};
   auto table = scan_trees(source, scan, output, budget, [&](const Deadline& /*deadline*/) -> RowMaker {
     return std::bind_front(add_if_matching, filter, std::ref(latest));
   });

@@ -18,16 +18,25 @@ namespace crosstrace::backend {
 Result<void> checked(const rocksdb::Status& status);
 Error corrupt(std::string_view what);
 
-// Those whose keys have `prefix`, from `start` on if that is later. It stops at the visitor's first error.
-template <typename Visitor>
-Result<void> for_each_record(rocksdb::DB& db, const rocksdb::ReadOptions& options, const std::string& prefix,
-                             const std::string& start, Visitor visit) {
-  const std::unique_ptr<rocksdb::Iterator> each(db.NewIterator(options));
-  for (each->Seek(std::max(prefix, start)); each->Valid() && each->key().starts_with(prefix); each->Next()) {
-    if (auto visited = visit(each->key().ToStringView(), each->value().ToStringView()); !visited) return visited;
+// Goes through those whose keys have a prefix.
+class Records {
+ public:
+  Records(rocksdb::DB& db, const rocksdb::ReadOptions& options, std::string prefix)
+      : prefix_(std::move(prefix)), iterator_(db.NewIterator(options)) {
+    iterator_->Seek(prefix_);
   }
-  return checked(each->status());
-}
+
+  explicit operator bool() const { return iterator_->Valid() && iterator_->key().starts_with(prefix_); }
+  std::string_view key() const { return iterator_->key().ToStringView(); }
+  std::string_view value() const { return iterator_->value().ToStringView(); }
+  void next() { iterator_->Next(); }
+  // Whether they have ended for a fault.
+  Result<void> outcome() const { return checked(iterator_->status()); }
+
+ private:
+  std::string prefix_;
+  std::unique_ptr<rocksdb::Iterator> iterator_;
+};
 
 class RocksDatabase {
  public:

@@ -12,12 +12,9 @@ constexpr double kShareLeft = 0.75;
 
 template <typename Visitor>
 Result<void> for_each_arrival(rocksdb::DB& db, Visitor goes_on) {
-  const std::unique_ptr<rocksdb::Iterator> each(db.NewIterator({}));
-  each->Seek(keys::make(keys::kArrival));
-  while (each->Valid() && each->key()[0] == keys::kArrival &&
-         goes_on(each->key().ToStringView(), each->value().ToStringView()))
-    each->Next();
-  return checked(each->status());
+  Records arrivals(db, {}, keys::make(keys::kArrival));
+  while (arrivals && goes_on(arrivals.key(), arrivals.value())) arrivals.next();
+  return arrivals.outcome();
 }
 
 }  // namespace

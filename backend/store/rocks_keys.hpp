@@ -4,10 +4,11 @@
 //   p NUMBER                       a process
 //   d PROCESS                      how many events it has dropped, and when that count last rose
 //   a ARRIVAL BATCH                an Arrival
-//   b LAST_TIME BATCH              a Manifest
-//   i SHARD LAST_TIME BATCH        a shard of a batch's index of texts
+//   b ~LAST_TIME BATCH             a Manifest
+//   i SHARD ~LAST_TIME BATCH       a shard of a batch's index of texts
 //   t TASK_LOW TASK_HIGH BATCH     a chunk
 //
+// ~ turns the bits over, so that the newest comes first.
 // BATCH is a hash of the batch's chunks, so a batch that is sent twice is written over itself.
 #pragma once
 
@@ -58,8 +59,8 @@ struct Manifest {
   std::string shards{};  // The number of each that its index of texts has.
   std::vector<TaskId> tasks{};
 
-  std::string key() const { return make(kManifest, bits(last_time), batch); }
-  std::string texts_key(std::uint8_t shard) const { return make(kTexts, shard, bits(last_time), batch); }
+  std::string key() const { return make(kManifest, ~bits(last_time), batch); }
+  std::string texts_key(std::uint8_t shard) const { return make(kTexts, shard, ~bits(last_time), batch); }
 
   std::string value() const {
     std::string bytes;
@@ -69,11 +70,18 @@ struct Manifest {
     return bytes;
   }
 
+  // As much of it as its key or a texts_key() says.
+  static Manifest named_by(std::string_view key) {
+    ByteReader in(key.substr(key.starts_with(kTexts) ? 2 : 1));
+    const Timestamp last_time{Duration(~in.fixed<std::uint64_t>())};
+    return {.batch = in.fixed<std::uint64_t>(), .last_time = last_time};
+  }
+
   static Manifest decode(std::string_view key, std::string_view value) {
-    ByteReader in_key(key.substr(1));
     ByteReader in(value);
-    Manifest manifest{.first_time = time_from(in), .last_time = time_from(in_key), .arrival = time_from(in)};
-    manifest.batch = in_key.fixed<std::uint64_t>();
+    Manifest manifest = named_by(key);
+    manifest.first_time = time_from(in);
+    manifest.arrival = time_from(in);
     manifest.shards = in.counted();
     while (!in.empty()) manifest.tasks.push_back({in.fixed<std::uint64_t>(), in.fixed<std::uint64_t>()});
     return manifest;
@@ -85,18 +93,17 @@ struct Manifest {
 struct Arrival {
   Timestamp time;
   std::uint64_t batch = 0;
-  Timestamp first_time;
   Timestamp last_time;
   std::uint64_t bytes = 0;
 
   std::string key() const { return make(kArrival, bits(time), batch); }
-  std::string value() const { return make(kArrival, bits(first_time), bits(last_time), bytes).substr(1); }
+  std::string value() const { return make(kArrival, bits(last_time), bytes).substr(1); }
   std::string manifest_key() const { return Manifest{.batch = batch, .last_time = last_time}.key(); }
 
   static Arrival decode(std::string_view key, std::string_view value) {
     ByteReader in_key(key.substr(1));
     ByteReader in(value);
-    return {time_from(in_key), in_key.fixed<std::uint64_t>(), time_from(in), time_from(in), in.fixed<std::uint64_t>()};
+    return {time_from(in_key), in_key.fixed<std::uint64_t>(), time_from(in), in.fixed<std::uint64_t>()};
   }
 };
 

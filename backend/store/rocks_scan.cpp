@@ -6,6 +6,7 @@
 
 #include "store/parallel.hpp"
 #include "store/rocks_keys.hpp"
+#include "store/text_index.hpp"
 
 namespace crosstrace::backend {
 namespace {
@@ -14,6 +15,8 @@ constexpr int kScanPartBits = 6;  // A full scan is shared out by this many of t
 constexpr std::size_t kTasksPerPart = 256;
 // Seeking a task costs far more than passing it, so a search that has sought so many scans the rest.
 constexpr std::size_t kMostSought = 10'000;
+constexpr std::size_t kFewBatches = 16;
+constexpr std::size_t kRecordsBetweenChecks = 256;
 
 }  // namespace
 
@@ -58,6 +61,69 @@ class RocksScan::Cursor {
   EventBatch events_;
 };
 
+// Goes through the batches from the newest back, and names the tasks that the scan may want. It goes by their times or
+// by a text, and cannot cross the two: a task may have the text in one batch, and its time in the range in another.
+class RocksScan::Leads {
+ public:
+  Leads(const RocksScan& owner, const std::optional<FieldText>& text) : owner_(owner) {
+    const auto open = [&](std::string prefix) { indexes_.emplace_back(owner.db_, owner.options_, std::move(prefix)); };
+    if (text) {
+      open(keys::make(keys::kTexts, probe_.emplace(*text).shard()));
+      open(keys::make(keys::kTexts, kWholeIndex));
+    } else {
+      open(keys::make(keys::kManifest));
+    }
+  }
+
+  // Goes on until it has more than `enough`, or has come to batches that end before `earliest`.
+  Result<std::vector<ShortTaskId>> take(std::size_t enough, Timestamp earliest) {
+    if (!probe_) earliest = std::max(earliest, owner_.scan_.time.since);
+    std::vector<ShortTaskId> tasks;
+    while (tasks.size() <= enough) {
+      Records& index = *std::ranges::max_element(indexes_, {}, last_time_at);
+      if (!index || last_time_at(index) < earliest) break;
+      if (auto followed = follow(index, tasks); !followed) return followed.error();
+      index.next();
+    }
+    for (const Records& index : indexes_) {
+      if (auto read = index.outcome(); !read) return read.error();
+    }
+    return tasks;
+  }
+
+ private:
+  static Timestamp last_time_at(const Records& index) {
+    return index ? keys::Manifest::named_by(index.key()).last_time : Timestamp::min();
+  }
+
+  static void add(const keys::Manifest& manifest, TaskPart part, std::vector<ShortTaskId>& tasks) {
+    for (std::size_t i = 0; i < manifest.tasks.size(); ++i) {
+      if (part.has(i, manifest.tasks.size())) tasks.push_back(manifest.tasks[i].low_half());
+    }
+  }
+
+  Result<void> follow(const Records& index, std::vector<ShortTaskId>& tasks) {
+    if (++followed_ % kRecordsBetweenChecks == 0 && owner_.scan_.go_on) {
+      if (auto going = owner_.scan_.go_on(); !going) return going;
+    }
+    if (!probe_) {
+      const auto manifest = keys::Manifest::decode(index.key(), index.value());
+      if (manifest.first_time <= owner_.scan_.time.until) add(manifest, {}, tasks);
+    } else if (const auto part = probe_->find_in(index.value())) {
+      const std::string key = keys::Manifest::named_by(index.key()).key();
+      std::string value;
+      if (auto found = checked(owner_.db_.Get(owner_.options_, key, &value)); !found) return found;
+      add(keys::Manifest::decode(key, value), *part, tasks);
+    }
+    return {};
+  }
+
+  const RocksScan& owner_;
+  std::optional<TextProbe> probe_;
+  std::vector<Records> indexes_;
+  std::size_t followed_ = 0;
+};
+
 RocksScan::RocksScan(rocksdb::DB& db, const Scan& scan, const std::function<ChunkDecoder()>& make_decoder)
     : db_(db), scan_(scan), snapshot_(&db), decoder_(make_decoder()) {
   options_.snapshot = snapshot_.snapshot();
@@ -80,36 +146,22 @@ Result<void> RocksScan::visit_in_key_order(const EventsVisitor& visit) const {
     });
   }
 
-  std::vector<ShortTaskId> tasks;
-  auto listed = for_each_record(db_, options_, keys::make(keys::kManifest),
-                                keys::make(keys::kManifest, keys::bits(std::max(scan_.time.since, Timestamp()))),
-                                [&](std::string_view key, std::string_view value) {
-                                  const auto manifest = keys::Manifest::decode(key, value);
-                                  if (manifest.first_time > scan_.time.until) return Result<void>();
-                                  for (const TaskId task : manifest.tasks) tasks.push_back(task.low_half());
-                                  return Result<void>();
-                                });
-  return listed ? visit_each(tasks, visit) : listed;
+  auto tasks = Leads(*this, std::nullopt).take(SIZE_MAX, Timestamp::min());
+  return tasks ? visit_each(*tasks, visit) : tasks.error();
 }
 
 // No task starts after the last event of a batch that has some of it.
 Result<void> RocksScan::visit_newest_first(const EventsVisitor& visit) const {
-  auto leads = best_leads();
-  if (!leads) return leads.error();
-  std::ranges::make_heap(*leads, {}, &Lead::last_time);
-  const auto has_lead = [&] { return !leads->empty() && leads->front().last_time >= scan_.earliest_start(); };
-
+  Leads leads(*this, scan_.having && !has_few_batches_in_time() ? scan_.having : std::nullopt);
   absl::flat_hash_set<std::uint64_t> visited;
-  while (has_lead() && visited.size() < kMostSought) {
-    std::vector<ShortTaskId> tasks;
-    for (; has_lead() && tasks.size() <= visited.size(); leads->pop_back()) {
-      std::ranges::pop_heap(*leads, {}, &Lead::last_time);
-      if (auto followed = follow(leads->back(), tasks); !followed) return followed;
-    }
-    std::erase_if(tasks, [&](ShortTaskId task) { return !visited.insert(task.value).second; });
-    if (auto done = visit_each(tasks, visit); !done) return done;
+  while (true) {
+    auto tasks = leads.take(visited.size(), scan_.earliest_start());
+    if (!tasks) return tasks.error();
+    if (tasks->empty()) return {};
+    if (visited.size() >= kMostSought) break;
+    std::erase_if(*tasks, [&](ShortTaskId task) { return !visited.insert(task.value).second; });
+    if (auto done = visit_each(*tasks, visit); !done) return done;
   }
-  if (!has_lead()) return {};
   return visit_in_key_order([&](std::size_t worker, std::span<const Event> events) {
     return visited.contains(events.front().task.low) ? Result<void>() : visit(worker, events);
   });
@@ -129,56 +181,11 @@ Result<void> RocksScan::visit_each(std::vector<ShortTaskId>& tasks, const Events
   });
 }
 
-// The records of arrivals are much smaller than manifests.
-Result<std::vector<RocksScan::Lead>> RocksScan::leads_by_time() const {
-  std::vector<Lead> leads;
-  const auto listed =
-      for_each_record(db_, options_, keys::make(keys::kArrival), {}, [&](std::string_view key, std::string_view value) {
-        const auto arrival = keys::Arrival::decode(key, value);
-        if (arrival.last_time >= scan_.time.since && arrival.first_time <= scan_.time.until)
-          leads.push_back({arrival.last_time, arrival.batch});
-        return Result<void>();
-      });
-  if (!listed) return listed.error();
-  return leads;
-}
-
-Result<std::vector<RocksScan::Lead>> RocksScan::leads_by_text() const {
-  const TextProbe probe(scan_.having.value());
-  std::vector<Lead> leads;
-  for (const std::uint8_t shard : {probe.shard(), kWholeIndex}) {
-    const auto listed = for_each_record(db_, options_, keys::make(keys::kTexts, shard), {},
-                                        [&](std::string_view key, std::string_view value) {
-                                          ByteReader in(key.substr(2));
-                                          if (const auto part = probe.find_in(value))
-                                            leads.push_back({keys::time_from(in), in.fixed<std::uint64_t>(), *part});
-                                          return Result<void>();
-                                        });
-    if (!listed) return listed.error();
-  }
-  return leads;
-}
-
-// The two cannot be crossed: a task may have its text in one batch, and its time in the range in another.
-Result<std::vector<RocksScan::Lead>> RocksScan::best_leads() const {
-  if (!scan_.having) return leads_by_time();
-  auto by_text = leads_by_text();
-  if (!by_text || scan_.time == TimeRange()) return by_text;
-  auto by_time = leads_by_time();
-  return by_time && by_time->size() >= by_text->size() ? by_text : by_time;
-}
-
-// A batch that was sent twice may have expired ahead of one of its arrivals.
-Result<void> RocksScan::follow(const Lead& lead, std::vector<ShortTaskId>& tasks) const {
-  const std::string key = keys::Manifest{.batch = lead.batch, .last_time = lead.last_time}.key();
-  std::string value;
-  const rocksdb::Status found = db_.Get(options_, key, &value);
-  if (!found.ok()) return found.IsNotFound() ? Result<void>() : checked(found);
-  const std::vector<TaskId> all = keys::Manifest::decode(key, value).tasks;
-  for (std::size_t i = 0; i < all.size(); ++i) {
-    if (lead.part.has(i, all.size())) tasks.push_back(all[i].low_half());
-  }
-  return {};
+bool RocksScan::has_few_batches_in_time() const {
+  if (scan_.time.since == TimeRange().since) return false;
+  Records manifests(db_, options_, keys::make(keys::kManifest));
+  for (std::size_t passed = 0; manifests && passed < kFewBatches; ++passed) manifests.next();
+  return !manifests || keys::Manifest::named_by(manifests.key()).last_time < scan_.time.since;
 }
 
 }  // namespace crosstrace::backend

@@ -5,7 +5,6 @@
 
 #include "store/chunk.hpp"
 #include "store/rocks_database.hpp"
-#include "store/text_index.hpp"
 
 namespace crosstrace::backend {
 
@@ -21,23 +20,14 @@ class RocksScan {
 
  private:
   class Cursor;
-
-  // Tasks of one batch that may be wanted.
-  struct Lead {
-    Timestamp last_time;
-    std::uint64_t batch = 0;
-    TaskPart part{};
-  };
+  class Leads;
 
   Result<void> visit_in_key_order(const EventsVisitor& visit) const;
   Result<void> visit_newest_first(const EventsVisitor& visit) const;
   // Sorts `tasks`, and leaves each in it once.
   Result<void> visit_each(std::vector<ShortTaskId>& tasks, const EventsVisitor& visit) const;
 
-  Result<std::vector<Lead>> leads_by_time() const;
-  Result<std::vector<Lead>> leads_by_text() const;
-  Result<std::vector<Lead>> best_leads() const;
-  Result<void> follow(const Lead& lead, std::vector<ShortTaskId>& tasks) const;
+  bool has_few_batches_in_time() const;
 
   rocksdb::DB& db_;
   const Scan& scan_;

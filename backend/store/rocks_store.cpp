@@ -14,6 +14,7 @@
 #include "store/rocks_expiry.hpp"
 #include "store/rocks_keys.hpp"
 #include "store/rocks_scan.hpp"
+#include "store/text_index.hpp"
 
 namespace crosstrace::backend {
 namespace {
@@ -65,7 +66,7 @@ class RocksStore final : public Store {
     if (auto loaded = load(keys::kShape, shapes_); !loaded) return loaded;
     if (auto loaded = load(keys::kProcess, processes_); !loaded) return loaded;
     return for_each_record(
-        *db_, {}, keys::make(keys::kDropped), {}, [this](std::string_view key, std::string_view value) -> Result<void> {
+        keys::make(keys::kDropped), [this](std::string_view key, std::string_view value) -> Result<void> {
           const auto process = ByteReader(key.substr(1)).fixed<std::uint32_t>();
           if (process >= processes_.next_number()) return corrupt("a count of dropped events");
           ByteReader in(value);
@@ -115,7 +116,7 @@ class RocksStore final : public Store {
       writes.Put(manifest.texts_key(shard), entries);
     }
     writes.Put(manifest.key(), manifest.value());
-    const keys::Arrival arrived{arrival, manifest.batch, manifest.first_time, manifest.last_time, writes.GetDataSize()};
+    const keys::Arrival arrived{arrival, manifest.batch, manifest.last_time, writes.GetDataSize()};
     writes.Put(arrived.key(), arrived.value());
     const auto held_off = expiry_.hold_off();
     rocksdb::WriteOptions durably;
@@ -162,16 +163,24 @@ class RocksStore final : public Store {
     return {shapes_.entries(), processes_.entries(), scan.fields};
   }
 
+  template <typename Visitor>
+  Result<void> for_each_record(const std::string& prefix, Visitor visit) const {
+    Records records(*db_, {}, prefix);
+    for (; records; records.next()) {
+      if (auto visited = visit(records.key(), records.value()); !visited) return visited;
+    }
+    return records.outcome();
+  }
+
   template <typename Entry>
   Result<void> load(char kind, Dictionary<Entry>& dictionary) {
-    return for_each_record(*db_, {}, keys::make(kind), {},
-                           [&](std::string_view key, std::string_view value) -> Result<void> {
-                             Entry entry;
-                             if (key != keys::make(kind, dictionary.next_number()) || !decode_entry(value, entry))
-                               return corrupt("a dictionary");
-                             dictionary.add(std::move(entry));
-                             return {};
-                           });
+    return for_each_record(keys::make(kind), [&](std::string_view key, std::string_view value) -> Result<void> {
+      Entry entry;
+      if (key != keys::make(kind, dictionary.next_number()) || !decode_entry(value, entry))
+        return corrupt("a dictionary");
+      dictionary.add(std::move(entry));
+      return {};
+    });
   }
 
   // A new entry is logged ahead of the chunks that use it, so their sync makes it durable too.

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <absl/container/flat_hash_set.h>
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/ip/udp.hpp>
 #include <boost/asio/use_awaitable.hpp>
@@ -32,11 +33,18 @@ class UdpPorts::Port : public std::enable_shared_from_this<Port> {
   }
 
   bool is_usable() const { return SteadyClock::now() < retires_; }
+  // False if something that is not the answer to this query could be taken for it.
+  bool can_carry(const Message& query) {
+    return is_usable() && !carried_ids_.contains(query.id()) &&
+           ::recv(socket_.native_handle(), nullptr, 0, MSG_DONTWAIT) < 0 && errno == EAGAIN;
+  }
+
   void retire() { watchdog_.cancel(); }
 
   asio::awaitable<Result<Message>> exchange(const Route& route, const Message& query) {
     if (::send(socket_.native_handle(), query.bytes().data(), query.bytes().size(), 0) < 0)
       co_return socket_error("ask", route.server, errno);
+    carried_ids_.insert(query.id());
     deadline_ = SteadyClock::now() + route.timeout;
     // Strays are passed over.
     while (socket_.is_open()) {
@@ -68,12 +76,13 @@ class UdpPorts::Port : public std::enable_shared_from_this<Port> {
   asio::steady_timer watchdog_;
   SteadyClock::time_point retires_;
   SteadyClock::time_point deadline_;  // In the past unless a query waits.
+  absl::flat_hash_set<std::uint16_t> carried_ids_;
   std::unique_ptr<Buffer> buffer_ = std::make_unique_for_overwrite<Buffer>();
 };
 
 asio::awaitable<Result<Message>> UdpPorts::exchange(const Route& route, const Message& query) {
   // The IP option is a socket's.
-  std::shared_ptr<Port> port = route.ip_option ? nullptr : take_idle();
+  std::shared_ptr<Port> port = route.ip_option ? nullptr : take_idle(query);
   if (!port) {
     auto socket = co_await open_udp_socket(route);
     if (!socket) co_return socket.error();
@@ -89,12 +98,12 @@ asio::awaitable<Result<Message>> UdpPorts::exchange(const Route& route, const Me
   co_return response;
 }
 
-std::shared_ptr<UdpPorts::Port> UdpPorts::take_idle() {
-  while (!idle_.empty()) {
-    std::shared_ptr<Port> port = idle_.back().lock();
-    idle_.pop_back();
-    if (port && port->is_usable()) return port;
-  }
+// Only one is tried, so that a client which repeats its ID does not empty the pool.
+std::shared_ptr<UdpPorts::Port> UdpPorts::take_idle(const Message& query) {
+  std::shared_ptr<Port> port;
+  for (; !port && !idle_.empty(); idle_.pop_back()) port = idle_.back().lock();
+  if (!port || port->can_carry(query)) return port;
+  port->retire();
   return nullptr;
 }
 

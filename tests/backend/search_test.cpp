@@ -76,7 +76,8 @@ class Search : public testing::Test {
 TEST_F(Search, GivesWhatReadingEveryTaskGives) {
   fill(12'000);
   const Traces whole(make_events(all));
-  const std::array<backend::TimeRange, 3> times{{{}, {Timestamp(50us), Timestamp(51us)}, {.until = Timestamp(90us)}}};
+  const std::array<backend::TimeRange, 4> times{
+      {{}, {Timestamp(50us), Timestamp(51us)}, {.until = Timestamp(90us)}, {.since = Timestamp(119us)}}};
   for (const char* const field :
        {"", "user=user-17", " code = 418", "code=200", "roles=admin", "roles", "name=reply"}) {
     EXPECT_NE(listed(*store, {.field = field}), "[]") << field;
@@ -97,6 +98,13 @@ TEST_F(Search, ReadsFewTasksForARareTextOrForTheLatestAndEachOnceForAll) {
   EXPECT_LT(tasks_read({.earliest_start = from(0us), .having = {{"user", "user-17"}}}), 100U);
   EXPECT_LT(tasks_read({.earliest_start = from(299us)}), 3000U);
   EXPECT_EQ(tasks_read({.workers = 2, .earliest_start = from(0us)}), 30'000U);
+}
+
+TEST_F(Search, StopsWhenToldThoughItFindsNothing) {
+  for (std::uint64_t i = 1; i <= 300; ++i)
+    must(store->append(make_events({{.id = 1, .fields = {{"user", "a"}}, .task = {1, i}}}), {}));
+  const std::atomic<bool> cancelled = true;
+  EXPECT_EQ(backend::list_tasks(*store, {.field = "user=b"}, {.cancelled = &cancelled}).error().cause, "cancelled");
 }
 
 TEST_F(Search, ItsIndexExpiresWithTheTasks) {

@@ -5,6 +5,7 @@
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
+#include "benchmarks/programs.hpp"
 #include "support/clickhouse.hpp"
 #include "support/live_backend.hpp"
 #include "support/load.hpp"
@@ -17,14 +18,6 @@ using namespace std::chrono_literals;
 constexpr std::int64_t kEvents = 6'000'000;
 constexpr std::size_t kSenders = 8;
 
-double cpu_seconds(const testbed::Child& process) {
-  clockid_t clock{};
-  timespec used{};
-  ::clock_getcpuclockid(process.pid(), &clock);
-  ::clock_gettime(clock, &used);
-  return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
-}
-
 // Each figure is CPU time for one stored event, in microseconds. That of ingest includes the merges that follow it.
 void clickhouse(benchmark::State& state) {
   const std::vector<std::string> batches = proxy_batches(kEvents);
@@ -35,7 +28,8 @@ void clickhouse(benchmark::State& state) {
   };
   const auto measure = [&](const std::string& name, const std::function<void()>& work) {
     const auto used = [&] {
-      return std::pair(cpu_seconds(backend.process()), cpu_seconds(shards.process(0)) + cpu_seconds(shards.process(1)));
+      return std::pair(cpu_seconds(backend.process().pid()),
+                       cpu_seconds(shards.process(0).pid()) + cpu_seconds(shards.process(1).pid()));
     };
     const auto before = used();
     work();

@@ -32,8 +32,8 @@ inline double memory_mib(pid_t process, const std::string& which) {
 inline double cpu_seconds(pid_t process) {
   clockid_t clock{};
   timespec used{};
-  ::clock_getcpuclockid(process, &clock);
-  ::clock_gettime(clock, &used);
+  if (::clock_getcpuclockid(process, &clock) != 0 || ::clock_gettime(clock, &used) != 0)
+    throw std::runtime_error("a program has ended too soon");
   return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
 }
 

@@ -161,7 +161,7 @@ TEST_F(DnsProxy, AsksAgainAsTheClientDidIfTheContextMayHaveSpoiltTheAnswer) {
   }
 }
 
-TEST_F(DnsProxy, AsksFromAPortOnlyInItsFirstSecondAndPassesOverWhatIsLeftInIt) {
+TEST_F(DnsProxy, AsksFromAPortOnlyInItsFirstSecond) {
   Socket upstream = Socket::listen(Socket::kDatagram);
   const Server proxy = start_proxy({"--upstream", upstream.address(), "--timeout", "60s"});
   Socket client = Socket::connect(proxy.port(), Socket::kDatagram);
@@ -172,7 +172,7 @@ TEST_F(DnsProxy, AsksFromAPortOnlyInItsFirstSecondAndPassesOverWhatIsLeftInIt) {
     client.send(query.bytes());
     upstream.receive();
     ports.push_back(upstream.sender_port());
-    for (int copy = 0; copy < 2; ++copy) upstream.reply(query.reply().bytes());
+    upstream.reply(query.reply().bytes());
     ASSERT_EQ(client.receive(), query.reply().bytes());
   }
   EXPECT_LT(std::set(ports.begin(), ports.begin() + 50).size(), 25U);
@@ -189,8 +189,28 @@ TEST_F(DnsProxy, TimesOutOnAPortThatHasHadAnAnswer) {
   upstream.receive();
   upstream.reply(query.reply().bytes());
   EXPECT_EQ(client.receive(), query.reply().bytes());
-  client.send(query.bytes());
-  EXPECT_EQ(client.receive(), query.reply(dns::Rcode::kServFail).bytes());
+  const dns::Message next = *dns::Message::query("b.test", dns::Type::kA);
+  client.send(next.bytes());
+  EXPECT_EQ(client.receive(), next.reply(dns::Rcode::kServFail).bytes());
+}
+
+TEST_F(DnsProxy, TakesNoAnswerThatCameTwiceOrBeforeItsQuery) {
+  Socket upstream = Socket::listen(Socket::kDatagram);
+  const Server proxy = start_proxy({"--upstream", upstream.address(), "--timeout", "60s"});
+  Socket client = Socket::connect(proxy.port(), Socket::kDatagram);
+  const auto pass = [&](const dns::Message& query, dns::Rcode rcode) {
+    client.send(query.bytes());
+    upstream.receive();
+    upstream.reply(query.reply(rcode).bytes());
+    EXPECT_EQ(client.receive(), query.reply(rcode).bytes());
+  };
+  const dns::Message first = *dns::Message::query("a.test", dns::Type::kA);
+  const dns::Message second = *dns::Message::query("b.test", dns::Type::kA);
+  pass(first, dns::Rcode::kNxDomain);
+  upstream.reply(first.reply(dns::Rcode::kNxDomain).bytes());
+  pass(first, dns::Rcode::kNoError);
+  upstream.reply(second.reply(dns::Rcode::kNxDomain).bytes());
+  pass(second, dns::Rcode::kNoError);
 }
 
 TEST_F(DnsProxy, AnswersAPipelinedQueryWhileAnEarlierOneWaits) {

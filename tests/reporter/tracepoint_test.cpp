@@ -4,6 +4,7 @@
 
 #include <gmock/gmock.h>
 
+#include "crosstrace/crosstrace.h"
 #include "crosstrace/current_context.hpp"
 #include "support/events.hpp"
 
@@ -155,6 +156,23 @@ TEST(Threads, ForkAndJoinWithTheirBaggage) {
     worker.join();
     for (const Context& each : {branch, idle, branch}) current_context().join(each);
     EXPECT_EQ(current_context().baggage.unpack(1).size(), 1U);
+  }
+  EXPECT_THAT(recording.finish().edges(),
+              UnorderedElementsAre("outer( -next-> a", "outer( -next-> b", "a -next-> outer)", "b -next-> outer)"));
+}
+
+TEST(Threads, ForkAndJoinFromC) {
+  const Recording recording;
+  {
+    const auto outer = kOuter.begin();
+    crosstrace_context* const branch = crosstrace_fork();
+    std::jthread([branch] {
+      crosstrace_swap(branch);
+      kA.emit();
+      crosstrace_swap(branch);
+    }).join();
+    kB.emit();
+    crosstrace_join(branch);
   }
   EXPECT_THAT(recording.finish().edges(),
               UnorderedElementsAre("outer( -next-> a", "outer( -next-> b", "a -next-> outer)", "b -next-> outer)"));

@@ -20,7 +20,7 @@ void require_operations(const LiveBackend& backend, std::int64_t operations) {
 
 void compare_ingest(const Effort& effort) {
   const OnCore core(OnCore::kOther);
-  Shop shop(effort.of(300'000));
+  Shop shop(effort.of(1'000'000));  // Enough that both stores write tables meanwhile.
   std::vector<std::string> bodies;
   for (auto spans = shop.next_batch(); !spans.empty(); spans = shop.next_batch()) bodies.push_back(to_zipkin(spans));
   const auto spans = static_cast<double>(shop.spans());

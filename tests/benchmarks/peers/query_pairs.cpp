@@ -16,6 +16,8 @@
 namespace crosstrace::test {
 namespace {
 
+using Json = boost::json::value;
+
 constexpr std::int64_t kUsualSpans = 5'000'000;
 
 constexpr const char* kJoin = R"(From d In db.query Join r In First(gateway.request) On r -> d
@@ -62,7 +64,7 @@ struct Sought {
       }
       if (batches++ % step != 0) continue;
       spans_of_task[batch.front().task] = std::ranges::count(batch, batch.front().task, &ShopSpan::task);
-      if (tasks_of_user.size() < 5) tasks_of_user[batch.front().tags.back().second];
+      if (tasks_of_user.size() < 50) tasks_of_user[batch.front().tags.back().second];
     }
     for (auto& [user, tasks] : tasks_of_user) tasks = tasks_of_all[user];
   }
@@ -71,20 +73,21 @@ struct Sought {
   std::map<std::string, std::set<std::string>> tasks_of_user;
 };
 
-// The mean time that the URLs take, in milliseconds. `check` gets each key's answer.
-template <typename Map, typename Check>
-std::vector<double> time_each(const Map& expected, const std::string& url_start, Check check) {
-  double seconds = 0;
-  for (const auto& [key, value] : expected) {
-    std::string body;
-    seconds += seconds_for([&, url = url_start + key] { body = fetch("GET", url); });
-    check(must(backend::parse_json(body)), value);
-  }
-  return {1e3 * seconds / static_cast<double>(expected.size())};
+Json get_json(const std::string& url) { return must(backend::parse_json(fetch("GET", url))); }
+
+// The mean time for each, in milliseconds.
+template <typename Map, typename Ask>
+Side for_each_of(const Map& expected, Ask ask) {
+  return [&expected, ask] {
+    const double seconds = seconds_for([&] {
+      for (const auto& [key, value] : expected) ask(key, value);
+    });
+    return std::vector{1e3 * seconds / static_cast<double>(expected.size())};
+  };
 }
 
 template <typename IdOf>
-void require_tasks(const boost::json::value& found, IdOf id_of, const std::set<std::string>& expected) {
+void require_tasks(const Json& found, IdOf id_of, const std::set<std::string>& expected) {
   std::set<std::string> tasks;
   for (const auto& each : found.as_array()) tasks.insert(fmt::format("{:0>32}", id_of(each).as_string().c_str()));
   require_equal("a user's tasks", fmt::to_string(fmt::join(tasks, " ")), fmt::to_string(fmt::join(expected, " ")));
@@ -107,51 +110,52 @@ void compare_joins(const Effort& effort) {
   const FilledBackend backend(effort.of(kUsualSpans));
   const std::string expected = output_of({duckdb + Words{kJoinInSql}});
 
-  const auto timed = [&](const std::function<std::string()>& answer) -> Side {
-    return [&, answer] { return std::vector{seconds_for([&] { require_equal("the rows", answer(), expected); })}; };
+  const auto ours = [&] {
+    return std::vector{seconds_for([&] { require_equal("our rows", backend.join(), expected); })};
   };
-  compare(effort.rounds, {{"A happened-before join with grouping", "s", "DuckDB", "5"}},
-          timed([&] { return backend.join(); }), timed([&] { return output_of({duckdb + Words{kJoinInSql}}); }));
+  // It times itself, on a second run that finds the table in memory.
+  const auto duckdbs = [&] {
+    const std::string printed = output_of({duckdb, {}, fmt::format("{0}\n.timer on\n{0}\n", kJoinInSql)});
+    const std::string_view mark = "Run Time (s): real ";
+    require_equal("DuckDB's rows", printed.substr(0, printed.find(mark)), expected + expected);
+    return std::vector{std::stod(printed.substr(printed.find(mark) + mark.size()))};
+  };
+  compare(effort.rounds, {{"A happened-before join with grouping", "s", "DuckDB", "5"}}, ours, duckdbs);
 }
 
 void compare_searches(const Effort& effort) {
-  using Json = boost::json::value;
   const Sought sought(effort.of(kUsualSpans));
-  const FilledBackend backend(effort.of(kUsualSpans));
   const Jaeger jaeger;
   Shop shop(effort.of(kUsualSpans));
   Jaeger::take_zipkin(zipkin_from(shop));
   require_equal("Jaeger's spans", Jaeger::stored_spans(), shop.spans());
+  const FilledBackend backend(effort.of(kUsualSpans));  // Last, so that Jaeger is the one that has had time to settle.
   const std::string traces = std::string(Jaeger::kQueryUrl) + "/api/traces";
+  const std::string tasks = backend.url() + "/v1/tasks";
 
-  compare(
-      effort.rounds, {{"Fetching one task", "ms", "Jaeger on Badger", "1"}},
-      [&] {
-        return time_each(sought.spans_of_task, backend.url() + "/v1/tasks/", [](const Json& tree, std::int64_t spans) {
-          require_equal("a task's events", std::ssize(tree.at("events").as_array()), 2 * spans);
-        });
-      },
-      [&] {
-        return time_each(sought.spans_of_task, traces + '/', [](const Json& answer, std::int64_t spans) {
-          require_equal("a trace's spans", std::ssize(answer.at("data").at(0).at("spans").as_array()), spans);
-        });
-      });
-  compare(
-      effort.rounds, {{"Finding tasks by a field", "ms", "Jaeger on Badger", "1"}},
-      [&] {
-        return time_each(sought.tasks_of_user, backend.url() + "/v1/tasks?service=gateway&field=user%3D",
-                         [](const Json& table, const auto& tasks) {
-                           require_tasks(
-                               table.at("rows"), [](const Json& row) { return row.at(0); }, tasks);
-                         });
-      },
-      [&] {
-        return time_each(sought.tasks_of_user,
-                         traces + "?service=gateway&limit=20&tag=user:", [](const Json& answer, const auto& tasks) {
-                           require_tasks(
-                               answer.at("data"), [](const Json& each) { return each.at("traceID"); }, tasks);
-                         });
-      });
+  const auto our_task = [&](const std::string& task, std::int64_t spans) {
+    require_equal("a task's events", std::ssize(get_json(tasks + '/' + task).at("events").as_array()), 2 * spans);
+  };
+  const auto jaegers_task = [&](const std::string& task, std::int64_t spans) {
+    require_equal("a trace's spans", std::ssize(get_json(traces + '/' + task).at("data").at(0).at("spans").as_array()),
+                  spans);
+  };
+  compare(effort.rounds, {{"Fetching one task", "ms", "Jaeger on Badger", "1"}},
+          for_each_of(sought.spans_of_task, our_task), for_each_of(sought.spans_of_task, jaegers_task));
+
+  // Each is what its own page asks for. We answer with a summary of each task, and Jaeger with its spans.
+  const auto our_search = [&](const std::string& user, const std::set<std::string>& expected) {
+    const Json table = get_json(tasks + "?service=gateway&field=user%3D" + user);
+    require_tasks(
+        table.at("rows"), [](const Json& row) { return row.at(0); }, expected);
+  };
+  const auto jaegers_search = [&](const std::string& user, const std::set<std::string>& expected) {
+    const Json answer = get_json(traces + "?service=gateway&limit=20&tag=user:" + user);
+    require_tasks(
+        answer.at("data"), [](const Json& trace) { return trace.at("traceID"); }, expected);
+  };
+  compare(effort.rounds, {{"Finding tasks by a field", "ms", "Jaeger on Badger", "1"}},
+          for_each_of(sought.tasks_of_user, our_search), for_each_of(sought.tasks_of_user, jaegers_search));
 }
 
 // Making the spans takes part of the time of ingest, at either size.

@@ -111,12 +111,10 @@ class EventBatch {
   void clear();
 
  private:
-  static constexpr std::size_t kFirstBlockBytes = 8 << 10;  // Most tasks fit.
-
   std::set<Shape> shapes_;
   std::set<Process> processes_;
   std::unique_ptr<std::pmr::monotonic_buffer_resource> memory_ =
-      std::make_unique<std::pmr::monotonic_buffer_resource>(kFirstBlockBytes);
+      std::make_unique<std::pmr::monotonic_buffer_resource>();
 };
 
 }  // namespace crosstrace

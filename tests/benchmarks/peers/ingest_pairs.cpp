@@ -33,6 +33,7 @@ void compare_ingest(const Effort& effort) {
     backend.kill();
     backend.start();
     require_operations(backend, shop.spans());
+    backend.process().stop();  // A compaction under way has its files twice.
     return {1e6 * seconds / spans, bytes_on_disk(backend.data()) / spans};
   };
   const auto jaegers = [&]() -> std::vector<double> {

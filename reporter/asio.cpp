@@ -27,7 +27,8 @@ class ContextExecutor {
   }
 
   template <typename Property>
-  auto query(Property property) const -> decltype(asio::query(std::declval<const Inner&>(), property)) {
+  auto query(Property property) const
+      -> std::remove_const_t<decltype(asio::query(std::declval<const Inner&>(), property))> {
     return asio::query(inner_, property);
   }
 

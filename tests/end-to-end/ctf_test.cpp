@@ -88,7 +88,9 @@ TEST_F(Ctf, ImportingTwiceChangesNothing) {
 TEST_F(Ctf, DamageIsNamed) {
   add(1100, 40, 41, kRead, "a");
   write_file(scratch / "session/ust/metadata", "/* CTF 1.8 */ trace {");
-  const Finished broken = run({"tasks"});
+  // Babeltrace leaks on a syntax error.
+  const Finished broken =
+      run_program({{program_path(), "tasks", scratch / "session"}, {"LSAN_OPTIONS=detect_leaks=0"}});
   EXPECT_EQ(broken.status, 2);
   EXPECT_THAT(broken.err, HasSubstr("session/ust"));
   std::filesystem::remove(scratch / "session/ust/metadata");

@@ -168,7 +168,10 @@ TEST_F(Testbed, ReportsAreSparedByFaultsUnlessTheScenarioAsks) {
 TEST_F(Testbed, StaysUpToBeExploredWithNoRouteOutAndGetPrintsTheFinding) {
   const Words place{write(kTwoHosts), "--out", scratch / "run"};
   const auto verb = [&](const std::string& name, const Words& more = {}) {
-    return run_program(testbed(Words{name} + place + more));
+    testbed::Launch launch = testbed(Words{name} + place + more);
+    // The search for leaks hangs in a process that has entered other namespaces.
+    if (name == "exec") launch.environment.emplace_back("LSAN_OPTIONS=detect_leaks=0");
+    return run_program(launch);
   };
   ASSERT_EQ(verb("up").status, 0);
   EXPECT_THAT(verb("up").err, HasSubstr("a testbed is running there"));

@@ -7,6 +7,7 @@
 
 #include "crosstrace/internal/metrics.hpp"
 #include "export/spans.hpp"
+#include "tree/tree_scan.hpp"
 
 namespace crosstrace::backend {
 namespace {
@@ -54,8 +55,10 @@ void Forwarder::note(const EventBatch& batch) {
     const bool is_end = event.shape->kind == EventKind::kEnd && event.operation;
     if (pending_spans_ >= kMostPending) {
       forwarded.add(is_end ? 1 : 0, kDropped);
-    } else if (pending_[event.task.low].spans.insert((is_end ? event.operation : event.id).value).second) {
+    } else if (Pending& task = pending_[event.task.low];
+               task.spans.insert((is_end ? event.operation : event.id).value).second) {
       ++pending_spans_;
+      task.operations += is_end ? 1 : 0;
     }
   }
 }
@@ -84,8 +87,11 @@ void Forwarder::forward(const Tasks& tasks) {
     for (json::value& resource : otlp_resources(spans)) resources.push_back(std::move(resource));
     if ((count += spans.size()) >= kSpansInARequest) send(std::exchange(resources, {}), std::exchange(count, 0));
   };
+  const std::size_t limit = options_.limits.task_events;
   for (const auto& task : tasks) {
-    const auto read = store_.fetch({task.first}, SIZE_MAX, [&](std::size_t /*worker*/, std::span<const Event> events) {
+    const auto read = store_.fetch({task.first}, limit, [&](std::size_t /*worker*/, std::span<const Event> events) {
+      if (has_more_events_than(events, limit))
+        return Result<void>(too_many_events(events.front().task, options_.limits));
       for (const TaskTree& tree : build_trees(events)) {
         std::vector<ExportedSpan> spans = spans_of(tree);
         std::erase_if(spans,
@@ -95,7 +101,9 @@ void Forwarder::forward(const Tasks& tasks) {
       }
       return Result<void>();
     });
-    if (!read) options_.warn("cannot forward a task: " + read.error().message);
+    if (read) continue;
+    options_.warn("cannot forward a task: " + read.error().message);
+    forwarded.add(task.second.operations, kDropped);
   }
   if (count > 0) send(std::move(resources), count);
 }

@@ -30,6 +30,7 @@ class Forwarder {
 
   struct Pending {
     absl::flat_hash_set<std::uint64_t> spans;
+    std::int64_t operations = 0;  // The rest of `spans` are point events.
     Clock::time_point since = Clock::now();
   };
 

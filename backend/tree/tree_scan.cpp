@@ -10,12 +10,6 @@
 namespace crosstrace::backend {
 namespace {
 
-Error too_many_events(TaskId task, const Limits& limits) {
-  return {fmt::format("task {} is over the limit of {} events (raise it with --max-task-events)", to_string(task),
-                      limits.task_events),
-          kOverLimit};
-}
-
 bool is_selected(std::span<const Event> events, const Scan& scan) {
   return std::ranges::any_of(events, [&](const Event& event) { return scan.time.contains(event.time); }) &&
          (!scan.shape || std::ranges::any_of(events, [&](const Event& event) { return scan.shape(*event.shape); }));
@@ -28,6 +22,12 @@ struct Worker {
 };
 
 }  // namespace
+
+Error too_many_events(TaskId task, const Limits& limits) {
+  return {fmt::format("task {} is over the limit of {} events (raise it with --max-task-events)", to_string(task),
+                      limits.task_events),
+          kOverLimit};
+}
 
 Result<void> Deadline::check() const {
   if (budget_.cancelled != nullptr && *budget_.cancelled) return Error{"the query was cancelled", "cancelled"};

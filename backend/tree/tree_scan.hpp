@@ -12,6 +12,8 @@
 
 namespace crosstrace::backend {
 
+Error too_many_events(TaskId task, const Limits& limits);
+
 // Tells a long computation when to give up. Threads may share one.
 class Deadline {
  public:

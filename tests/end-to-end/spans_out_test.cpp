@@ -129,6 +129,18 @@ TEST(Forwarding, SendsItsHeadersAndGivesUpOnlyOnWhatIsRefusedForGood) {
       eventually([&] { return metric(backend.url(), R"(backend_forwarded_spans_total{outcome="dropped"})") == 2; }));
 }
 
+TEST(Forwarding, DropsAndCountsOnlyTheTaskThatIsOverTheLimit) {
+  const LiveBackend far;
+  LiveBackend near({"--forward", far.url(), "--max-task-events", "4"});
+  exchange("POST", near.url() + "/api/v2/spans", kSpans);
+  exchange("POST", near.url() + "/api/v2/spans",
+           R"([{"traceId": "c3", "id": "4", "name": "small", "timestamp": 1700000000000000, "duration": 1}])");
+  EXPECT_TRUE(eventually([&] { return ask("From e In * Select e.name", far.url()) == R"([["small"]])"; }));
+  EXPECT_EQ(metric(near.url(), R"(backend_forwarded_spans_total{outcome="dropped"})"), 2);
+  near.process().stop();
+  EXPECT_THAT(near.process().errors(), HasSubstr("a1 is over the limit of 4 events"));
+}
+
 TEST(ZipkinApi, AnswersWhatGrafanaAsks) {
   const LiveBackend backend;
   exchange("POST", backend.url() + "/api/v2/spans", kSpans);

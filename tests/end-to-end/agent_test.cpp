@@ -182,6 +182,17 @@ TEST_F(Agent, TheExperimentIdIsConfigurable) {
   EXPECT_EQ(ask("From e In Sample.Echo Join c In Sample.Call On c -> e Select e.service"), R"([["second"]])");
 }
 
+TEST_F(Agent, TheQueueAndTheMarkAreConfigurable) {
+  client_agent.reset();
+  client_agent.emplace(must(client().start({{program_path(), "agent", "--queue", "77", "--mark", "0x20"}})));
+  must(client_agent->await_line("listening on "));
+  EXPECT_THAT(must(client().run({{"cat", "/proc/net/netfilter/nfnetlink_queue"}})), testing::ContainsRegex("^ *77 "));
+  must(client().nft(
+      "table ip only { chain out { type filter hook output priority 0; tcp flags syn meta mark != 0x20 drop; }; }"));
+  call({kV4});
+  EXPECT_EQ(joined_calls(), "[[1]]");
+}
+
 TEST_F(Agent, ARetransmissionCarriesWhatTheOriginalDid) {
   on_router("tcp option 253 exists numgen inc mod 2 0 drop");
   const std::string file = record({"lan"}, [&] { call({kV4, "--requests", "2"}); });

@@ -59,6 +59,12 @@ TEST_F(Capture, OnBothSidesOfANatOneLookupAndItsRequestsAreOneTask) {
   }
 }
 
+TEST_F(Capture, WithATimeItEndsByItselfThoughNoPacketComes) {
+  testbed::Child capture = serve(router(), {"capture", "-i", "lan", "--for", "200ms", "port", "9"});
+  EXPECT_EQ(capture.wait(), 0);
+  EXPECT_THAT(capture.errors(), HasSubstr("Captured 0 packets"));
+}
+
 TEST_F(Capture, FilesAreASourceOfEveryCommandInEitherFormatAndFromAPipe) {
   start_shop();
   const std::string pcapng = record({"lan"}, [&] { dig_and_curl(); });

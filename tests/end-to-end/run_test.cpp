@@ -86,6 +86,23 @@ TEST_F(RunCommand, ASignalReachesTheProgramAndItsDeathIsPassedOn) {
   EXPECT_EQ(ask("From c In run.command Select c.error OrderBy c.timestamp", file), R"([["exit 3"], ["signal 15"]])");
 }
 
+TEST_F(RunCommand, AHangUpOfItsTerminalReachesTheProgram) {
+  const char* const hang_up = R"(
+import os, pty, sys
+pid, terminal = pty.fork()
+if pid == 0: os.execv(sys.argv[1], sys.argv[1:])
+seen = b""
+while b"ready" not in seen: seen += os.read(terminal, 100)
+os.close(terminal)
+print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+)";
+  testbed::Launch on_terminal =
+      launch({"sh", "-c", "trap 'exit 4' HUP; echo ready; for i in $(seq 300); do sleep 0.1; done"});
+  on_terminal.arguments = Words{"python3", "-c", hang_up} + on_terminal.arguments;
+  EXPECT_EQ(run_program(on_terminal).out, "4\n");
+  EXPECT_EQ(ask("From c In run.command Select c.error", file), R"([["exit 4"]])");
+}
+
 TEST_F(RunCommand, TheProgramInheritsNoSocket) {
   EXPECT_THAT(run_program(launch({"ls", "-l", "/proc/self/fd/"})).out,
               testing::AllOf(HasSubstr("2 ->"), testing::Not(HasSubstr("socket:"))));

@@ -274,7 +274,12 @@ TEST_F(Testbed, RefusesAWrongScenarioWithItsLineBeforeAnythingStarts) {
   }
   EXPECT_THAT(run_file(write(kTwoHosts), {"--set", "sed=2"}).err, HasSubstr("no parameter sed (the nearest is seed)"));
   EXPECT_THAT(run_file(write(std::string(kTwoHosts) + "[[programs]]\nhost = 'web'\ncommand = ['no-such-program']")).err,
-              HasSubstr("needs the program no-such-program"));
+              HasSubstr("needs the program no-such-program, which is not installed (`apt-file search bin/no-such-"));
+  const std::string with_redis =
+      write(std::string(kTwoHosts) + "[[programs]]\nname = 'cache'\nhost = 'web'\nrun = 'redis'");
+  EXPECT_THAT(
+      run_program({{program_path(), "testbed", "run", with_redis, "--out", scratch / "run"}, {"PATH=/nowhere"}}).err,
+      HasSubstr("which is not installed (it is in the package redis-server)"));
   EXPECT_FALSE(std::filesystem::exists(scratch / "run"));
   EXPECT_THAT(run_file(write(kTwoHosts), {}, ".").err, HasSubstr("it holds other files"));
 }

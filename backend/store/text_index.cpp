@@ -12,7 +12,7 @@
 namespace crosstrace::backend {
 namespace {
 
-constexpr std::uint32_t kShards = 32;
+constexpr std::uint8_t kShards = 32;
 constexpr std::size_t kFewestToShard = 256;
 constexpr std::uint32_t kLowByte = 0xff;  // Of a hash, it picks the shard. Of an entry, it is the part.
 
@@ -51,7 +51,8 @@ class Indexer {
         if (column.has_other_values) others.insert(static_cast<std::uint32_t>(column.key));
       }
     }
-    for (std::uint8_t shard = 0; shard < (is_whole ? 1 : kShards); ++shard) {
+    const std::uint8_t count = is_whole ? 1 : kShards;
+    for (std::uint8_t shard = 0; shard < count; ++shard) {
       for (const std::uint32_t key : others) write(shards[is_whole ? kWholeIndex : shard], key, {});
     }
     return shards;

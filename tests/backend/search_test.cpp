@@ -55,7 +55,7 @@ class Search : public testing::Test {
     return backend::to_json_text(backend::to_typed_json(must(backend::list_tasks(source, filter))).at("rows"));
   }
 
-  std::size_t tasks_read(backend::Scan scan) const {
+  std::size_t tasks_read(const backend::Scan& scan) const {
     std::atomic<std::size_t> read = 0;
     must(store->scan(scan, [&](std::size_t /*worker*/, std::span<const Event> /*events*/) {
       ++read;

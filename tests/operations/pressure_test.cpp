@@ -54,7 +54,7 @@ TEST_P(FullDisk, RefusesWritesClearlyServesReadsAndRecovers) {
   std::filesystem::remove(filler);
   EXPECT_TRUE(eventually([&] { return send().status == 200; })) << send().body;
   EXPECT_EQ(ask(kCount, url), fmt::format("[[{}]]", 1000 * (taken + 1)));
-  EXPECT_EQ(server.stop(), 0);
+  EXPECT_EQ(server.stop(), 0) << server.errors();
   EXPECT_THAT(server.errors(), HasSubstr("full"));
 }
 

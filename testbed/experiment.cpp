@@ -63,7 +63,7 @@ class Experiment {
     const std::int64_t start = unix_nanoseconds();
     done = play();
     if (done) done = system_.check_exits(options_.warn);
-    system_.stop();
+    system_.stop(options_.warn);
     const Result<void> kept = keep_results(start, start_up);
     return done ? kept : done;
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "programs/certificates.hpp"
 #include "programs/names.hpp"
@@ -92,7 +92,7 @@ Result<void> System::start_programs() {
   return done;
 }
 
-void System::stop() {
+void System::stop(const std::function<void(const std::string&)>& warn) {
   for (RunningProgram& each : workloads_) each.ask_to_stop();
   for (RunningProgram& each : workloads_) each.stop();
   for (const bool observers : {false, true}) {
@@ -104,6 +104,15 @@ void System::stop() {
   }
   if (backend_) backend_->ask_to_stop();
   if (backend_) backend_->stop();
+  Words lossy;
+  for (const Programs* const group : {&workloads_, &programs_}) {
+    for (const RunningProgram& each : *group) {
+      if (each.has_dropped_events()) lossy.push_back(each.label());
+    }
+  }
+  if (!lossy.empty())
+    warn(fmt::format("the results lack events that {} dropped (see {})", fmt::join(lossy, ", "),
+                     folder_.logs().string()));
   workloads_.clear();
   programs_.clear();
   backend_.reset();

@@ -20,8 +20,9 @@ class System {
 
   // Returns once every program is ready.
   Result<void> start();
-  // Lets each send its last reports, the backend last.
-  void stop();
+  // Lets each send its last reports, the backend last. Warns of those that dropped some, since the count may
+  // have been lost with them.
+  void stop(const std::function<void(const std::string&)>& warn);
 
   Result<void> start_workload(std::size_t number);
   bool has_running_workload();

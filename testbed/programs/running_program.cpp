@@ -179,4 +179,8 @@ std::string RunningProgram::end_of_log() const {
                      fmt::join(std::span(lines).last(std::min(lines.size(), kLinesOfLog)), "\n  "));
 }
 
+bool RunningProgram::has_dropped_events() const {
+  return end_of_log().find(" events were dropped") != std::string::npos;
+}
+
 }  // namespace crosstrace::testbed

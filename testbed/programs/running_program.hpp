@@ -39,6 +39,8 @@ class RunningProgram {
   std::optional<int> exit_status();
   bool is_running() { return child_ && !exit_status(); }
   std::string end_of_log() const;
+  // Once it has ended. Its reporter says so last of all.
+  bool has_dropped_events() const;
 
  private:
   Result<void> prepare(const Invocation& invocation, std::optional<ProgramFault::Kind> certificate_fault);

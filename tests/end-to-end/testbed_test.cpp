@@ -251,6 +251,13 @@ TEST_F(Testbed, ShowsTheEndOfTheLogOfAProgramThatDoesNotComeUp) {
                                   HasSubstr(R"(unknown directive "lisen")")));
 }
 
+TEST_F(Testbed, NamesTheProgramsWhoseReportsDidNotArrive) {
+  const std::string workload = "[[workloads]]\nhost = 'client'\nget = 'http://${web}/'\n";
+  const Finished finished = run_file(write(kTwoHosts + workload + workload +
+                                           "name = 'astray'\nenvironment = { CROSSTRACE_TO = 'http://127.0.0.1:9' }"));
+  EXPECT_THAT(finished.err, HasSubstr("the results lack events that astray-2@client dropped"));
+}
+
 TEST_F(Testbed, RefusesAWrongScenarioWithItsLineBeforeAnythingStarts) {
   for (const auto& [more, message] : std::vector<std::pair<std::string, std::string>>{
            {"prot = 81", "line 8: there is no key prot here (the nearest is port"},

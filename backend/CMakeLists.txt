@@ -66,6 +66,7 @@ crosstrace_library(backend
     evaluate/evaluate.cpp
     evaluate/joiner.cpp
     evaluate/link_follower.cpp
+    evaluate/needs.cpp
     evaluate/observer.cpp
     evaluate/related.cpp
     evaluate/relation_graph.cpp
@@ -104,19 +105,26 @@ crosstrace_library(backend
     store/clickhouse/schema.cpp
     store/clickhouse/store.cpp
     store/clickhouse/tuples.cpp
-    store/dictionary.cpp
-    store/directory.cpp
+    store/embedded/database.cpp
+    store/embedded/dictionary.cpp
+    store/embedded/directory.cpp
+    store/embedded/holdings.cpp
+    store/embedded/page_reader.cpp
+    store/embedded/page_writer.cpp
+    store/embedded/recent_batch.cpp
+    store/embedded/scan.cpp
+    store/embedded/search.cpp
+    store/embedded/segment.cpp
+    store/embedded/segment_writer.cpp
+    store/embedded/steps.cpp
+    store/embedded/store.cpp
+    store/entries.cpp
     store/memory_source.cpp
     store/parallel.cpp
     store/retention.cpp
-    store/rocks_database.cpp
-    store/rocks_expiry.cpp
-    store/rocks_scan.cpp
-    store/rocks_store.cpp
     store/settings_file.cpp
     store/spool.cpp
     store/store.cpp
-    store/text_index.cpp
     summaries/call_tree.cpp
     summaries/dependencies.cpp
     summaries/facts.cpp
@@ -134,7 +142,7 @@ crosstrace_library(backend
     tree/tuple.cpp
   PUBLIC crosstrace::formats crosstrace::querylang
   PRIVATE crosstrace::asio absl::flat_hash_map absl::strings Boost::url fmt::fmt ZLIB::ZLIB
-          OpenSSL::SSL PkgConfig::curl PkgConfig::nghttp2 PkgConfig::re2 PkgConfig::rocksdb PkgConfig::xxhash)
+          OpenSSL::SSL PkgConfig::curl PkgConfig::lz4 PkgConfig::nghttp2 PkgConfig::re2 PkgConfig::rocksdb PkgConfig::xxhash)
 
 add_subdirectory(web)
 add_dependencies(crosstrace_backend crosstrace_pages)

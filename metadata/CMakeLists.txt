@@ -12,6 +12,7 @@ crosstrace_library(metadata INSTALL
     ids.cpp
     metrics.cpp
     packet_options.cpp
+    parsed_batch.cpp
     text.cpp
     value.cpp
     w3c.cpp

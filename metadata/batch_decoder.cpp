@@ -9,16 +9,17 @@
 #include "crosstrace/internal/bounded_parse.hpp"
 #include "crosstrace/internal/flat_value.hpp"
 #include "crosstrace/internal/id_code.hpp"
+#include "crosstrace/internal/parsed_batch.hpp"
 #include "crosstrace/internal/sampling_fields.hpp"
 #include "crosstrace_report.pb.h"
 
 namespace crosstrace {
 namespace {
 
-template <typename Column, typename Bound>
-bool all_below(const Column& column, Bound bound) {
-  return std::all_of(column.begin(), column.end(),
-                     [&](std::uint64_t entry) { return entry < static_cast<std::uint64_t>(bound); });
+Error corrupt() { return {"the batch is corrupt: its columns and tables do not fit together"}; }
+
+bool all_below(const google::protobuf::RepeatedField<std::uint32_t>& column, int bound) {
+  return column.empty() || std::cmp_less(std::ranges::max(column), bound);
 }
 
 // Reads one of the three columns of IDs, with its codes if it has any.
@@ -66,16 +67,6 @@ bool columns_agree(const report::Batch& batch) {
          batch.value_size() == batch.value_type_size();
 }
 
-bool every_event_has_an_id(const report::Batch& batch) {
-  IdColumn ids = IdColumns(batch).events;
-  EventId id;
-  for (int i = 0; i < batch.task_size(); ++i) {
-    id = ids.next(id);
-    if (!id) return false;
-  }
-  return true;
-}
-
 bool references_resolve(const report::Batch& batch) {
   const auto known_shape = [](const report::Shape& shape) {
     return shape.layer() <= static_cast<std::uint32_t>(Layer::kDb) &&
@@ -85,17 +76,16 @@ bool references_resolve(const report::Batch& batch) {
          all_below(batch.shape(), batch.shapes_size()) && all_below(batch.edge_rule(), batch.strings_size() + 1) &&
          all_below(batch.edge_kind(), static_cast<int>(EdgeKind::kUp) + 1) &&
          all_below(batch.value_type(), static_cast<int>(ValueType::kTimestamp) + 1) &&
-         std::all_of(batch.shapes().begin(), batch.shapes().end(), known_shape) && every_event_has_an_id(batch);
+         std::all_of(batch.shapes().begin(), batch.shapes().end(), known_shape);
 }
 
-// After this, unpacking can index without looking.
+// After this, reading can index without looking.
 Result<void> check(const report::Batch& batch, const Limits& limits) {
-  const Error corrupt{"the batch is corrupt: its columns and tables do not fit together"};
   if (batch.version() > kBatchVersion) {
     return Error{fmt::format("the batch has version {} and this release reads up to {} (upgrade Crosstrace)",
                              batch.version(), kBatchVersion)};
   }
-  if (batch.version() == 0 || !columns_agree(batch) || !references_resolve(batch)) return corrupt;
+  if (batch.version() == 0 || !columns_agree(batch) || !references_resolve(batch)) return corrupt();
 
   std::int64_t values = 0;
   for (const std::uint32_t shape : batch.shape()) {
@@ -110,7 +100,7 @@ Result<void> check(const report::Batch& batch, const Limits& limits) {
     }
     values += keys;
   }
-  if (values != batch.value_size()) return corrupt;
+  if (values != batch.value_size()) return corrupt();
 
   // A string counts each time it is used: a small batch must not unpack to a huge one.
   std::size_t unpacked =
@@ -120,93 +110,98 @@ Result<void> check(const report::Batch& batch, const Limits& limits) {
   }
   for (int i = 0; i < batch.value_size(); ++i) {
     if (!FlatValue{static_cast<ValueType>(batch.value_type(i))}.has_bytes()) continue;
-    if (batch.value(i) < 0 || batch.value(i) >= batch.strings_size()) return corrupt;
+    if (batch.value(i) < 0 || batch.value(i) >= batch.strings_size()) return corrupt();
     unpacked += batch.strings(static_cast<int>(batch.value(i))).size();
   }
   if (unpacked > limits.batch_bytes) return batch_too_big(limits.batch_bytes);
   return {};
 }
 
-std::vector<const Process*> unpack_processes(const report::Batch& batch, EventBatch& into) {
-  std::vector<const Process*> processes;
+void read_tables(const report::Batch& batch, const Limits& limits, ParsedBatch& into) {
   for (const report::Process& process : batch.processes()) {
-    processes.push_back(into.intern(Process{process.host(), process.service(), process.name(), process.pid()}));
+    into.processes.push_back({process.host(), process.service(), process.name(), process.pid()});
     if (process.dropped() == 0) continue;
-    std::uint64_t& dropped = into.dropped[*processes.back()];
+    std::uint64_t& dropped = into.dropped[into.processes.back()];
     dropped = std::max(dropped, process.dropped());
   }
-  return processes;
-}
-
-std::vector<const Shape*> unpack_shapes(const report::Batch& batch, EventBatch& into) {
-  std::vector<const Shape*> shapes;
   for (const report::Shape& shape : batch.shapes()) {
-    shapes.push_back(into.intern(Shape{shape.name(),
-                                       static_cast<Layer>(shape.layer()),
-                                       static_cast<EventKind>(shape.kind()),
-                                       {shape.keys().begin(), shape.keys().end()}}));
+    into.shapes.push_back({shape.name(),
+                           static_cast<Layer>(shape.layer()),
+                           static_cast<EventKind>(shape.kind()),
+                           {shape.keys().begin(), shape.keys().end()}});
   }
-  return shapes;
+  into.tasks.reserve(batch.task_ids_size() / 2);
+  for (int i = 0; i + 1 < batch.task_ids_size(); i += 2) into.tasks.push_back({batch.task_ids(i), batch.task_ids(i + 1)});
+
+  std::size_t bytes = 0;
+  for (const std::string& text : batch.strings()) bytes += std::min(text.size(), limits.field_bytes);
+  into.text_bytes.reserve(bytes);
+  into.text_starts.reserve(batch.strings_size() + 1);
+  const auto add = [&](std::string_view text) {
+    into.text_bytes.insert(into.text_bytes.end(), text.begin(), text.end());
+    into.text_starts.push_back(into.text_bytes.size());
+  };
+  for (const std::string& text : batch.strings()) {
+    into.has_cut_text |= text.size() > limits.field_bytes;
+    text.size() <= limits.field_bytes ? add(text) : add(cut_and_mark(text, limits.field_bytes));
+  }
 }
 
-void unpack(const report::Batch& batch, EventBatch& into, const Limits& limits) {
-  const std::vector<const Process*> processes = unpack_processes(batch, into);
-  const std::vector<const Shape*> shapes = unpack_shapes(batch, into);
-  std::vector<std::string_view> strings;
-  for (const std::string& text : batch.strings()) {
-    strings.push_back(text.size() <= limits.field_bytes ? into.keep(text)
-                                                        : into.keep(cut_and_mark(text, limits.field_bytes)));
-  }
+// False if an event has no ID.
+bool read_columns(const report::Batch& batch, ParsedBatch& into) {
+  into.numbers.assign(batch.value().begin(), batch.value().end());
+  into.types.resize(batch.value_type_size());
+  std::ranges::transform(batch.value_type(), into.types.begin(),
+                         [](std::uint32_t type) { return static_cast<ValueType>(type); });
 
-  std::span<Edge> edges = into.allocate<Edge>(batch.edge_kind_size());
-  for (int i = 0; i < batch.edge_kind_size(); ++i) {
-    edges[i].kind = static_cast<EdgeKind>(batch.edge_kind(i));
-    if (batch.edge_rule(i) != 0) edges[i].rule = strings[batch.edge_rule(i) - 1];
-  }
-
-  std::span<Value> values = into.allocate<Value>(batch.value_size());
-  for (int i = 0; i < batch.value_size(); ++i) {
-    FlatValue flat{static_cast<ValueType>(batch.value_type(i)), batch.value(i)};
-    if (flat.has_bytes()) flat.bytes = strings[flat.number];
-    values[i] = unflatten(flat);
-  }
-
-  std::uint64_t time = 0;  // Unsigned, so that wild steps wrap.
+  into.rows.reserve(batch.task_size());
+  into.causes.reserve(batch.edge_kind_size());
   IdColumns ids(batch);
   EventId id;
-  if (into.events.empty()) into.events.reserve(batch.task_size());
+  std::uint64_t time = 0;  // Unsigned, so that wild steps wrap.
+  int edge = 0;
+  std::size_t value = 0;
   for (int i = 0; i < batch.task_size(); ++i) {
     time += batch.time_step(i);
     id = ids.events.next(id);
-    for (Edge& edge : edges.first(batch.edge_count(i))) edge.from = ids.causes.next(id);
-    const int task = 2 * static_cast<int>(batch.task(i));
-    const Shape* const shape = shapes[batch.shape(i)];
-    into.events.push_back({.task = {batch.task_ids(task), batch.task_ids(task + 1)},
-                           .id = id,
-                           .operation = ids.operations.next(id),
-                           .time = clamp_time(static_cast<std::int64_t>(time)),
-                           .shape = shape,
-                           .process = processes[batch.process(i)],
-                           .edges = edges.first(batch.edge_count(i)),
-                           .values = values.first(shape->keys.size())});
-    edges = edges.subspan(batch.edge_count(i));
-    values = values.subspan(shape->keys.size());
+    if (!id) return false;
+    into.rows.push_back({.id = id,
+                         .operation = ids.operations.next(id),
+                         .time = clamp_time(static_cast<std::int64_t>(time)),
+                         .task = batch.task(i),
+                         .shape = batch.shape(i),
+                         .process = batch.process(i),
+                         .first_cause = static_cast<std::uint32_t>(edge),
+                         .causes = batch.edge_count(i),
+                         .first_value = static_cast<std::uint32_t>(value)});
+    for (std::uint32_t left = batch.edge_count(i); left > 0; --left, ++edge)
+      into.causes.push_back({ids.causes.next(id), batch.edge_rule(edge), static_cast<EdgeKind>(batch.edge_kind(edge))});
+    value += into.shapes[batch.shape(i)].keys.size();
   }
+  return true;
 }
 
 }  // namespace
 
-Result<void> decode_batch(std::string_view compressed, EventBatch& into, const Limits& limits) {
+Result<ParsedBatch> parse_batch(std::string_view compressed, const Limits& limits) {
   const auto plain = decompress(compressed, std::min<std::size_t>(limits.batch_bytes, INT_MAX));
   if (!plain) return plain.error();
   // Columns grow by doubling.
   const BoundedParse<report::Batch> parsed(*plain, 4 * limits.batch_bytes);
   if (parsed.is_too_big()) return batch_too_big(limits.batch_bytes);
   if (!parsed.is_valid()) return Error{"the batch is corrupt: it is not a protobuf message"};
-  const report::Batch& batch = parsed.message();
-  if (auto checked = check(batch, limits); !checked) return checked;
-  unpack(batch, into, limits);
-  into.is_wanted = batch.is_wanted();
+  const report::Batch& message = parsed.message();
+  if (auto checked = check(message, limits); !checked) return checked.error();
+  ParsedBatch batch{.is_wanted = message.is_wanted()};
+  read_tables(message, limits, batch);
+  if (!read_columns(message, batch)) return corrupt();
+  return batch;
+}
+
+Result<void> decode_batch(std::string_view compressed, EventBatch& into, const Limits& limits) {
+  const auto batch = parse_batch(compressed, limits);
+  if (!batch) return batch.error();
+  batch->unpack(into);
   return {};
 }
 

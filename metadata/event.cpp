@@ -54,11 +54,6 @@ std::string cut_and_mark(std::string_view text, std::size_t limit) {
   return std::string(text.substr(0, end)).append(kMark);
 }
 
-Timestamp clamp_time(std::int64_t unix_nanoseconds) {
-  constexpr std::int64_t kLatest = (std::int64_t{1} << 62) - 1;
-  return Timestamp(Duration(std::clamp<std::int64_t>(unix_nanoseconds, 0, kLatest)));
-}
-
 std::string_view EventBatch::keep(std::string_view text) {
   const std::span<char> copy = allocate<char>(text.size());
   std::ranges::copy(text, copy.begin());

@@ -5,15 +5,15 @@
 
 #include "crosstrace/backend/ingest.hpp"
 #include "crosstrace/backend/json_forms.hpp"
-#include "crosstrace/internal/batch.hpp"
+#include "crosstrace/internal/parsed_batch.hpp"
 
 namespace crosstrace::backend {
 
 Result<ApiReply> take_reports(Call& call) {
-  EventBatch batch;
-  if (auto read = decode_batch(call.body, batch, call.budget.limits); !read) return read.error();
-  const std::size_t events = batch.events.size();
-  if (auto taken = call.intake.take(std::move(batch), call.body); !taken) return taken.error();
+  auto batch = parse_batch(call.body, call.budget.limits);
+  if (!batch) return batch.error();
+  const std::size_t events = batch->rows.size();
+  if (auto taken = call.intake.take(std::move(*batch), call.body); !taken) return taken.error();
   return json_reply(json::object{{"events", events}});
 }
 

@@ -2,34 +2,15 @@
 
 #include <fmt/core.h>
 
-#include "crosstrace/backend/links.hpp"
 #include "crosstrace/backend/questions.hpp"
-#include "crosstrace/internal/sampling_fields.hpp"
 #include "evaluate/joiner.hpp"
 #include "evaluate/link_follower.hpp"
+#include "evaluate/needs.hpp"
 #include "evaluate/warnings.hpp"
 #include "tree/tree_scan.hpp"
 
 namespace crosstrace::backend {
 namespace {
-
-void add_fields(const query::Plan& plan, std::set<std::string>& fields) {
-  for (const query::Variable& variable : plan.variables) {
-    if (variable.subquery) add_fields(*variable.subquery, fields);
-    for (const auto& field : variable.fields) fields.insert(field.name);
-  }
-}
-
-Scan scan_for(const query::Plan& plan, const TimeRange& time, bool follows_links) {
-  Scan scan{.time = time, .shape = [&](const Shape& shape) { return selects(plan.variables.front(), shape); }};
-  scan.from = &plan.variables.front();
-  std::set<std::string>& fields = scan.fields.emplace();
-  add_fields(plan, fields);
-  for (const std::string_view key : {kHeadRateKey, kTailRateKey, kUnitaryRateKey, kTriggerKey}) fields.emplace(key);
-  for (const std::string_view key : follows_links ? fields_for_links() : std::span<std::string_view>())
-    fields.emplace(key);
-  return scan;
-}
 
 // One thread's part.
 struct Worker {

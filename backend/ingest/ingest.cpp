@@ -5,10 +5,11 @@
 namespace crosstrace::backend {
 
 Result<std::size_t> ingest(Store& store, std::string_view batch, const Limits& limits) {
-  EventBatch decoded;
-  if (auto read = decode_batch(batch, decoded, limits); !read) return read.error();
-  if (auto stored = store.append(decoded, std::chrono::system_clock::now()); !stored) return stored.error();
-  return decoded.events.size();
+  auto parsed = parse_batch(batch, limits);
+  if (!parsed) return parsed.error();
+  const std::size_t events = parsed->rows.size();
+  const auto stored = store.append_parsed(std::move(*parsed), batch, std::chrono::system_clock::now());
+  return stored ? Result<std::size_t>(events) : stored.error();
 }
 
 Result<void> ingest(Store& store, const EventBatch& events, const Limits& limits) {

@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "crosstrace/internal/batch.hpp"
 #include "crosstrace/internal/metrics.hpp"
 #include "export/forwarder.hpp"
 #include "sampling/tail_sampler.hpp"
@@ -41,12 +40,8 @@ Result<void> Intake::restore() {
   if (options_.directory.empty()) return {};
   if (auto restored = restore_settings(); !restored) return restored;
   const auto replayed = TailJournal::replay(options_.directory, [this](std::string_view encoded) {
-    // It was within the limits of its time.
-    constexpr std::size_t kAny = std::numeric_limits<int>::max();
-    EventBatch batch;
-    const Result<void> decoded =
-        decode_batch(encoded, batch, {.batch_bytes = kAny, .field_bytes = kAny, .fields = kAny});
-    return decoded ? take(std::move(batch), encoded) : decoded;
+    auto batch = parse_batch(encoded, kAnyBatch);
+    return batch ? take(std::move(*batch), encoded) : batch.error();
   });
   if (!replayed)
     options_.warn("reports that waited for tail sampling are left for the next start: " + replayed.error().message);
@@ -71,6 +66,23 @@ Result<void> Intake::take(EventBatch batch, std::string_view encoded) {
   events_received.add(std::ssize(batch.events));
   if (hold > Duration() && !batch.is_wanted && triggers_.add_from(batch, hold)) on_triggers_();
   return tail ? tail->take(std::move(batch), encoded) : keep(batch);
+}
+
+// It is unpacked only for those who look at its events.
+Result<void> Intake::take(ParsedBatch batch, std::string_view encoded) {
+  std::unique_lock lock(mutex_);
+  const bool is_looked_at = tail_ || orders_.hold > Duration() || forwarder_;
+  lock.unlock();
+  if (is_looked_at) {
+    EventBatch events;
+    std::exchange(batch, {}).unpack(events);
+    return take(std::move(events), encoded);
+  }
+  const std::int64_t events = std::ssize(batch.rows);
+  events_received.add(events);
+  Result<void> stored = store_.append_parsed(std::move(batch), encoded, std::chrono::system_clock::now());
+  if (stored) events_stored.add(events);
+  return stored;
 }
 
 void Intake::pass_on_triggers(std::span<const ShortTaskId> tasks) {

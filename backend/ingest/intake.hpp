@@ -25,6 +25,7 @@ class Intake {
 
   // `encoded` is the same batch, if it came so.
   Result<void> take(EventBatch batch, std::string_view encoded = {});
+  Result<void> take(ParsedBatch batch, std::string_view encoded);
   // Those that another backend has heard of.
   void pass_on_triggers(std::span<const ShortTaskId> tasks);
 

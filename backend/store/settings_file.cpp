@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <rocksdb/env.h>
+#include "store/embedded/database.hpp"
 
 namespace crosstrace::backend {
 namespace {
@@ -26,12 +27,10 @@ Result<void> write_settings_file(const std::filesystem::path& file, json::object
   contents["version"] = kVersion;
   rocksdb::Env& files = *rocksdb::Env::Default();
   const std::string draft = file.string() + ".new";
-  std::unique_ptr<rocksdb::Directory> directory;
   rocksdb::Status status =
       rocksdb::WriteStringToFile(&files, to_json_text(contents) + '\n', draft, /*should_sync=*/true);
   if (status.ok()) status = files.RenameFile(draft, file);
-  if (status.ok()) status = files.NewDirectory(file.parent_path(), &directory);
-  if (status.ok()) status = directory->Fsync();
+  if (status.ok()) status = sync_directory(file.parent_path());
   if (!status.ok()) return Error{fmt::format("cannot write {}: {}", file.string(), status.ToString()), "store"};
   return {};
 }

@@ -11,6 +11,12 @@ bool has_more_events_than(std::span<const Event> events, std::size_t limit) {
   return ids.size() > limit;
 }
 
+Result<void> Store::append_parsed(ParsedBatch&& batch, std::string_view /*encoded*/, Timestamp arrival) {
+  EventBatch events;
+  batch.unpack(events);
+  return append(events, arrival);
+}
+
 Catalog catalog_of(const EventBatch& events) {
   Catalog catalog;
   for (const Shape& shape : events.shapes()) catalog.shapes.push_back(&shape);

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "crosstrace/backend/access_log.hpp"
 #include "crosstrace/backend/describe.hpp"
 #include "crosstrace/internal/flat_value.hpp"
 #include "crosstrace/query/operators.hpp"
@@ -152,6 +153,11 @@ std::span<const std::string_view> fields_for_inference() {
       std::to_array<std::string_view>({"local", "localPort", "peer", "peerPort", "vantage", "fingerprint", "ttl",
                                        "ipTtl", "rtt", "upstream", "tried", "span.kind", kSharedKey});
   return kFields;
+}
+
+bool invites_inference(const Shape& shape) {
+  return shape.name.starts_with("wire.") || shape.name == "tcp.accept" || shape.name == kLoggedRequest ||
+         shape.position(kSharedKey);
 }
 
 }  // namespace crosstrace::backend

@@ -37,7 +37,7 @@ Outcome run(const Arguments& arguments) {
   if (is_shared && arguments.data) return Error{"a backend has either --data or --store"};
   const std::string directory = arguments.data.value_or("crosstrace-data");
   const auto store = is_shared ? backend::open_clickhouse_store(arguments.store)
-                               : backend::open_rocks_store(directory, arguments.least_free);
+                               : backend::open_rocks_store(directory, {.least_free = arguments.least_free});
   if (!store) return store.error();
 
   const std::filesystem::path data = is_shared ? "" : std::filesystem::absolute(directory);

@@ -11,7 +11,7 @@
 #include "store/clickhouse/rows.hpp"
 #include "store/clickhouse/schema.hpp"
 #include "store/clickhouse/tuples.hpp"
-#include "store/dictionary.hpp"
+#include "store/entries.hpp"
 #include "store/parallel.hpp"
 
 namespace crosstrace::backend {

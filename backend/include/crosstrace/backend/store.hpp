@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "crosstrace/internal/event.hpp"
+#include "crosstrace/internal/parsed_batch.hpp"
 #include "crosstrace/result.hpp"
 
 namespace crosstrace::query {
@@ -42,6 +43,13 @@ struct FieldText {
   std::string text;
 };
 
+// How much a scan needs the events of one shape.
+enum class Need : std::uint8_t {
+  kOrder,      // Only for what they say of the order of others.
+  kEvent,      // With its fields, and an end with its begin.
+  kWholeTask,  // With all the other events of their task, as they were reported.
+};
+
 // Which tasks a scan must visit. It visits each of them whole, and may visit others too.
 struct Scan {
   TimeRange time{};                                                  // Those with an event in this range,
@@ -53,6 +61,9 @@ struct Scan {
   ShortTaskId first{0};                   // A Store visits none outside these two.
   ShortTaskId last{~std::uint64_t{0}};
   GoOn go_on{};
+  // If it is set, a task may come thinned. Happened-before then holds among the needed events as it does in the whole
+  // task, but the kinds of edges, and what encloses what, are lost.
+  std::function<Need(const Shape&)> need{};
 
   // For a search of the latest tasks. Those that start before this time no longer matter. It never goes back.
   std::function<Timestamp()> earliest_start{};
@@ -128,8 +139,10 @@ struct Retention {
 
 class Store : public TaskSource {
  public:
-  // Returns once the batch would survive a crash. Appending the same batch again changes nothing but its age.
+  // Returns once the batch would survive a crash. Appending the same batch again changes no answer.
   virtual Result<void> append(const EventBatch& batch, Timestamp arrival) = 0;
+  // The same for one that has just been parsed from `encoded`.
+  virtual Result<void> append_parsed(ParsedBatch&& batch, std::string_view encoded, Timestamp arrival);
   // Deletes what is too old, and then the oldest until the rest fits. A store may go by whole hours. Gives its size on
   // disk. One thread at a time calls it.
   virtual Result<std::uint64_t> expire(const Retention& retention) = 0;
@@ -140,8 +153,14 @@ class Store : public TaskSource {
   virtual Board* board() { return nullptr; }
 };
 
-// Creates the directory if it does not exist. Appends are refused while its disk has less than `least_free` bytes.
-Result<std::unique_ptr<Store>> open_rocks_store(const std::filesystem::path& directory, std::uint64_t least_free = 0);
+struct RocksOptions {
+  std::uint64_t least_free = 0;          // Appends are refused while the disk has fewer bytes.
+  std::size_t recent_bytes = 32 << 20;  // Batches are sealed into a segment once they take more memory.
+};
+
+// Creates the directory if it does not exist.
+Result<std::unique_ptr<Store>> open_rocks_store(const std::filesystem::path& directory,
+                                                const RocksOptions& options = {});
 // Creates the tables if they do not exist.
 Result<std::unique_ptr<Store>> open_clickhouse_store(std::string_view url);
 

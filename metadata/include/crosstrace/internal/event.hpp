@@ -1,6 +1,7 @@
 // The one form of event that shims, readers, stores and the evaluator share.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -81,7 +82,10 @@ std::string own_field_key(std::string_view key);
 std::string cut_and_mark(std::string_view text, std::size_t limit);
 
 // Times are kept within the years 1970 to 2116, so that no difference of two, and no sum of two such, overflows.
-Timestamp clamp_time(std::int64_t unix_nanoseconds);
+inline Timestamp clamp_time(std::int64_t unix_nanoseconds) {
+  constexpr std::int64_t kLatest = (std::int64_t{1} << 62) - 1;
+  return Timestamp(Duration(std::clamp<std::int64_t>(unix_nanoseconds, 0, kLatest)));
+}
 
 // Owns events and all that they point to. Moving it keeps every such pointer valid.
 class EventBatch {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <climits>
 #include <cstddef>
 
 #include "crosstrace/baggage.hpp"
@@ -26,6 +27,9 @@ struct Limits {
 
   bool operator==(const Limits&) const = default;
 };
+
+// For a batch that was within the limits of its time.
+inline constexpr Limits kAnyBatch{.batch_bytes = std::size_t{1} << 40, .field_bytes = INT_MAX, .fields = INT_MAX};
 
 // The Error::cause of every refusal that a limit brings about.
 inline constexpr const char* kOverLimit = "limit";

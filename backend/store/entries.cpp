@@ -1,4 +1,4 @@
-#include "store/dictionary.hpp"
+#include "store/entries.hpp"
 
 #include "crosstrace/internal/bytes.hpp"
 

@@ -1,4 +1,4 @@
-#include "store/directory.hpp"
+#include "store/embedded/directory.hpp"
 
 #include <fstream>
 

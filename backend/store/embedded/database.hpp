@@ -6,10 +6,13 @@
 
 #include <atomic>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <shared_mutex>
+#include <stop_token>
 
 #include <rocksdb/db.h>
+#include <rocksdb/snapshot.h>
 
 #include "crosstrace/result.hpp"
 
@@ -18,25 +21,7 @@ namespace crosstrace::backend {
 Result<void> checked(const rocksdb::Status& status);
 Error corrupt(std::string_view what);
 
-// Goes through those whose keys have a prefix.
-class Records {
- public:
-  Records(rocksdb::DB& db, const rocksdb::ReadOptions& options, std::string prefix)
-      : prefix_(std::move(prefix)), iterator_(db.NewIterator(options)) {
-    iterator_->Seek(prefix_);
-  }
-
-  explicit operator bool() const { return iterator_->Valid() && iterator_->key().starts_with(prefix_); }
-  std::string_view key() const { return iterator_->key().ToStringView(); }
-  std::string_view value() const { return iterator_->value().ToStringView(); }
-  void next() { iterator_->Next(); }
-  // Whether they have ended for a fault.
-  Result<void> outcome() const { return checked(iterator_->status()); }
-
- private:
-  std::string prefix_;
-  std::unique_ptr<rocksdb::Iterator> iterator_;
-};
+rocksdb::Status sync_directory(const std::filesystem::path& directory);
 
 class RocksDatabase {
  public:
@@ -53,11 +38,20 @@ class RocksDatabase {
 
   // Every write must come this way.
   Result<void> write(rocksdb::WriteBatch& batch, const rocksdb::WriteOptions& options = {});
+  // All earlier writes are then durable too.
+  Result<void> write_durably(rocksdb::WriteBatch& batch);
   Result<void> put(std::string_view key, std::string_view value);
   Result<void> remove(std::string_view key);
 
-  rocksdb::DB& operator*() const { return *db_; }
-  rocksdb::DB* operator->() const { return db_.get(); }
+  // The records whose keys have a prefix, until the visitor fails.
+  Result<void> for_each(std::string_view prefix,
+                        const std::function<Result<void>(std::string_view key, std::string_view value)>& visit,
+                        const rocksdb::Snapshot* snapshot = nullptr) const;
+  std::unique_ptr<rocksdb::ManagedSnapshot> snapshot() const;
+
+  std::uint64_t disk_bytes() const;
+  // Gets back the space of what has been deleted, unless a snapshot has it.
+  Result<void> compact(const std::stop_token& stop);
 
  private:
   Result<void> recover();

@@ -1,17 +1,12 @@
-#include "store/rocks_database.hpp"
+#include "store/embedded/database.hpp"
 
 #include <mutex>
-
-#include <rocksdb/slice_transform.h>
-#include <rocksdb/table.h>
 
 namespace crosstrace::backend {
 namespace {
 
 // Opening turns the log into a table of up to this size.
-constexpr std::uint64_t kWriteBufferBytes = 64 << 20;
-// Larger ones compress better, and make a task slower to fetch.
-constexpr std::size_t kBlockBytes = 16 << 10;
+constexpr std::uint64_t kWriteBufferBytes = 32 << 20;
 
 // RocksDB 7.8 aborts the process if its own log meets a full disk.
 class NoLog final : public rocksdb::Logger {
@@ -24,15 +19,8 @@ rocksdb::Options tuning() {
   rocksdb::Options options;
   options.create_if_missing = true;
   options.write_buffer_size = kWriteBufferBytes;
-  // A batch's keys are sorted, so each goes in near the one before. Only one writer at a time can make use of that.
-  options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewFixedPrefixTransform(1));
-  options.allow_concurrent_memtable_write = false;
-  options.compression = rocksdb::kZSTD;
-  options.compression_opts.level = 1;
+  options.compression = rocksdb::kNoCompression;  // Nearly all is compressed batches, IDs and hashes.
   options.manifest_preallocation_size = 0;
-  rocksdb::BlockBasedTableOptions tables;
-  tables.block_size = kBlockBytes;
-  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
   options.level_compaction_dynamic_level_bytes = true;
   options.info_log = std::make_shared<NoLog>();
   return options;
@@ -48,6 +36,12 @@ Result<void> checked(const rocksdb::Status& status) {
 
 Error corrupt(std::string_view what) {
   return {"the store is corrupt: " + std::string(what) + " cannot be read", "store"};
+}
+
+rocksdb::Status sync_directory(const std::filesystem::path& directory) {
+  std::unique_ptr<rocksdb::Directory> opened;
+  const rocksdb::Status status = rocksdb::Env::Default()->NewDirectory(directory, &opened);
+  return status.ok() ? opened->Fsync() : status;
 }
 
 rocksdb::Status RocksDatabase::open() {
@@ -92,6 +86,12 @@ Result<void> RocksDatabase::write(rocksdb::WriteBatch& batch, const rocksdb::Wri
   return written;
 }
 
+Result<void> RocksDatabase::write_durably(rocksdb::WriteBatch& batch) {
+  rocksdb::WriteOptions durably;
+  durably.sync = true;
+  return write(batch, durably);
+}
+
 Result<void> RocksDatabase::put(std::string_view key, std::string_view value) {
   rocksdb::WriteBatch batch;
   batch.Put(key, value);
@@ -102,6 +102,42 @@ Result<void> RocksDatabase::remove(std::string_view key) {
   rocksdb::WriteBatch batch;
   batch.Delete(key);
   return write(batch);
+}
+
+Result<void> RocksDatabase::for_each(std::string_view prefix,
+                                     const std::function<Result<void>(std::string_view, std::string_view)>& visit,
+                                     const rocksdb::Snapshot* snapshot) const {
+  rocksdb::ReadOptions options;
+  options.snapshot = snapshot;
+  const std::unique_ptr<rocksdb::Iterator> records(db_->NewIterator(options));
+  for (records->Seek(prefix); records->Valid() && records->key().starts_with(prefix); records->Next()) {
+    if (auto visited = visit(records->key().ToStringView(), records->value().ToStringView()); !visited) return visited;
+  }
+  return checked(records->status());
+}
+
+std::unique_ptr<rocksdb::ManagedSnapshot> RocksDatabase::snapshot() const {
+  return std::make_unique<rocksdb::ManagedSnapshot>(db_.get());
+}
+
+std::uint64_t RocksDatabase::disk_bytes() const {
+  std::uint64_t tables = 0;
+  std::uint64_t logged = 0;
+  db_->GetIntProperty(rocksdb::DB::Properties::kLiveSstFilesSize, &tables);
+  db_->GetIntProperty(rocksdb::DB::Properties::kCurSizeAllMemTables, &logged);
+  return tables + logged;
+}
+
+Result<void> RocksDatabase::compact(const std::stop_token& stop) {
+  std::atomic<bool> is_cancelled = false;
+  const std::stop_callback on_stop(stop, [&] { is_cancelled = true; });
+  rocksdb::CompactRangeOptions options;
+  options.exclusive_manual_compaction = false;
+  options.allow_write_stall = true;
+  options.canceled = &is_cancelled;
+  // An earlier compaction may have brought deletions to the last level while a query still needed their rows.
+  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+  return checked(db_->CompactRange(options, nullptr, nullptr));
 }
 
 }  // namespace crosstrace::backend

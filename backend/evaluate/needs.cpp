@@ -1,0 +1,70 @@
+#include "evaluate/needs.hpp"
+
+#include <algorithm>
+
+#include "crosstrace/backend/links.hpp"
+#include "crosstrace/internal/sampling_fields.hpp"
+#include "evaluate/observer.hpp"
+#include "tree/inferred_edges.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+using query::Variable;
+
+// With those of subqueries.
+void add_variables(const query::Plan& plan, std::vector<const Variable*>& variables) {
+  for (const Variable& variable : plan.variables) {
+    if (variable.subquery) add_variables(*variable.subquery, variables);
+    variables.push_back(&variable);
+  }
+}
+
+bool asks_only_for_order(const Variable* variable) {
+  return !variable->crosses_links &&
+         (variable->relation == query::Relation::kBefore || variable->relation == query::Relation::kAfter);
+}
+
+// An operation's tuple can do without its end, unless it has a field from there.
+bool reads(const Variable& variable, const Shape& shape) {
+  if (!selects(variable, shape)) return false;
+  const auto names_end = [&](const query::Selector& source) { return source.names_end_of(shape.name); };
+  const auto comes_from_end = [&](const query::Field& field) {
+    const std::optional<StandardField> standard = find_standard_field(field.name);
+    return standard ? standard == StandardField::kDuration || standard == StandardField::kError
+                    : shape.position(field.name).has_value();
+  };
+  return shape.kind != EventKind::kEnd || std::ranges::any_of(variable.sources, names_end) ||
+         std::ranges::any_of(variable.fields, comes_from_end);
+}
+
+Need need_of(std::span<const Variable* const> variables, const Shape& shape) {
+  if (invites_inference(shape)) return Need::kWholeTask;
+  const bool is_read = std::ranges::any_of(shape.keys, is_sampling_key) ||
+                       std::ranges::any_of(variables, [&](const Variable* each) { return reads(*each, shape); });
+  return is_read ? Need::kEvent : Need::kOrder;
+}
+
+}  // namespace
+
+Scan scan_for(const query::Plan& plan, const TimeRange& time, bool follows_links) {
+  Scan scan{.time = time, .shape = [&](const Shape& shape) { return selects(plan.variables.front(), shape); }};
+  scan.from = &plan.variables.front();
+  std::vector<const Variable*> variables;
+  add_variables(plan, variables);
+
+  std::set<std::string>& fields = scan.fields.emplace();
+  for (const Variable* const variable : variables) {
+    for (const query::Field& field : variable->fields) fields.insert(field.name);
+  }
+  for (const std::string_view key : {kHeadRateKey, kTailRateKey, kUnitaryRateKey, kTriggerKey}) fields.emplace(key);
+  for (const std::string_view key : follows_links ? fields_for_links() : std::span<std::string_view>())
+    fields.emplace(key);
+
+  // An assertion's doubt comes from any event that is lost or unfinished.
+  if (!plan.doubt_slot && std::ranges::all_of(variables, asks_only_for_order))
+    scan.need = [variables](const Shape& shape) { return need_of(variables, shape); };
+  return scan;
+}
+
+}  // namespace crosstrace::backend

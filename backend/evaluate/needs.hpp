@@ -1,0 +1,12 @@
+// What a query needs of a source: which tasks, which of their events, and which fields.
+#pragma once
+
+#include "crosstrace/backend/store.hpp"
+#include "crosstrace/query/plan.hpp"
+
+namespace crosstrace::backend {
+
+// The plan must outlive it.
+Scan scan_for(const query::Plan& plan, const TimeRange& time, bool follows_links);
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,60 @@
+// What the embedded store holds: batches come into the log, are sealed into segments, and expire.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <mutex>
+
+#include "store/embedded/segment.hpp"
+
+namespace crosstrace::backend {
+
+// The store at one moment. The database must be held while it lasts.
+struct StoreView {
+  // Goes through one bucket or shard of an index, and gives each segment's place in `segments` with its entries.
+  Result<void> read_index(char kind, std::uint8_t share,
+                          const std::function<void(std::size_t segment, std::string_view entries)>& visit) const;
+
+  const RocksDatabase& db;
+  std::unique_ptr<rocksdb::ManagedSnapshot> snapshot;
+  std::shared_ptr<const Segments> segments;
+  RecentBatches recent;
+  std::shared_ptr<const Names> names{};
+};
+
+// Any thread may call any method, with a hold on the database.
+class Holdings {
+ public:
+  Holdings(std::filesystem::path directory, std::size_t recent_bytes, RocksDatabase& db, Dictionary& dictionary);
+
+  Result<void> load();
+  // Returns once it has been synced. If a seal is due it does that first, so memory stays bounded if seals fail.
+  Result<void> add(ParsedBatch batch, std::string_view encoded, Timestamp arrival);
+  // Gives the size on disk.
+  Result<std::uint64_t> expire(const Retention& retention);
+  StoreView view() const;
+
+ private:
+  Result<void> load_segments();
+  Result<std::shared_ptr<const RecentBatch>> make_recent(const Extent& extent, ParsedBatch batch);
+  void publish(std::shared_ptr<const RecentBatch> batch);
+  Result<void> seal_if_due(Timestamp arrival);
+  Result<void> seal();
+  Result<void> drop_oldest(Timestamp arrived_before, std::uint64_t room);
+  void replace(const RecentBatches& gone, Segments segments);
+  std::uint64_t disk_bytes() const;
+
+  const std::filesystem::path directory_;
+  const std::size_t most_recent_bytes_;
+  RocksDatabase& db_;
+  Dictionary& dictionary_;
+  std::atomic<std::uint64_t> next_number_ = 0;
+
+  std::mutex reshaping_;  // Held to seal and to drop, and taken before the next.
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Segments> segments_;
+  RecentBatches recent_;
+  std::size_t recent_bytes_ = 0;
+};
+
+}  // namespace crosstrace::backend

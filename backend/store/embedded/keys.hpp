@@ -1,0 +1,75 @@
+// The embedded store's keys in RocksDB. Numbers are big-endian, so keys sort by them.
+//
+//   s NUMBER            a shape
+//   p NUMBER            a process
+//   d PROCESS           how many events it has dropped, and when that count last rose
+//   l NUMBER            a recent batch: its arrival, and its bytes as they came
+//   g NUMBER            a segment's outline. Its pages are in a file.
+//   t BUCKET SEGMENT    the low halves of the segment's tasks that have this top byte, in order
+//   i SHARD SEGMENT     a shard of the segment's index of texts
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <xxhash.h>
+
+#include "crosstrace/internal/bytes.hpp"
+#include "crosstrace/internal/flat_value.hpp"
+
+namespace crosstrace::backend::keys {
+
+inline constexpr char kShape = 's';
+inline constexpr char kProcess = 'p';
+inline constexpr char kDropped = 'd';
+inline constexpr char kRecent = 'l';
+inline constexpr char kSegment = 'g';
+inline constexpr char kTasks = 't';
+inline constexpr char kTexts = 'i';
+
+// How many buckets of tasks there are, and shards of texts.
+inline constexpr std::size_t kShares = 256;
+
+template <typename... Numbers>
+std::string make(char kind, Numbers... numbers) {
+  std::string key(1, kind);
+  [[maybe_unused]] ByteWriter out(key);
+  (out.fixed(numbers), ...);
+  return key;
+}
+
+// That of a recent batch or a segment.
+inline std::uint64_t last_number(std::string_view key) {
+  return ByteReader(key.substr(key.size() - std::min(key.size(), sizeof(std::uint64_t)))).fixed<std::uint64_t>();
+}
+
+// For a time that is not before 1970.
+inline std::uint64_t bits(Timestamp time) { return time.time_since_epoch().count(); }
+inline Timestamp time_from(ByteReader& in) { return Timestamp(Duration(in.fixed<std::uint64_t>())); }
+
+inline std::uint8_t bucket_of(ShortTaskId task) { return static_cast<std::uint8_t>(task.value >> 56); }
+
+inline std::uint64_t hash_of(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
+
+// Says that a page has some text under some key. Other values are not entered, since most are measurements that nobody
+// looks for. One entry, with the hash kOtherValues, says that the key has any.
+class TextEntry {
+ public:
+  static constexpr std::uint64_t kOtherValues = 0;
+
+  static bool is_other(ValueType type) { return type != ValueType::kText && type != ValueType::kNull; }
+
+  TextEntry(std::uint32_t key, std::uint64_t text_hash) : hash_((text_hash + key) * 0x9e3779b97f4a7c15) {}
+
+  std::uint8_t shard() const { return static_cast<std::uint8_t>(hash_ >> 56); }
+  // 24 more bits of the hash, and the low byte of the page's number.
+  std::uint32_t for_page(std::size_t page) const {
+    return static_cast<std::uint32_t>(hash_ >> 32) << 8 | static_cast<std::uint8_t>(page);
+  }
+
+ private:
+  std::uint64_t hash_;
+};
+
+}  // namespace crosstrace::backend::keys

@@ -1,0 +1,42 @@
+// A page: the events of some tasks with neighbouring IDs, by column. Each column is packed numbers (packed.hpp).
+//
+// It has a checksum, the columns below, the texts of rules, and then for each key of a field: its number, and its size,
+// types, numbers and texts. A text's number is its place among its own key's texts. Texts are their sizes and then
+// their bytes, which LZ4 has compressed.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace crosstrace::backend::page {
+
+enum Column : std::uint8_t {
+  // For each piece, which is the page's events of one task:
+  kTaskLow,
+  kTaskHigh,
+  kEvents,
+  kIsPlain,  // As steps.hpp means it.
+  kStart,
+  // For each event, in causal order where there is one:
+  kShape,
+  kProcess,
+  kIdCode,  // From the ID before it in the piece.
+  kTime,    // Since the piece's start.
+  kOperation,
+  kCauses,
+  // For each edge:
+  kCause,
+  kEdgeKind,
+  kRule,  // 0, or 1 + a text's number.
+  // For each code or reference that needs one:
+  kWrittenId,
+
+  kColumns
+};
+
+// A reference to an operation or a cause is one of these, or else 1 + how many events back it is in the piece.
+inline constexpr std::int64_t kNoEvent = 0;
+inline constexpr std::int64_t kIdIsWritten = 1;
+
+}  // namespace crosstrace::backend::page

@@ -1,0 +1,77 @@
+// A batch that is in the log and in memory, until it is sealed into a segment with others.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "crosstrace/backend/store.hpp"
+#include "store/embedded/dictionary.hpp"
+
+namespace crosstrace::backend {
+
+// What recent batches and segments both have.
+struct Extent {
+  std::uint64_t number = 0;
+  Timestamp arrival;  // The latest.
+  Timestamp first_time = Timestamp::max();
+  Timestamp last_time{};
+  std::uint64_t disk_bytes = 0;
+
+  void cover(Timestamp time) {
+    first_time = std::min(first_time, time);
+    last_time = std::max(last_time, time);
+  }
+  bool overlaps(const TimeRange& time) const { return first_time <= time.until && time.since <= last_time; }
+};
+
+// Threads may share one.
+class RecentBatch {
+ public:
+  // The dictionary must have adopted `batch`.
+  RecentBatch(const Extent& extent, ParsedBatch batch);
+
+  const Extent& extent() const { return extent_; }
+  const ParsedBatch& parsed() const { return batch_; }
+  std::size_t memory() const;
+
+  // `task` is a place in the batch's table of tasks.
+  std::span<const std::uint32_t> rows_of(std::size_t task) const {
+    return {rows_by_task_.data() + task_starts_[task], task_starts_[task + 1] - task_starts_[task]};
+  }
+  std::span<const std::uint64_t> text_hashes() const { return text_hashes_; }
+  // The tasks that have a text under a key, or a value there that is no text. `hash` is the text's.
+  std::vector<std::uint32_t> tasks_that_may_have(std::uint32_t key, std::uint64_t hash, const Names& names) const;
+
+  // The events' texts stay in this batch.
+  void unpack(std::size_t task, const Names& names, EventBatch& into) const;
+
+ private:
+  Extent extent_;
+  ParsedBatch batch_;
+  std::vector<std::uint32_t> rows_by_task_;
+  std::vector<std::uint32_t> task_starts_;
+  std::vector<std::uint64_t> text_hashes_;
+  mutable std::once_flag has_other_keys_;
+  mutable std::set<std::uint32_t> other_keys_;  // Those that have other values than text. A search works them out.
+};
+
+using RecentBatches = std::vector<std::shared_ptr<const RecentBatch>>;
+
+// The events that one recent batch has of one task.
+struct RecentPiece {
+  ShortTaskId task;
+  std::uint32_t batch;
+  std::uint32_t place;  // In its table of tasks.
+
+  auto operator<=>(const RecentPiece&) const = default;
+};
+
+// In order. If `only` has any tasks, which must be in order too, others are left out.
+std::vector<RecentPiece> pieces_between(ShortTaskId first, ShortTaskId last, const RecentBatches& batches,
+                                        std::span<const ShortTaskId> only = {});
+
+}  // namespace crosstrace::backend

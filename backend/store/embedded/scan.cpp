@@ -1,0 +1,202 @@
+#include "store/embedded/scan.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "store/embedded/keys.hpp"
+#include "store/parallel.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+// A part is a range of task IDs. Smaller ones take less memory, but read a small segment's pages more often.
+constexpr std::size_t kPiecesInPart = 8192;
+constexpr std::size_t kPartsForWorker = 8;
+constexpr std::size_t kSoughtInPart = 64;
+
+// With `only`, it has just those tasks.
+struct Part {
+  bool has(ShortTaskId task) const {
+    return first <= task && task <= last && (only.empty() || std::ranges::binary_search(only, task));
+  }
+
+  bool has_bucket(std::uint8_t bucket) const {
+    return only.empty() || std::ranges::binary_search(only, bucket, {}, keys::bucket_of);
+  }
+
+  ShortTaskId first;
+  ShortTaskId last;
+  std::span<const ShortTaskId> only;
+  std::span<const RecentPiece> recent;
+};
+
+template <typename Item, typename Key>
+std::span<const Item> between(ShortTaskId first, ShortTaskId last, std::span<const Item> items, Key key) {
+  return {std::ranges::lower_bound(items, first, {}, key), std::ranges::upper_bound(items, last, {}, key)};
+}
+
+}  // namespace
+
+// Learns from the index how many pieces each task of a part has. Then it goes through the segments, oldest first. Most
+// tasks have one piece, and are visited straight from their page. The others are held until their last piece comes.
+class EmbeddedScan::Worker {
+ public:
+  Worker(const EmbeddedScan& owner, std::size_t number, const EventsVisitor& visit)
+      : view_(owner.view_),
+        scan_(owner.scan_),
+        number_(number),
+        visit_(visit),
+        reader_(owner.projection_),
+        tasks_in_segment_(view_.segments->size()) {}
+
+  Result<void> visit(const Part& part) {
+    if (auto listed = list_tasks(part); !listed) return listed;
+    count_pieces(part);
+    for (std::size_t i = 0; i < tasks_in_segment_.size(); ++i) {
+      if (auto visited = visit_segment(*(*view_.segments)[i], tasks_in_segment_[i]); !visited) return visited;
+    }
+    return visit_recent(part.recent);
+  }
+
+ private:
+  struct Gathering {
+    // The limit is tested each time that the size has doubled.
+    void check_size(std::size_t limit) {
+      if (events.events.size() <= std::max(limit, next_test)) return;
+      is_too_big = has_more_events_than(events.events, limit);
+      next_test = 2 * events.events.size();
+    }
+
+    EventBatch events;
+    std::size_t next_test = 0;
+    bool is_too_big = false;
+  };
+
+  struct Task {
+    std::size_t pieces_left = 0;
+    std::unique_ptr<Gathering> held{};
+  };
+
+  Result<void> list_tasks(const Part& part) {
+    for (std::vector<ShortTaskId>& tasks : tasks_in_segment_) tasks.clear();
+    const auto take = [&](std::size_t segment, std::string_view entries) {
+      for (ByteReader in(entries); !in.empty();) {
+        if (const ShortTaskId task{in.fixed<std::uint64_t>()}; part.has(task)) tasks_in_segment_[segment].push_back(task);
+      }
+    };
+    for (unsigned i = keys::bucket_of(part.first); i <= keys::bucket_of(part.last); ++i) {
+      const auto bucket = static_cast<std::uint8_t>(i);
+      if (auto read = part.has_bucket(bucket) ? view_.read_index(keys::kTasks, bucket, take) : Result<void>(); !read)
+        return read;
+    }
+    return scan_.go_on ? scan_.go_on() : Result<void>();
+  }
+
+  // Of the tasks that have a piece within the time. Those pieces are counted first.
+  void count_pieces(const Part& part) {
+    tasks_.erase(tasks_.begin(), tasks_.end());
+    for (const bool is_in_time : {true, false}) {
+      const auto count = [&](ShortTaskId task) {
+        const auto found = is_in_time ? tasks_.try_emplace(task.value).first : tasks_.find(task.value);
+        if (found != tasks_.end()) ++found->second.pieces_left;
+      };
+      for (std::size_t i = 0; i < tasks_in_segment_.size(); ++i) {
+        if ((*view_.segments)[i]->extent().overlaps(scan_.time) == is_in_time)
+          std::ranges::for_each(tasks_in_segment_[i], count);
+      }
+      for (const RecentPiece& piece : part.recent) {
+        if (view_.recent[piece.batch]->extent().overlaps(scan_.time) == is_in_time)
+          count(piece.task);
+      }
+    }
+  }
+
+  Result<void> visit_segment(const Segment& segment, std::span<const ShortTaskId> tasks) {
+    bool is_open = false;
+    for (const ShortTaskId id : tasks) {
+      const auto found = tasks_.find(id.value);
+      if (found == tasks_.end()) continue;
+      if (auto opened = std::exchange(is_open, true) ? Result<void>() : reader_.open(segment); !opened) return opened;
+      if (auto taken = take_piece(id, found->second); !taken) return taken;
+    }
+    return {};
+  }
+
+  Result<void> take_piece(ShortTaskId id, Task& task) {
+    const bool is_whole = task.pieces_left == 1 && !task.held;
+    if (!task.held || !task.held->is_too_big) {
+      if (auto read = reader_.read(id, is_whole); !read) return read;
+      if (is_whole) return reader_.events().empty() ? Result<void>() : visit_(number_, reader_.events());
+      if (!task.held) task.held = std::make_unique<Gathering>();
+      for (const Event& event : reader_.events()) task.held->events.add(event);
+    }
+    return count_piece(task);
+  }
+
+  Result<void> visit_recent(std::span<const RecentPiece> pieces) {
+    for (const RecentPiece& piece : pieces) {
+      const auto found = tasks_.find(piece.task.value);
+      if (found == tasks_.end()) continue;
+      Task& task = found->second;
+      if (!task.held) task.held = spare_ ? std::move(spare_) : std::make_unique<Gathering>();
+      if (!task.held->is_too_big) view_.recent[piece.batch]->unpack(piece.place, *view_.names, task.held->events);
+      if (auto counted = count_piece(task); !counted) return counted;
+    }
+    return {};
+  }
+
+  Result<void> count_piece(Task& task) {
+    task.held->check_size(scan_.max_events);
+    if (--task.pieces_left > 0) return {};
+    Result<void> visited = visit_(number_, task.held->events.events);
+    spare_ = std::move(task.held);
+    spare_->events.clear();
+    spare_->next_test = 0;
+    spare_->is_too_big = false;
+    return visited;
+  }
+
+  const StoreView& view_;
+  const Scan& scan_;
+  const std::size_t number_;
+  const EventsVisitor& visit_;
+  SegmentReader reader_;
+  std::vector<std::vector<ShortTaskId>> tasks_in_segment_;
+  absl::flat_hash_map<std::uint64_t, Task> tasks_;
+  std::unique_ptr<Gathering> spare_;
+};
+
+Result<void> EmbeddedScan::visit_all(const EventsVisitor& visit) const {
+  std::size_t pieces = 0;
+  for (const auto& segment : *view_.segments) pieces += segment->outline().pieces;
+  return visit_parts(scan_.first, scan_.last, {}, std::max(pieces / kPiecesInPart, kPartsForWorker * scan_.workers),
+                     visit);
+}
+
+Result<void> EmbeddedScan::visit_only(std::span<const ShortTaskId> tasks, const EventsVisitor& visit) const {
+  return visit_parts(std::max(tasks.front(), scan_.first), std::min(tasks.back(), scan_.last), tasks,
+                     tasks.size() / kSoughtInPart, visit);
+}
+
+Result<void> EmbeddedScan::visit_parts(ShortTaskId first, ShortTaskId last, std::span<const ShortTaskId> only,
+                                       std::size_t parts, const EventsVisitor& visit) const {
+  if (last < first) return {};
+  parts = std::bit_ceil(std::min(parts, keys::kShares));
+  const std::uint64_t width = ~std::uint64_t{0} / parts;  // Less one.
+  const std::vector<RecentPiece> recent = pieces_between(first, last, view_.recent, only);
+  std::vector<std::optional<Worker>> workers(scan_.workers);
+  return for_each_part(parts, scan_.workers, [&](std::size_t number, std::size_t index) {
+    const ShortTaskId from = std::max(first, {index * (width + 1)});
+    const ShortTaskId to = std::min(last, {index * (width + 1) + width});
+    if (to < from) return Result<void>();
+    const Part part{from, to, between(from, to, only, std::identity()),
+                    between(from, to, std::span(recent), &RecentPiece::task)};
+    if (part.only.empty() && !only.empty()) return Result<void>();
+    std::optional<Worker>& worker = workers[number];
+    return (worker ? *worker : worker.emplace(*this, number, visit)).visit(part);
+  });
+}
+
+}  // namespace crosstrace::backend

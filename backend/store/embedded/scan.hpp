@@ -1,0 +1,30 @@
+// Reading tasks whole from the embedded store, where each may have pieces in several segments and recent batches.
+#pragma once
+
+#include <span>
+
+#include "store/embedded/holdings.hpp"
+
+namespace crosstrace::backend {
+
+// The view and the scan must outlive it.
+class EmbeddedScan {
+ public:
+  EmbeddedScan(const StoreView& view, const Scan& scan) : view_(view), scan_(scan), projection_(*view.names, scan) {}
+
+  Result<void> visit_all(const EventsVisitor& visit) const;
+  // `tasks` are in order, and there is at least one.
+  Result<void> visit_only(std::span<const ShortTaskId> tasks, const EventsVisitor& visit) const;
+
+ private:
+  class Worker;
+
+  Result<void> visit_parts(ShortTaskId first, ShortTaskId last, std::span<const ShortTaskId> only, std::size_t parts,
+                           const EventsVisitor& visit) const;
+
+  const StoreView& view_;
+  const Scan& scan_;
+  const Projection projection_;
+};
+
+}  // namespace crosstrace::backend

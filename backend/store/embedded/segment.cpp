@@ -1,0 +1,82 @@
+#include "store/embedded/segment.hpp"
+
+#include <fcntl.h>
+
+#include <fmt/core.h>
+
+#include "store/embedded/keys.hpp"
+
+namespace crosstrace::backend {
+
+std::string SegmentOutline::encode() const {
+  std::string bytes;
+  ByteWriter out(bytes);
+  for (const Timestamp time : {extent.arrival, extent.first_time, extent.last_time}) out.fixed(keys::bits(time));
+  out.varint(extent.disk_bytes).varint(pieces);
+  for (const Page& page : pages) out.fixed(page.last_task.value).varint(page.end);
+  return bytes;
+}
+
+std::optional<SegmentOutline> SegmentOutline::decode(std::uint64_t number, std::string_view bytes) {
+  ByteReader in(bytes);
+  SegmentOutline outline{{number, keys::time_from(in), keys::time_from(in), keys::time_from(in), in.varint()},
+                         in.varint()};
+  while (!in.empty()) outline.pages.push_back({{in.fixed<std::uint64_t>()}, in.varint()});
+  outline.pages.shrink_to_fit();
+  return in.ok() && !outline.pages.empty() ? std::optional(std::move(outline)) : std::nullopt;
+}
+
+std::filesystem::path Segment::file_in(const std::filesystem::path& directory, std::uint64_t number) {
+  return directory / fmt::format("{:08}{}", number, kExtension);
+}
+
+Segment::Segment(const std::filesystem::path& directory, SegmentOutline outline)
+    : outline_(std::move(outline)), file_(file_in(directory, outline_.extent.number)) {}
+
+Segment::~Segment() {
+  if (is_discarded_) ::unlink(file_.c_str());
+}
+
+Result<void> SegmentReader::open(const Segment& segment) {
+  page_.reset();
+  if (std::exchange(segment_, &segment) == &segment && file_) return {};
+  file_ = Descriptor(::open(segment.file().c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file_) return Error{fmt::format("cannot read the store's {}: {}", segment.file().string(), errno_text()), "store"};
+  return {};
+}
+
+Result<void> SegmentReader::read(ShortTaskId task, bool is_whole_task) {
+  const std::vector<SegmentOutline::Page>& pages = segment_->outline().pages;
+  if (!page_ || pages[*page_].last_task < task) {
+    const auto page = std::ranges::lower_bound(pages, task, {}, &SegmentOutline::Page::last_task);
+    if (auto turned = turn_to(page - pages.begin()); !turned) return turned;
+  }
+  while (page_reader_.task() != task) {
+    if (!page_reader_.skip()) return damage();
+  }
+  if (!page_reader_.read(is_whole_task)) return damage();
+  return {};
+}
+
+Result<void> SegmentReader::turn_to(std::size_t page) {
+  const std::vector<SegmentOutline::Page>& pages = segment_->outline().pages;
+  if (page >= pages.size()) return damage();
+  const std::uint64_t start = page > 0 ? pages[page - 1].end : 0;
+  const std::size_t size = pages[page].end - start;
+  bytes_.resize(std::max(bytes_.size(), size + kPackedSlack));
+  if (std::cmp_not_equal(::pread(file_.get(), bytes_.data(), size, static_cast<off_t>(start)), size) ||
+      !page_reader_.open({bytes_.data(), size}))
+    return damage();
+  page_ = page;
+  return {};
+}
+
+Result<bool> SegmentReader::read_next() {
+  if (!page_reader_.task()) return false;
+  if (!page_reader_.read(false)) return damage();
+  return true;
+}
+
+Error SegmentReader::damage() const { return corrupt(segment_->file().string()); }
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,85 @@
+// A segment: many batches' events, sorted by task, in a file of pages that is written once.
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "crosstrace/internal/descriptor.hpp"
+#include "store/embedded/page_reader.hpp"
+#include "store/embedded/recent_batch.hpp"
+
+namespace crosstrace::backend {
+
+// What RocksDB keeps of one.
+struct SegmentOutline {
+  struct Page {
+    ShortTaskId last_task;
+    std::uint64_t end = 0;  // In the file.
+  };
+
+  std::string encode() const;
+  static std::optional<SegmentOutline> decode(std::uint64_t number, std::string_view bytes);
+
+  Extent extent;
+  std::uint64_t pieces = 0;
+  std::vector<Page> pages{};
+};
+
+// Threads may share one.
+class Segment {
+ public:
+  static constexpr std::string_view kExtension = ".segment";
+
+  static std::filesystem::path file_in(const std::filesystem::path& directory, std::uint64_t number);
+
+  Segment(const std::filesystem::path& directory, SegmentOutline outline);
+  Segment(const Segment&) = delete;
+  Segment& operator=(const Segment&) = delete;
+  ~Segment();
+
+  const SegmentOutline& outline() const { return outline_; }
+  const Extent& extent() const { return outline_.extent; }
+  const std::filesystem::path& file() const { return file_; }
+
+  // The file goes once no query has the segment any more.
+  void discard() const { is_discarded_ = true; }
+
+ private:
+  SegmentOutline outline_;
+  std::filesystem::path file_;
+  mutable std::atomic<bool> is_discarded_ = false;
+};
+
+// By their numbers.
+using Segments = std::vector<std::shared_ptr<const Segment>>;
+
+// Reads pieces from one segment after another, on one thread.
+class SegmentReader {
+ public:
+  explicit SegmentReader(const Projection& projection) : page_reader_(projection) {}
+
+  Result<void> open(const Segment& segment);
+  // The next piece of `task`, which must be no less than the one before.
+  Result<void> read(ShortTaskId task, bool is_whole_task);
+
+  // Or else page by page: read_next() is false when the page has no more.
+  Result<void> turn_to(std::size_t page);
+  Result<bool> read_next();
+
+  std::span<const Event> events() const { return page_reader_.events(); }
+
+ private:
+  Error damage() const;
+
+  const Segment* segment_ = nullptr;
+  Descriptor file_;
+  std::optional<std::size_t> page_;
+  std::string bytes_;
+  PageReader page_reader_;
+};
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,120 @@
+#include "store/embedded/segment_writer.hpp"
+
+#include <bit>
+
+#include <rocksdb/env.h>
+
+#include "store/embedded/page_writer.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+// Larger pages are smaller on disk, and make a task slower to fetch.
+constexpr std::size_t kFewestPageEvents = 768;
+constexpr std::size_t kMostPageEvents = 4096;
+
+class SegmentWriter {
+ public:
+  SegmentWriter(const RecentBatches& batches, const Names& names, rocksdb::WritableFile& file)
+      : batches_(batches), page_(batches, names), file_(file) {}
+
+  // Pages end where buckets do, so that the parts of a scan do not share them.
+  rocksdb::Status write(SegmentOutline& outline) {
+    std::size_t events = 0;
+    for (const auto& batch : batches_) events += batch->parsed().rows.size();
+    const std::size_t buckets_in_page =
+        keys::kShares / std::bit_floor(std::clamp<std::size_t>(events / kFewestPageEvents, 1, keys::kShares));
+    const auto range_of = [&](ShortTaskId task) { return keys::bucket_of(task) / buckets_in_page; };
+
+    std::vector<RecentPiece> pieces = pieces_between({0}, {~std::uint64_t{0}}, batches_);
+    for (auto first = pieces.begin(), next = first; first != pieces.end(); first = next) {
+      const ShortTaskId task = first->task;
+      next = std::find_if(first, pieces.end(), [&](const RecentPiece& piece) { return piece.task != task; });
+      outline.pieces += add({first, next});
+      if (next != pieces.end() && range_of(next->task) == range_of(task) && page_.events() < kMostPageEvents) continue;
+      if (rocksdb::Status written = end_page(task, outline); !written.ok()) return written;
+    }
+    return file_.Sync();
+  }
+
+  void add_indexes(std::uint64_t number, rocksdb::WriteBatch& records) const {
+    for (std::size_t i = 0; i < keys::kShares; ++i) {
+      const auto share = static_cast<std::uint8_t>(i);
+      if (!tasks_[i].empty()) records.Put(keys::make(keys::kTasks, share, number), tasks_[i]);
+      if (!texts_[i].empty()) records.Put(keys::make(keys::kTexts, share, number), texts_[i]);
+    }
+  }
+
+ private:
+  // They have one low half, and make a piece for each high half. Says how many.
+  std::size_t add(std::span<RecentPiece> pieces) {
+    const auto high_of = [this](const RecentPiece& piece) {
+      return batches_[piece.batch]->parsed().tasks[piece.place].high;
+    };
+    const ShortTaskId task = pieces.front().task;
+    if (!std::ranges::is_sorted(pieces, {}, high_of)) std::ranges::stable_sort(pieces, {}, high_of);
+    std::size_t made = 0;
+    for (auto first = pieces.begin(), next = first; first != pieces.end(); first = next, ++made) {
+      next = std::ranges::upper_bound(first + 1, pieces.end(), high_of(*first), {}, high_of);
+      page_.add({first, next});
+      ByteWriter(tasks_[keys::bucket_of(task)]).fixed(task.value);
+    }
+    return made;
+  }
+
+  rocksdb::Status end_page(ShortTaskId last_task, SegmentOutline& outline) {
+    bytes_.clear();
+    entries_.clear();
+    page_.finish(bytes_, entries_);
+    for (const keys::TextEntry entry : entries_)
+      ByteWriter(texts_[entry.shard()]).fixed(entry.for_page(outline.pages.size()));
+    outline.extent.disk_bytes += bytes_.size();
+    outline.pages.push_back({last_task, outline.extent.disk_bytes});
+    return file_.Append(bytes_);
+  }
+
+  const RecentBatches& batches_;
+  PageWriter page_;
+  rocksdb::WritableFile& file_;
+  std::string bytes_;
+  std::vector<keys::TextEntry> entries_;
+  std::array<std::string, keys::kShares> tasks_;
+  std::array<std::string, keys::kShares> texts_;
+};
+
+Extent extent_of(std::uint64_t number, const RecentBatches& batches) {
+  Extent whole{.number = number};
+  for (const auto& batch : batches) {
+    whole.arrival = std::max(whole.arrival, batch->extent().arrival);
+    whole.cover(batch->extent().first_time);
+    whole.cover(batch->extent().last_time);
+  }
+  return whole;
+}
+
+}  // namespace
+
+Result<std::shared_ptr<const Segment>> write_segment(const std::filesystem::path& directory, std::uint64_t number,
+                                                     const RecentBatches& batches, const Names& names,
+                                                     rocksdb::WriteBatch& records) {
+  rocksdb::Env& files = *rocksdb::Env::Default();
+  const std::filesystem::path path = Segment::file_in(directory, number);
+  std::unique_ptr<rocksdb::WritableFile> file;
+  if (auto made = checked(files.NewWritableFile(path, &file, {})); !made) return made.error();
+
+  SegmentOutline outline{extent_of(number, batches)};
+  SegmentWriter writer(batches, names, *file);
+  rocksdb::Status status = writer.write(outline);
+  if (status.ok()) status = sync_directory(directory);
+  if (!status.ok()) {
+    files.DeleteFile(path);
+    return checked(status).error();
+  }
+  const std::size_t before = records.GetDataSize();
+  writer.add_indexes(number, records);
+  outline.extent.disk_bytes += records.GetDataSize() - before;
+  records.Put(keys::make(keys::kSegment, number), outline.encode());
+  return std::make_shared<const Segment>(directory, std::move(outline));
+}
+
+}  // namespace crosstrace::backend

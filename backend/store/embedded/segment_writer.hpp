@@ -1,0 +1,15 @@
+// Sealing recent batches into a segment.
+#pragma once
+
+#include <rocksdb/write_batch.h>
+
+#include "store/embedded/segment.hpp"
+
+namespace crosstrace::backend {
+
+// Writes and syncs the file, and adds the outline and the indexes to `records`.
+Result<std::shared_ptr<const Segment>> write_segment(const std::filesystem::path& directory, std::uint64_t number,
+                                                     const RecentBatches& batches, const Names& names,
+                                                     rocksdb::WriteBatch& records);
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,107 @@
+#include "crosstrace/backend/store.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "crosstrace/internal/batch.hpp"
+#include "store/embedded/directory.hpp"
+#include "store/embedded/holdings.hpp"
+#include "store/embedded/scan.hpp"
+#include "store/embedded/search.hpp"
+
+namespace crosstrace::backend {
+namespace {
+
+constexpr int kFormatVersion = 1;
+
+class RocksStore final : public Store {
+ public:
+  RocksStore(const std::filesystem::path& directory, const RocksOptions& options)
+      : db_(directory),
+        least_free_(options.least_free),
+        dictionary_(db_),
+        holdings_(directory, options.recent_bytes, db_, dictionary_) {}
+
+  Result<void> open() {
+    if (const rocksdb::Status status = db_.open(); !status.ok()) {
+      const bool locked = status.ToString().find("lock") != std::string::npos && status.IsIOError();
+      return Error{locked ? "another backend is using it (pick another with --data)" : status.ToString()};
+    }
+    if (auto loaded = dictionary_.load(); !loaded) return loaded;
+    return holdings_.load();
+  }
+
+  Result<void> append(const EventBatch& batch, Timestamp arrival) override {
+    BatchEncoder encoder(kAnyBatch);
+    for (const auto& [process, dropped] : batch.dropped) encoder.set_dropped(process, dropped);
+    for (const Event& event : batch.events) encoder.add(event);
+    const std::string encoded = encoder.finish();
+    auto parsed = parse_batch(encoded, kAnyBatch);
+    return parsed ? write(std::move(*parsed), encoded, arrival) : parsed.error();
+  }
+
+  // The log must not bring back what a limit has cut.
+  Result<void> append_parsed(ParsedBatch&& batch, std::string_view encoded, Timestamp arrival) override {
+    if (batch.has_cut_text) return Store::append_parsed(std::move(batch), encoded, arrival);
+    return write(std::move(batch), encoded, arrival);
+  }
+
+  Result<std::uint64_t> expire(const Retention& retention) override {
+    const auto hold = db_.hold_to_write();
+    if (!hold) return hold.error();
+    dictionary_.forget_losses(retention.arrived_before);
+    return holdings_.expire(retention);
+  }
+
+  Result<void> fetch(ShortTaskId task, std::size_t max_events, const EventsVisitor& visit) const override {
+    const auto hold = db_.hold_to_read();
+    if (!hold) return hold.error();
+    return EmbeddedScan(holdings_.view(), {.max_events = max_events}).visit_only({&task, 1}, visit);
+  }
+
+  Result<void> scan(const Scan& scan, const EventsVisitor& visit) const override {
+    const auto hold = db_.hold_to_read();
+    if (!hold) return hold.error();
+    const StoreView view = holdings_.view();
+    const auto is_wanted = [&](const NumberedShape* each) { return scan.shape(*each->shape); };
+    if (scan.shape && std::ranges::none_of(view.names->shapes, is_wanted)) return {};
+    return scan.earliest_start ? visit_newest_first(view, scan, visit) : EmbeddedScan(view, scan).visit_all(visit);
+  }
+
+  Result<Catalog> catalog(const GoOn& /*go_on*/) const override { return dictionary_.catalog(); }
+
+ private:
+  Result<void> write(ParsedBatch batch, std::string_view encoded, Timestamp arrival) {
+    if (db_.free_bytes() < least_free_) {
+      return Error{fmt::format("the store's disk is nearly full, with under {} MiB free (free some space, or lower "
+                               "--retain-size or --min-free)",
+                               (least_free_ + (1 << 20) - 1) >> 20),
+                   "store"};
+    }
+    const auto hold = db_.hold_to_write();
+    if (!hold) return hold.error();
+    if (auto noted = dictionary_.note_losses(std::exchange(batch.dropped, {}), arrival); !noted) return noted;
+    return holdings_.add(std::move(batch), encoded, arrival);
+  }
+
+  RocksDatabase db_;
+  const std::uint64_t least_free_;
+  Dictionary dictionary_;
+  Holdings holdings_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Store>> open_rocks_store(const std::filesystem::path& directory, const RocksOptions& options) {
+  const auto failure = [&](std::string_view why) {
+    return Error{fmt::format("cannot open the store in {}: {}", directory.string(), why)};
+  };
+  if (auto claimed = claim_directory(directory, kFormatVersion); !claimed) return failure(claimed.error().message);
+
+  auto store = std::make_unique<RocksStore>(directory, options);
+  if (auto opened = store->open(); !opened) return failure(opened.error().message);
+  return std::unique_ptr<Store>(std::move(store));
+}
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,47 @@
+// Finding a task's events by their IDs. Most tasks are small, so it is quick to empty and to fill again.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include <absl/hash/hash.h>
+
+#include "crosstrace/ids.hpp"
+
+namespace crosstrace::backend {
+
+class IdTable {
+ public:
+  static constexpr std::uint32_t kAbsent = std::numeric_limits<std::uint32_t>::max();
+
+  // Empties it, and makes room for so many IDs.
+  void reset(std::size_t ids) { slots_.assign(std::bit_ceil(2 * ids + 1), {}); }
+
+  std::uint32_t find(EventId id) { return slot_of(id).number; }
+
+  // Gives the number that the ID had, if it had one.
+  std::uint32_t insert(EventId id, std::uint32_t number) {
+    Slot& slot = slot_of(id);
+    if (slot.number == kAbsent) slot = {id, number};
+    return slot.number;
+  }
+
+ private:
+  struct Slot {
+    EventId id;
+    std::uint32_t number = kAbsent;
+  };
+
+  Slot& slot_of(EventId id) {
+    for (std::size_t place = absl::Hash<std::uint64_t>()(id.value);; ++place) {
+      Slot& slot = slots_[place & (slots_.size() - 1)];
+      if (slot.id == id || slot.number == kAbsent) return slot;
+    }
+  }
+
+  std::vector<Slot> slots_;
+};
+
+}  // namespace crosstrace::backend

@@ -138,6 +138,7 @@ crosstrace_library(backend
     tree/nesting.cpp
     tree/outline.cpp
     tree/task_tree.cpp
+    tree/tree_builder.cpp
     tree/tree_scan.cpp
     tree/tuple.cpp
   PUBLIC crosstrace::formats crosstrace::querylang

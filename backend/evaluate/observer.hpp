@@ -5,11 +5,10 @@
 #include <span>
 #include <vector>
 
-#include <absl/container/node_hash_map.h>
-
 #include "crosstrace/backend/store.hpp"
 #include "crosstrace/backend/tuple.hpp"
 #include "crosstrace/query/plan.hpp"
+#include "tree/shape_memo.hpp"
 
 namespace crosstrace::backend {
 
@@ -26,12 +25,12 @@ struct Position {
   bool is_doubtful = false;  // Of a subquery's row: a lost report could have changed it.
 };
 
-// For one variable, on one thread. It works out each shape once, so names and keys are not compared for each event.
+// For one variable, on one thread.
 class Observer {
  public:
   Observer(const query::Variable& variable, const TimeRange& time);
 
-  // Keeps the tuples within the time range that pass the variable's tuple filters. Overwrites its fields in `slots`.
+  // Keeps the tuples within the time range that pass the variable's tuple filters. It may overwrite its fields in `slots`.
   void observe(const TaskTree& tree, std::span<Value> slots);
 
   // The same for a subquery's rows, one by one. They must outlive their use.
@@ -41,7 +40,10 @@ class Observer {
   // In causal order.
   std::span<const Position> positions() const { return positions_; }
   // With no tuple, its fields are null.
-  void load(std::optional<std::size_t> tuple, std::span<Value> slots) const;
+  void load(std::optional<std::size_t> tuple, std::span<Value> slots) const {
+    const Value* next = tuple ? values_.data() + *tuple * variable_.fields.size() : nulls_.data();
+    for (const query::Field& field : variable_.fields) slots[field.slot] = *next++;
+  }
 
  private:
   struct ShapeFacts {
@@ -49,22 +51,23 @@ class Observer {
     bool begin = false;
     bool end = false;
     std::optional<std::size_t> unitary_rate;
-    std::vector<std::optional<std::size_t>> positions;  // Of each of the variable's fields.
+    std::vector<std::pair<std::size_t, std::size_t>> fields;  // A place among the variable's, and among the shape's.
   };
 
   const ShapeFacts& facts_of(const Shape& shape);
-  std::optional<Tuple> tuple_at(const TaskTree& tree, NodeIndex index);
-  void keep_if_wanted(const Position& position, std::span<const Value> slots);
-  double unitary_rate_of(const Tuple& tuple);
-  void read_fields(const Event* event, std::span<Value> slots);
+  ShapeFacts work_out(const Shape& shape) const;
+  void add(const TaskTree& tree, NodeIndex index, const Tuple& tuple);
+  std::span<Value> add_values();
+  void drop_last_unless_wanted(std::span<Value> slots);
 
   const query::Variable& variable_;
   TimeRange time_;
-  std::vector<std::optional<StandardField>> standard_;
-  absl::node_hash_map<const Shape*, ShapeFacts> shapes_;
+  std::vector<std::pair<std::size_t, StandardField>> standard_;  // With their places among the variable's fields.
+  std::vector<Value> nulls_;
+  ShapeMemo<ShapeFacts> shapes_;
 
   std::vector<Position> positions_;
-  std::vector<Value> values_;  // The fields of each tuple in turn.
+  std::vector<Value> values_;  // The fields of each tuple in turn, and then room for more.
 };
 
 }  // namespace crosstrace::backend

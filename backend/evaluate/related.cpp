@@ -22,17 +22,19 @@ class Picked final : public Related {
  public:
   Picked(query::Pick pick, std::size_t count) : pick_(pick), count_(count) {}
 
-  void build(const TaskTree& tree, const RelationGraph& graph, std::span<const Position> tuples) override {
+  [[gnu::flatten]] void build(const TaskTree& tree, const RelationGraph& graph, std::span<const Position> tuples) override {
     tuples_ = tuples;
     index_tuples(tree.size(), tuples, first_tuple_);
-    measure_chains(tree, graph.crosses_links());
+    if (tuples.size() > 1) measure_chains(tree, graph.crosses_links());
     picks_.resize(tuples.size());
     std::iota(picks_.begin(), picks_.end(), 0);
-    reaching_.assign(tree.size(), {});
-    leaving_.resize(tree.size());
+    reaching_.resize(std::max<std::size_t>(reaching_.size(), tree.size()));
+    leaving_.resize(reaching_.size());
     for (const NodeIndex node : graph.order()) {
-      for (const NodeIndex source : graph.steps_to(node)) reaching_[node] = best_of(reaching_[node], leaving_[source]);
-      leaving_[node] = best_of(reaching_[node], {first_tuple_[node], first_tuple_[node + 1] - first_tuple_[node]});
+      Run best;
+      for (const NodeIndex source : graph.steps_to(node)) best = best_of(best, leaving_[source]);
+      reaching_[node] = best;
+      leaving_[node] = best_of(best, {first_tuple_[node], first_tuple_[node + 1] - first_tuple_[node]});
     }
   }
 
@@ -71,6 +73,10 @@ class Picked final : public Related {
 
   Run best_of(Run one, Run other) {
     if (one.size == 0 || other.size == 0) return one.size == 0 ? other : one;
+    return one.first == other.first && one.size == other.size ? one : merge(one, other);
+  }
+
+  [[gnu::noinline]] Run merge(Run one, Run other) {
     merged_.clear();
     std::ranges::set_union(members_of(one), members_of(other), std::back_inserter(merged_),
                            [this](TupleIndex a, TupleIndex b) { return is_better(a, b); });

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include <absl/hash/hash.h>
@@ -17,18 +18,26 @@ class IdTable {
   static constexpr std::uint32_t kAbsent = std::numeric_limits<std::uint32_t>::max();
 
   // Empties it, and makes room for so many IDs.
-  void reset(std::size_t ids) { slots_.assign(std::bit_ceil(2 * ids + 1), {}); }
+  void reset(std::size_t ids) {
+    slots_.assign(std::bit_ceil(ids + ids / 2 + kLeastSlack), {});
+    room_ = slots_.size() * 3 / 4;
+  }
 
   std::uint32_t find(EventId id) { return slot_of(id).number; }
 
   // Gives the number that the ID had, if it had one.
   std::uint32_t insert(EventId id, std::uint32_t number) {
     Slot& slot = slot_of(id);
-    if (slot.number == kAbsent) slot = {id, number};
-    return slot.number;
+    if (slot.number != kAbsent) return slot.number;
+    slot.id = id;
+    slot.number = number;
+    if (--room_ == 0) grow();
+    return number;
   }
 
  private:
+  static constexpr std::size_t kLeastSlack = 16;
+
   struct Slot {
     EventId id;
     std::uint32_t number = kAbsent;
@@ -41,7 +50,16 @@ class IdTable {
     }
   }
 
+  [[gnu::noinline]] void grow() {
+    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(2 * slots_.size()));
+    room_ = old.size() * 3 / 4;
+    for (const Slot& slot : old) {
+      if (slot.number != kAbsent) slot_of(slot.id) = slot;
+    }
+  }
+
   std::vector<Slot> slots_;
+  std::size_t room_ = 0;
 };
 
 }  // namespace crosstrace::backend

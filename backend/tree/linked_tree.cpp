@@ -46,8 +46,8 @@ TaskTree::TaskTree(std::span<const TaskTree* const> members, bool marks_missing)
   index_arcs();
 }
 
-TaskId TaskTree::task_of(const Event& event) const {
-  return members_.empty() ? task_ : *std::ranges::lower_bound(members_, event.task.low, {}, &TaskId::low);
+TaskId TaskTree::member_with(const Event& event) const {
+  return *std::ranges::lower_bound(members_, event.task.low, {}, &TaskId::low);
 }
 
 std::span<const Arc> TaskTree::links_into(NodeIndex index) const {

@@ -6,19 +6,26 @@
 #include <fmt/chrono.h>
 
 #include "tree/inferred_edges.hpp"
+#include "tree/tree_builder.hpp"
 
 namespace crosstrace::backend {
 namespace {
 
-bool is_selected(std::span<const Event> events, const Scan& scan) {
-  return std::ranges::any_of(events, [&](const Event& event) { return scan.time.contains(event.time); }) &&
-         (!scan.shape || std::ranges::any_of(events, [&](const Event& event) { return scan.shape(*event.shape); }));
-}
+constexpr std::size_t kEventsBetweenDeadlineChecks = 256;
 
 struct Worker {
+  bool is_selected(std::span<const Event> events, const Scan& scan) {
+    const auto has_shape = [&](const Event& event) { return wants_shape.of(*event.shape, std::cref(scan.shape)); };
+    return std::ranges::any_of(events, [&](const Event& event) { return scan.time.contains(event.time); }) &&
+           (!scan.shape || std::ranges::any_of(events, has_shape));
+  }
+
   RowMaker make_rows;
   query::ResultBuilder result;
   std::vector<std::string> warnings{};
+  std::size_t unchecked_events = kEventsBetweenDeadlineChecks;
+  ShapeMemo<bool> wants_shape{};
+  TreeBuilder builder{};
 };
 
 }  // namespace
@@ -53,15 +60,18 @@ Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query
 
   const Result<void> scanned = source.scan(scan, [&](std::size_t number, std::span<const Event> events) {
     Worker& worker = workers[number];
-    Result<void> going = deadline.check();
+    if ((worker.unchecked_events += events.size()) >= kEventsBetweenDeadlineChecks) {
+      worker.unchecked_events = 0;
+      if (auto going = deadline.check(); !going) return going;
+    }
     if (has_more_events_than(events, scan.max_events)) {
       worker.warnings.push_back(too_many_events(events.front().task, budget.limits).message + ", so it was left out");
-    } else if (is_selected(events, scan)) {
-      for (const TaskTree& tree : build_trees(events)) {
-        if (going) going = worker.make_rows(tree, worker.result);
+    } else if (worker.is_selected(events, scan)) {
+      for (const TaskTree& tree : worker.builder.build(events)) {
+        if (auto made = worker.make_rows(tree, worker.result); !made) return made;
       }
     }
-    return going;
+    return Result<void>();
   });
   if (!scanned) return scanned.error();
 

@@ -3,35 +3,6 @@
 #include "crosstrace/internal/flat_value.hpp"
 
 namespace crosstrace::backend {
-namespace {
-
-const Event* partner_of(const TaskTree& tree, const Node& node) {
-  return node.partner != kNoNode ? tree[node.partner].event : nullptr;
-}
-
-}  // namespace
-
-std::optional<Tuple> Tuple::at(const TaskTree& tree, NodeIndex index) {
-  const Node& node = tree[index];
-  // An end that names no begin is all that there is of its operation.
-  if (node.is(EventKind::kEnd)) return node.partner == kNoNode ? end_at(tree, index) : std::nullopt;
-  const Event* const end = partner_of(tree, node);
-  if (node.event == nullptr && end == nullptr) return std::nullopt;
-  const Event* const main = node.event != nullptr ? node.event : end;
-  return Tuple{tree.task_of(*main), node.id, main, node.event, end, node.is(EventKind::kBegin) && end == nullptr};
-}
-
-std::optional<Tuple> Tuple::begin_at(const TaskTree& tree, NodeIndex index) {
-  const Node& node = tree[index];
-  if (!node.is(EventKind::kBegin)) return std::nullopt;
-  return Tuple{tree.task_of(*node.event), node.id, node.event, node.event};
-}
-
-std::optional<Tuple> Tuple::end_at(const TaskTree& tree, NodeIndex index) {
-  const Node& node = tree[index];
-  if (!node.is(EventKind::kEnd)) return std::nullopt;
-  return Tuple{tree.task_of(*node.event), node.id, node.event, partner_of(tree, node), node.event};
-}
 
 std::optional<Duration> Tuple::duration() const {
   if (begin == nullptr || end == nullptr) return std::nullopt;

@@ -14,7 +14,8 @@ class DistinctCount final : public Aggregate {
  public:
   void add(const Value& value) override {
     std::string key;
-    append_key(value, key);
+    ByteWriter out(key);
+    write_value(out, canonical(value));
     include(XXH3_64bits(key.data(), key.size()));
   }
 

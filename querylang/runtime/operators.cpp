@@ -61,7 +61,7 @@ int sort_rank(const Value& value, const std::optional<Magnitude>& size) {
 
 Value as_number(const Value& value) {
   const auto* const text = std::get_if<std::string_view>(&value);
-  if (text == nullptr) return value;
+  if (text == nullptr || !may_be_number(*text)) return value;
   if (const auto integer = parse_number<std::int64_t>(*text)) return *integer;
   if (const auto real = parse_number<double>(*text); real && std::isfinite(*real)) return *real;
   return value;

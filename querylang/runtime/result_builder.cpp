@@ -7,6 +7,7 @@
 
 #include "crosstrace/internal/limits.hpp"
 #include "crosstrace/query/operators.hpp"
+#include "group_key.hpp"
 #include "value_bytes.hpp"
 
 namespace crosstrace::query {
@@ -34,6 +35,8 @@ std::size_t text_bytes(const Row& row) {
   return bytes;
 }
 
+std::size_t key_bytes(const GroupKey& key) { return text_bytes(key.values) + key.values.size() * sizeof(std::int64_t); }
+
 void write_row(ByteWriter& out, const Row& row) {
   for (const OwnedValue& value : row) write_value(out, value.view());
 }
@@ -49,7 +52,7 @@ Row read_row(ByteReader& in, std::size_t size) {
 class ResultBuilder::State {
  public:
   State(const Output& output, std::size_t max_rows, WhenFull when_full)
-      : output_(output), max_rows_(max_rows), when_full_(when_full) {
+      : output_(output), max_rows_(max_rows), when_full_(when_full), key_values_(output.keys.size()), canonical_(output.keys.size()) {
     if (output.grouped() && output.keys.empty()) group_for(0);  // Aggregates over nothing still give their row.
   }
 
@@ -58,8 +61,7 @@ class ResultBuilder::State {
       add_row(evaluate_all(output_.values, slots));
       return check_size();
     }
-    key_values_.clear();
-    for (const Expression& key : output_.keys) key_values_.push_back(key.evaluate(slots));
+    for (std::size_t i = 0; i < key_values_.size(); ++i) output_.keys[i].evaluate_into(key_values_[i], slots);
     Group* const group = group_for(1);
     for (std::size_t i = 0; group != nullptr && i < output_.aggregates.size(); ++i) {
       if (const Value value = output_.aggregates[i].argument.evaluate(slots); !is_null(value))
@@ -76,7 +78,7 @@ class ResultBuilder::State {
     for (auto& [key, part] : other.groups_) {
       if (const auto known = groups_.find(key); known != groups_.end()) {
         if (may_grow(part.rows)) merge(part, known->second);
-      } else if (has_room_for(key.size() + part.bytes(), part.rows)) {
+      } else if (has_room_for(key_bytes(key) + part.bytes(), part.rows)) {
         groups_.emplace(key, std::move(part));
       }
     }
@@ -137,18 +139,26 @@ class ResultBuilder::State {
   }
 
   // That of `key_values_`, which gains `rows`. Null if they are cut.
-  Group* group_for(std::uint64_t rows) {
-    key_.clear();
-    for (const Value& value : key_values_) append_key(value, key_);
-    auto entry = groups_.find(key_);
+  [[gnu::flatten]] Group* group_for(std::uint64_t rows) {
+    bool is_respelled = false;
+    for (std::size_t i = 0; i < key_values_.size(); ++i) {
+      const auto* const text = std::get_if<std::string_view>(&key_values_[i]);
+      canonical_[i] = key_values_[i];
+      if (text != nullptr && !may_be_number(*text)) continue;
+      canonical_[i] = canonical(key_values_[i]);
+      is_respelled = true;
+    }
+    const GroupKey::View key(canonical_);
+    auto entry = groups_.find(key);
     if (entry == groups_.end()) {
-      if (!has_room_for(key_.size(), rows)) return nullptr;
-      entry = groups_.emplace(key_, Group{{key_values_.begin(), key_values_.end()}}).first;
+      GroupKey own(key);
+      if (!has_room_for(key_bytes(own), rows)) return nullptr;
+      entry = groups_.emplace(std::move(own), Group{{key_values_.begin(), key_values_.end()}}).first;
       for (const auto& call : output_.aggregates) entry->second.aggregates.push_back(call.kind->create(call.percent));
     } else if (!may_grow(rows)) {
       return nullptr;
     }
-    for (std::size_t i = 0; i < key_values_.size(); ++i) prefer_plainer(entry->second.keys[i], key_values_[i]);
+    for (std::size_t i = 0; is_respelled && i < key_values_.size(); ++i) prefer_plainer(entry->second.keys[i], key_values_[i]);
     entry->second.rows += rows;
     return &entry->second;
   }
@@ -167,7 +177,6 @@ class ResultBuilder::State {
   void read_one(ByteReader& in) {
     if (!output_.grouped()) return add_row(read_row(in, output_.values.size()));
     const std::uint64_t rows = in.varint();
-    key_values_.resize(output_.keys.size());
     for (Value& value : key_values_) value = read_value(in);
     Group* const group = group_for(rows);
     for (std::size_t i = 0; i < output_.aggregates.size(); ++i) {
@@ -242,11 +251,11 @@ class ResultBuilder::State {
   std::size_t max_rows_;
   WhenFull when_full_;
   std::vector<Row> rows_;
-  absl::flat_hash_map<std::string, Group> groups_;
+  absl::flat_hash_map<GroupKey, Group, GroupKey::Hash, GroupKey::Equal> groups_;
   std::size_t bytes_ = 0;  // Of the rows' text, or the groups' keys and aggregates.
   std::uint64_t rows_cut_ = 0;
-  std::string key_;
   std::vector<Value> key_values_;
+  std::vector<Value> canonical_;
 };
 
 ResultBuilder::ResultBuilder(const Output& output, std::size_t max_rows, WhenFull when_full)

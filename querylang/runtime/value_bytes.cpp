@@ -5,7 +5,6 @@
 #include "crosstrace/query/operators.hpp"
 
 namespace crosstrace::query {
-namespace {
 
 Value canonical(const Value& value) {
   if (const auto* const real = std::get_if<double>(&value); real != nullptr && std::trunc(*real) == *real) {
@@ -15,8 +14,6 @@ Value canonical(const Value& value) {
   const Value number = as_number(value);
   return number.index() != value.index() && Value(to_text(number)) == value ? canonical(number) : value;
 }
-
-}  // namespace
 
 void write_value(ByteWriter& out, const Value& value) {
   out.fixed(static_cast<std::uint8_t>(type_of(value)));
@@ -42,11 +39,6 @@ Value read_value(ByteReader& in) {
     flat.number = in.signed_varint();
   }
   return unflatten(flat);
-}
-
-void append_key(const Value& value, std::string& bytes) {
-  ByteWriter out(bytes);
-  write_value(out, canonical(value));
 }
 
 }  // namespace crosstrace::query

@@ -12,8 +12,8 @@ void write_value(ByteWriter& out, const Value& value);
 // Any text belongs to what `in` reads.
 Value read_value(ByteReader& in);
 
-// For groups and for distinct values: those that count as one, and only those, give equal bytes. 200, 200.0 and "200"
-// do, as they are equal. "0200" is another: text that is not a number's usual spelling may well be a name.
-void append_key(const Value& value, std::string& bytes);
+// For groups and for distinct values: those that count as one, and only those, give the same. 200, 200.0 and "200" do,
+// as they are equal. "0200" is another: text that is not a number's usual spelling may well be a name.
+Value canonical(const Value& value);
 
 }  // namespace crosstrace::query

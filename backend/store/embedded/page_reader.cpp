@@ -102,14 +102,15 @@ bool PageReader::skip() {
     if (process >= projection_.names.processes.size()) return false;
     const bool has_lost_operation =
         is_thinned && step.operation.step != kNoStep && !thinner_.stays(step.operation.step);
-    events_.push_back({.task = task,
-                       .id = step.id,
-                       .operation = has_lost_operation ? EventId() : step.operation.id,
-                       .time = clamp_time(static_cast<std::int64_t>(start + columns_[page::kTime][first_event_ + i])),
-                       .shape = step.shape->shape,
-                       .process = projection_.names.processes[process],
-                       .edges = is_thinned ? edges_as_thinned(i) : edges_as_reported(step),
-                       .values = read_values(*step.shape)});
+    Event& event = events_.emplace_back();
+    event.task = task;
+    event.id = step.id;
+    event.operation = has_lost_operation ? EventId() : step.operation.id;
+    event.time = clamp_time(static_cast<std::int64_t>(start + columns_[page::kTime][first_event_ + i]));
+    event.shape = step.shape->shape;
+    event.process = projection_.names.processes[process];
+    event.edges = is_thinned ? edges_as_thinned(i) : edges_as_reported(step);
+    event.values = read_values(*step.shape);
   }
   return true;
 }
@@ -180,7 +181,7 @@ std::span<const Edge> PageReader::edges_as_reported(const Step& step) {
 
 std::span<const Edge> PageReader::edges_as_thinned(StepIndex step) {
   const std::size_t first = edges_.size();
-  for (const EventId cause : thinner_.causes_of(step)) edges_.push_back({cause});
+  for (const EventId cause : thinner_.causes_of(step)) edges_.emplace_back().from = cause;
   return std::span(edges_).subspan(first);
 }
 

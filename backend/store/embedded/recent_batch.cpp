@@ -62,6 +62,33 @@ std::vector<std::uint32_t> RecentBatch::tasks_that_may_have(std::uint32_t key, s
   return tasks;
 }
 
+void RecentBatch::prefetch_rows(std::size_t task) const {
+  for (const std::uint32_t row : rows_of(task)) __builtin_prefetch(&batch_.rows[row].causes);
+  __builtin_prefetch(&batch_.rows[rows_of(task).front()]);
+  __builtin_prefetch(&batch_.tasks[task]);
+}
+
+void RecentBatch::prefetch_values(std::size_t task) const {
+  for (const std::uint32_t index : rows_of(task)) {
+    const ParsedBatch::Row& row = batch_.rows[index];
+    __builtin_prefetch(batch_.causes.data() + row.first_cause);
+    __builtin_prefetch(batch_.types.data() + row.first_value);
+    __builtin_prefetch(batch_.numbers.data() + row.first_value);
+  }
+}
+
+void RecentBatch::prefetch_texts(std::size_t task, const Names& names) const {
+  for (const std::uint32_t index : rows_of(task)) {
+    const ParsedBatch::Row& row = batch_.rows[index];
+    const std::size_t end = row.first_value + names.shapes[row.shape]->keys.size();
+    for (std::size_t value = row.first_value; value < end; ++value) {
+      if (batch_.types[value] != ValueType::kText) continue;
+      __builtin_prefetch(&text_hashes_[batch_.numbers[value]]);
+      __builtin_prefetch(batch_.text(batch_.numbers[value]).data());
+    }
+  }
+}
+
 void RecentBatch::unpack(std::size_t task, const Names& names, EventBatch& into) const {
   const char* const bytes = batch_.text_bytes.data();
   for (const std::uint32_t index : rows_of(task)) {

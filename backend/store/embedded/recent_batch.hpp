@@ -45,6 +45,10 @@ class RecentBatch {
   std::span<const std::uint64_t> text_hashes() const { return text_hashes_; }
   // The tasks that have a text under a key, or a value there that is no text. `hash` is the text's.
   std::vector<std::uint32_t> tasks_that_may_have(std::uint32_t key, std::uint64_t hash, const Names& names) const;
+  // Starts to bring a task's rows into the processor's cache, or once they are there, its values, and then its texts.
+  void prefetch_rows(std::size_t task) const;
+  void prefetch_values(std::size_t task) const;
+  void prefetch_texts(std::size_t task, const Names& names) const;
 
   // The events' texts stay in this batch.
   void unpack(std::size_t task, const Names& names, EventBatch& into) const;

@@ -12,11 +12,12 @@ namespace {
 // Larger pages are smaller on disk, and make a task slower to fetch.
 constexpr std::size_t kFewestPageEvents = 768;
 constexpr std::size_t kMostPageEvents = 4096;
+constexpr std::ptrdiff_t kPiecesAhead = 32;
 
 class SegmentWriter {
  public:
   SegmentWriter(const RecentBatches& batches, const Names& names, rocksdb::WritableFile& file)
-      : batches_(batches), page_(batches, names), file_(file) {}
+      : batches_(batches), names_(names), page_(batches, names), file_(file) {}
 
   // Pages end where buckets do, so that the parts of a scan do not share them.
   rocksdb::Status write(SegmentOutline& outline) {
@@ -27,9 +28,10 @@ class SegmentWriter {
     const auto range_of = [&](ShortTaskId task) { return keys::bucket_of(task) / buckets_in_page; };
 
     std::vector<RecentPiece> pieces = pieces_between({0}, {~std::uint64_t{0}}, batches_);
-    for (auto first = pieces.begin(), next = first; first != pieces.end(); first = next) {
+    for (auto first = pieces.begin(), next = first, prefetched = first; first != pieces.end(); first = next) {
       const ShortTaskId task = first->task;
       next = std::find_if(first, pieces.end(), [&](const RecentPiece& piece) { return piece.task != task; });
+      if (first >= prefetched) prefetch({first, prefetched = first + std::min(kPiecesAhead, pieces.end() - first)});
       outline.pieces += add({first, next});
       if (next != pieces.end() && range_of(next->task) == range_of(task) && page_.events() < kMostPageEvents) continue;
       if (rocksdb::Status written = end_page(task, outline); !written.ok()) return written;
@@ -46,6 +48,13 @@ class SegmentWriter {
   }
 
  private:
+  // Neighbours by ID lie far apart in memory, and to wait for each in turn would double the time.
+  void prefetch(std::span<const RecentPiece> pieces) const {
+    for (const RecentPiece& piece : pieces) batches_[piece.batch]->prefetch_rows(piece.place);
+    for (const RecentPiece& piece : pieces) batches_[piece.batch]->prefetch_values(piece.place);
+    for (const RecentPiece& piece : pieces) batches_[piece.batch]->prefetch_texts(piece.place, names_);
+  }
+
   // They have one low half, and make a piece for each high half. Says how many.
   std::size_t add(std::span<RecentPiece> pieces) {
     const auto high_of = [this](const RecentPiece& piece) {
@@ -74,6 +83,7 @@ class SegmentWriter {
   }
 
   const RecentBatches& batches_;
+  const Names& names_;
   PageWriter page_;
   rocksdb::WritableFile& file_;
   std::string bytes_;

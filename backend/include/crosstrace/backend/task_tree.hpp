@@ -35,17 +35,21 @@ struct Arc {
 // order in which the events arrived, or on repeats. It points into the events, which must outlive it.
 class TaskTree {
  public:
-  TaskTree(TaskId task, std::vector<const Event*> events);
+  TaskTree() = default;
   // Several tasks as one graph, with the links between them. It has the ID of the first. With `marks_missing`, a link
   // from an event that none of them has comes from a placeholder.
   TaskTree(std::span<const TaskTree* const> members, bool marks_missing);
 
   TaskId task() const { return task_; }
   // Which differs only in a graph of several.
-  TaskId task_of(const Event& event) const;
+  TaskId task_of(const Event& event) const { return members_.empty() ? task_ : member_with(event); }
   NodeIndex size() const { return static_cast<NodeIndex>(nodes_.size()); }
   const Node& operator[](NodeIndex index) const { return nodes_[index]; }
   std::span<const Node> nodes() const { return nodes_; }
+  // Null if it has none, or that was never reported.
+  const Event* partner_of(const Node& node) const {
+    return node.partner != kNoNode ? nodes_[node.partner].event : nullptr;
+  }
 
   std::span<const Arc> arcs() const { return arcs_; }
   std::span<const Arc> arcs_to(NodeIndex index) const {
@@ -71,6 +75,9 @@ class TaskTree {
   std::span<const Arc> broken_arcs() const { return broken_; }
 
  private:
+  friend class TreeBuilder;
+
+  TaskId member_with(const Event& event) const;
   void put_in_causal_order();
   void index_arcs();
   std::span<const Arc> links_into(NodeIndex index) const;

@@ -33,4 +33,26 @@ struct Tuple {
   std::vector<std::pair<std::string_view, Value>> fields() const;
 };
 
+inline std::optional<Tuple> Tuple::at(const TaskTree& tree, NodeIndex index) {
+  const Node& node = tree[index];
+  // An end that names no begin is all that there is of its operation.
+  if (node.is(EventKind::kEnd)) return node.partner == kNoNode ? end_at(tree, index) : std::nullopt;
+  const Event* const end = tree.partner_of(node);
+  if (node.event == nullptr && end == nullptr) return std::nullopt;
+  const Event* const main = node.event != nullptr ? node.event : end;
+  return Tuple{tree.task_of(*main), node.id, main, node.event, end, node.is(EventKind::kBegin) && end == nullptr};
+}
+
+inline std::optional<Tuple> Tuple::begin_at(const TaskTree& tree, NodeIndex index) {
+  const Node& node = tree[index];
+  if (!node.is(EventKind::kBegin)) return std::nullopt;
+  return Tuple{tree.task_of(*node.event), node.id, node.event, node.event};
+}
+
+inline std::optional<Tuple> Tuple::end_at(const TaskTree& tree, NodeIndex index) {
+  const Node& node = tree[index];
+  if (!node.is(EventKind::kEnd)) return std::nullopt;
+  return Tuple{tree.task_of(*node.event), node.id, node.event, tree.partner_of(node), node.event};
+}
+
 }  // namespace crosstrace::backend

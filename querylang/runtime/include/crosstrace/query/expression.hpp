@@ -51,6 +51,13 @@ struct Expression {
 
   // Any text in the result belongs to `slots` or to this expression.
   Value evaluate(std::span<const Value> slots) const;
+  void evaluate_into(Value& result, std::span<const Value> slots) const {
+    if (op == Op::kSlot) {
+      result = slots[slot];
+    } else {
+      result = evaluate(slots);
+    }
+  }
   // Only `true` holds.
   bool holds(std::span<const Value> slots) const { return evaluate(slots) == Value(true); }
 

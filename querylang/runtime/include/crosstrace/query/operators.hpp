@@ -35,4 +35,9 @@ std::optional<Magnitude> magnitude(const Value& value);
 // becomes a real, and other overflows null.
 Value with_magnitude(ValueType type, Magnitude size);
 
+// Most text is told from a number by its first character.
+inline bool may_be_number(std::string_view text) {
+  return !text.empty() && ((text.front() >= '0' && text.front() <= '9') || text.front() == '-' || text.front() == '.');
+}
+
 }  // namespace crosstrace::query

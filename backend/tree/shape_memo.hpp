@@ -1,0 +1,38 @@
+// What has been worked out about each shape, so that names and keys are not compared for each event.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include <absl/container/node_hash_map.h>
+
+#include "crosstrace/internal/event.hpp"
+
+namespace crosstrace::backend {
+
+// For one thread. It knows shapes by address, so they must outlive it.
+template <typename Facts>
+class ShapeMemo {
+ public:
+  template <typename WorkOut>
+  const Facts& of(const Shape& shape, WorkOut work_out) {
+    Recent& recent = recent_[reinterpret_cast<std::uintptr_t>(&shape) * 0x9e3779b97f4a7c15 >> 56];
+    if (recent.shape != &shape) [[unlikely]] {
+      const auto [entry, is_new] = all_.try_emplace(&shape);
+      if (is_new) entry->second = work_out(shape);
+      recent = {&shape, &entry->second};
+    }
+    return *recent.facts;
+  }
+
+ private:
+  struct Recent {
+    const Shape* shape = nullptr;
+    const Facts* facts = nullptr;
+  };
+
+  absl::node_hash_map<const Shape*, Facts> all_;
+  std::array<Recent, 256> recent_{};
+};
+
+}  // namespace crosstrace::backend

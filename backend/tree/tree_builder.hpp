@@ -1,0 +1,37 @@
+// From events to trees.
+#pragma once
+
+#include <map>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "crosstrace/backend/task_tree.hpp"
+#include "tree/id_table.hpp"
+#include "tree/shape_memo.hpp"
+
+namespace crosstrace::backend {
+
+// For one task after another, on one thread. It keeps its memory, and the events' shapes must outlive it.
+class TreeBuilder {
+ public:
+  // As build_trees(). They last until the next call.
+  std::span<TaskTree> build(std::span<const Event> events);
+
+ private:
+  using NamesakeKey = std::tuple<EventId, std::string_view, std::string_view>;
+
+  void build(TaskId task, std::span<const Event*> events, TaskTree& tree);
+  void add_node(const Event& event, std::vector<Node>& nodes);
+  void link(NodeIndex index, std::vector<Node>& nodes, std::vector<Arc>& arcs);
+  // It makes a placeholder for an ID that has no node.
+  NodeIndex index_of(EventId id, std::vector<Node>& nodes);
+
+  std::vector<TaskTree> trees_;
+  std::vector<const Event*> events_;
+  ShapeMemo<bool> invites_inference_;
+  IdTable indexes_;
+  std::map<NamesakeKey, NodeIndex> namesakes_;  // All but the first with each ID, which others then mean by it.
+};
+
+}  // namespace crosstrace::backend

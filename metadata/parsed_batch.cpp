@@ -25,7 +25,7 @@ void ParsedBatch::unpack(EventBatch& into) const {
   const std::span<Edge> edges = into.allocate<Edge>(causes.size());
   for (std::size_t i = 0; i < edges.size(); ++i) edges[i] = edge(i, bytes);
   const std::span<Value> values = into.allocate<Value>(types.size());
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = value(i, bytes);
+  for (std::size_t i = 0; i < values.size(); ++i) read_value(i, bytes, values[i]);
 
   if (into.events.empty()) into.events.reserve(rows.size());
   for (const Row& row : rows) {

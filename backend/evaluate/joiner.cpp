@@ -147,15 +147,15 @@ const RelationGraph& Joiner::graph_of(const TaskTree& tree, const Variable& vari
   return graphs_[index];
 }
 
-// Puts a tuple, or nulls, into the row. False if the row then fails a condition.
-Result<bool> Joiner::bind(Stage& stage, std::optional<TupleIndex> tuple) {
+// Puts a tuple, or nulls for kNoTuple, into the row. False if the row then fails a condition.
+Result<bool> Joiner::bind(Stage& stage, TupleIndex tuple) {
   if (++bindings_ % kRowsBetweenDeadlineChecks == 0) {
     if (auto going = deadline_.check(); !going) return going.error();
   }
   stage.observer.load(tuple, slots_);
-  stage.position = tuple ? &stage.observer.positions()[*tuple] : nullptr;
-  stage.bound = tuple ? stage.position->node : kNoNode;
-  stage.is_doubtful = tuple ? stage.position->is_doubtful : may_have_lost(stage);
+  stage.position = tuple != kNoTuple ? &stage.observer.positions()[tuple] : nullptr;
+  stage.bound = tuple != kNoTuple ? stage.position->node : kNoNode;
+  stage.is_doubtful = tuple != kNoTuple ? stage.position->is_doubtful : may_have_lost(stage);
   for (const std::size_t index : stage.variable.probes) {
     if (auto probed = probe(stages_[index]); !probed) return probed.error();
     stage.is_doubtful |= stages_[index].is_doubtful;
@@ -191,13 +191,13 @@ Result<void> Joiner::complete(std::size_t depth, query::ResultBuilder& result) {
     return result.add(slots_, weight_of_row());
   }
   Stage& stage = *row_stages_[depth];
-  const auto go_on = [&](std::optional<TupleIndex> tuple) -> Result<void> {
+  const auto go_on = [&](TupleIndex tuple) -> Result<void> {
     const Result<bool> passes = bind(stage, tuple);
     if (!passes) return passes.error();
     return *passes ? complete(depth + 1, result) : Result<void>();
   };
   const std::span<const TupleIndex> tuples = candidates(stage);
-  if (tuples.empty() && stage.variable.is_left) return go_on(std::nullopt);
+  if (tuples.empty() && stage.variable.is_left) return go_on(kNoTuple);
   for (const TupleIndex tuple : tuples) {
     if (auto added = go_on(tuple); !added) return added;
   }

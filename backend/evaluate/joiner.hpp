@@ -3,7 +3,6 @@
 
 #include <array>
 #include <memory>
-#include <optional>
 
 #include "evaluate/related.hpp"
 #include "evaluate/sample_rates.hpp"
@@ -35,7 +34,7 @@ class Joiner {
   Result<void> run_subquery(Stage& stage, const TaskTree& tree);
   const RelationGraph& graph_of(const TaskTree& tree, const query::Variable& variable);
 
-  Result<bool> bind(Stage& stage, std::optional<TupleIndex> tuple);
+  Result<bool> bind(Stage& stage, TupleIndex tuple);
   Result<void> probe(Stage& stage);
   Result<void> complete(std::size_t depth, query::ResultBuilder& result);
   std::span<const TupleIndex> candidates(const Stage& stage) const;

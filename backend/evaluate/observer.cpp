@@ -82,7 +82,7 @@ std::span<Value> Observer::add_values() {
 
 void Observer::drop_last_unless_wanted(std::span<Value> slots) {
   if (variable_.tuple_filters.empty()) return;
-  load(positions_.size() - 1, slots);
+  load(static_cast<TupleIndex>(positions_.size() - 1), slots);
   if (!std::ranges::all_of(variable_.tuple_filters, [&](const auto& filter) { return filter.holds(slots); }))
     positions_.pop_back();
 }

@@ -15,6 +15,10 @@ namespace crosstrace::backend {
 // Whether events of this shape can give the variable a tuple.
 bool selects(const query::Variable& variable, const Shape& shape);
 
+// Among a variable's tuples in one task.
+using TupleIndex = std::uint32_t;
+inline constexpr TupleIndex kNoTuple = std::numeric_limits<TupleIndex>::max();
+
 // Where a tuple stands in its task, and what breaks a tie between two.
 struct Position {
   NodeIndex node = kNoNode;
@@ -39,9 +43,9 @@ class Observer {
 
   // In causal order.
   std::span<const Position> positions() const { return positions_; }
-  // With no tuple, its fields are null.
-  void load(std::optional<std::size_t> tuple, std::span<Value> slots) const {
-    const Value* next = tuple ? values_.data() + *tuple * variable_.fields.size() : nulls_.data();
+  // For kNoTuple, its fields are null.
+  void load(TupleIndex tuple, std::span<Value> slots) const {
+    const Value* next = tuple != kNoTuple ? values_.data() + tuple * variable_.fields.size() : nulls_.data();
     for (const query::Field& field : variable_.fields) slots[field.slot] = *next++;
   }
 

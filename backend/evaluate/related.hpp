@@ -11,8 +11,6 @@
 
 namespace crosstrace::backend {
 
-using TupleIndex = std::uint32_t;
-
 // Built in one walk over a task. One thread uses it, for one task after another.
 class Related {
  public:

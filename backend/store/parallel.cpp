@@ -20,12 +20,14 @@ Result<void> for_each_part(std::size_t parts, std::size_t workers,
     return {};
   };
 
-  std::vector<std::future<Result<void>>> others;
-  for (std::size_t worker = 1; worker < std::min(workers, parts); ++worker)
-    others.push_back(std::async(std::launch::async, run, worker));
-  Result<void> outcome = run(0);
-  for (auto& other : others) {
-    if (auto done = other.get(); outcome && !done) outcome = done;
+  workers = std::min(workers, parts);
+  if (workers <= 1) return run(0);
+  // The caller only waits. What it wrote would lie in memory beside what it has made for all to read.
+  std::vector<std::future<Result<void>>> running;
+  while (running.size() < workers) running.push_back(std::async(std::launch::async, run, running.size()));
+  Result<void> outcome;
+  for (auto& each : running) {
+    if (auto done = each.get(); outcome && !done) outcome = done;
   }
   return outcome;
 }

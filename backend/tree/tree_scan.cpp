@@ -1,6 +1,7 @@
 #include "tree/tree_scan.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <thread>
 
 #include <fmt/chrono.h>
@@ -14,6 +15,8 @@ namespace {
 constexpr std::size_t kEventsBetweenDeadlineChecks = 256;
 
 struct Worker {
+  Worker(RowMaker maker, query::ResultBuilder builder) : make_rows(std::move(maker)), result(std::move(builder)) {}
+
   bool is_selected(std::span<const Event> events, const Scan& scan) {
     const auto has_shape = [&](const Event& event) { return wants_shape.of(*event.shape, std::cref(scan.shape)); };
     return std::ranges::any_of(events, [&](const Event& event) { return scan.time.contains(event.time); }) &&
@@ -22,10 +25,10 @@ struct Worker {
 
   RowMaker make_rows;
   query::ResultBuilder result;
-  std::vector<std::string> warnings{};
+  std::vector<std::string> warnings;
   std::size_t unchecked_events = kEventsBetweenDeadlineChecks;
-  ShapeMemo<bool> wants_shape{};
-  TreeBuilder builder{};
+  ShapeMemo<bool> wants_shape;
+  TreeBuilder trees;
 };
 
 }  // namespace
@@ -55,11 +58,18 @@ Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query
   }
   const Deadline deadline(budget);
   scan.go_on = deadline;
-  std::vector<Worker> workers;
-  while (workers.size() < scan.workers) workers.push_back({make_worker(deadline), {output, budget.limits.groups}});
+  // Each is made on its own thread, so that what two of them write shares no line of the processor's cache.
+  std::vector<std::unique_ptr<Worker>> workers(scan.workers);
+  std::mutex making;
+  const auto worker_for = [&](std::size_t number) -> Worker& {
+    if (workers[number]) return *workers[number];
+    const std::lock_guard lock(making);
+    workers[number] = std::make_unique<Worker>(make_worker(deadline), query::ResultBuilder(output, budget.limits.groups));
+    return *workers[number];
+  };
 
   const Result<void> scanned = source.scan(scan, [&](std::size_t number, std::span<const Event> events) {
-    Worker& worker = workers[number];
+    Worker& worker = worker_for(number);
     if ((worker.unchecked_events += events.size()) >= kEventsBetweenDeadlineChecks) {
       worker.unchecked_events = 0;
       if (auto going = deadline.check(); !going) return going;
@@ -67,7 +77,7 @@ Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query
     if (has_more_events_than(events, scan.max_events)) {
       worker.warnings.push_back(too_many_events(events.front().task, budget.limits).message + ", so it was left out");
     } else if (worker.is_selected(events, scan)) {
-      for (const TaskTree& tree : worker.builder.build(events)) {
+      for (const TaskTree& tree : worker.trees.build(events)) {
         if (auto made = worker.make_rows(tree, worker.result); !made) return made;
       }
     }
@@ -77,9 +87,11 @@ Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query
 
   query::ResultBuilder whole(output, budget.limits.groups);
   std::vector<std::string> warnings;
-  for (Worker& worker : workers) {
-    if (auto merged = whole.merge(std::move(worker.result)); !merged) return merged.error();
-    warnings.insert(warnings.end(), worker.warnings.begin(), worker.warnings.end());
+  worker_for(0);
+  std::erase(workers, nullptr);
+  for (const std::unique_ptr<Worker>& worker : workers) {
+    if (auto merged = whole.merge(std::move(worker->result)); !merged) return merged.error();
+    warnings.insert(warnings.end(), worker->warnings.begin(), worker->warnings.end());
   }
   query::Table table = whole.finish();
   table.warnings = std::move(warnings);

@@ -32,8 +32,8 @@ class Deadline {
 // Adds a task's rows to one thread's share of the answer.
 using RowMaker = std::function<Result<void>(const TaskTree& tree, query::ResultBuilder& result)>;
 
-// Runs a RowMaker on each thread over the tasks that `scan` selects, and merges the shares. A task that is over the
-// limit is left out, with a warning.
+// Runs a RowMaker on each thread over the tasks that `scan` selects, and merges the shares. It makes at least one,
+// and one at a time. A task that is over the limit is left out, with a warning.
 Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query::Output& output, const Budget& budget,
                                 const std::function<RowMaker(const Deadline&)>& make_worker);
 

@@ -68,11 +68,6 @@ bool PageReader::open(std::string_view bytes) {
   return in.ok();
 }
 
-std::optional<ShortTaskId> PageReader::task() const {
-  const Packed& lows = columns_[page::kTaskLow];
-  return next_piece_ < lows.size() ? std::optional(ShortTaskId{lows[next_piece_]}) : std::nullopt;
-}
-
 bool PageReader::skip() {
   if (!read_steps()) return false;
   for (const Step& step : steps_.all) skip_values(*step.shape);
@@ -87,7 +82,8 @@ bool PageReader::skip() {
   const bool is_thinned = is_whole_task && !projection_.needs.empty() && columns_[page::kIsPlain][piece] != 0 &&
                           steps_.all.size() <= projection_.max_events && thinner_.thin(steps_, projection_.needs);
 
-  events_.clear();
+  events_.resize(std::max(events_.size(), steps_.all.size()));
+  events_read_ = 0;
   edges_.clear();
   values_.clear();
   edges_.reserve(steps_.causes.size() + steps_.all.size());
@@ -102,7 +98,7 @@ bool PageReader::skip() {
     if (process >= projection_.names.processes.size()) return false;
     const bool has_lost_operation =
         is_thinned && step.operation.step != kNoStep && !thinner_.stays(step.operation.step);
-    Event& event = events_.emplace_back();
+    Event& event = events_[events_read_++];
     event.task = task;
     event.id = step.id;
     event.operation = has_lost_operation ? EventId() : step.operation.id;
@@ -132,21 +128,26 @@ bool PageReader::skip() {
     if (shape >= shapes.size() || causes > columns_[page::kCause].left()) return false;
     const std::uint64_t code = columns_[page::kIdCode].next();
     id = code == kWrittenIdCode ? EventId{columns_[page::kWrittenId].next()} : id_from_code(code, id);
-    const Reference operation = read_reference(page::kOperation, place);
-    const auto first = static_cast<std::uint32_t>(steps_.causes.size());
-    for (std::uint64_t i = 0; i < causes; ++i) steps_.causes.push_back(read_reference(page::kCause, place));
-    steps_.all.push_back({id, shapes[shape], operation, first, static_cast<std::uint32_t>(first + causes)});
+    Step& step = steps_.all.emplace_back();
+    step.id = id;
+    step.shape = shapes[shape];
+    read_reference(page::kOperation, place, step.operation);
+    step.first_cause = static_cast<std::uint32_t>(steps_.causes.size());
+    step.end_cause = static_cast<std::uint32_t>(step.first_cause + causes);
+    for (std::uint64_t i = 0; i < causes; ++i) read_reference(page::kCause, place, steps_.causes.emplace_back());
     most_values_ += shapes[shape]->keys.size();
   }
   return true;
 }
 
-Reference PageReader::read_reference(page::Column column, StepIndex place) {
+void PageReader::read_reference(page::Column column, StepIndex place, Reference& into) {
   const std::uint64_t code = columns_[column].next();
-  if (code == page::kIdIsWritten) return {{columns_[page::kWrittenId].next()}};
-  if (code - 1 > place) return {};
-  const auto step = static_cast<StepIndex>(place - (code - 1));
-  return {steps_.all[step].id, step};
+  if (code == page::kIdIsWritten) {
+    into.id.value = columns_[page::kWrittenId].next();
+  } else if (code - 1 <= place) {
+    into.step = static_cast<StepIndex>(place - (code - 1));
+    into.id = steps_.all[into.step].id;
+  }
 }
 
 std::span<const Value> PageReader::read_values(const NumberedShape& shape) {
@@ -158,7 +159,7 @@ std::span<const Value> PageReader::read_values(const NumberedShape& shape) {
     Field& field = fields_[key];
     FlatValue flat{static_cast<ValueType>(field.types[field.next]), static_cast<std::int64_t>(field.numbers[field.next])};
     if (flat.has_bytes()) flat.bytes = field.texts[flat.number];
-    values_[first + position] = unflatten(flat);
+    unflatten_into(values_[first + position], flat);
     ++field.next;
   }
   return std::span(values_).subspan(first);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,14 +36,14 @@ class PageReader {
 
   // `bytes` must last until the next page is opened, and have kPackedSlack readable bytes after them.
   [[nodiscard]] bool open(std::string_view bytes);
-  // Of the next piece.
-  std::optional<ShortTaskId> task() const;
+  bool is_at_end() const { return next_piece_ >= columns_[page::kTaskLow].size(); }
+  bool is_at(ShortTaskId task) const { return !is_at_end() && columns_[page::kTaskLow][next_piece_] == task.value; }
 
   [[nodiscard]] bool skip();
   // It thins only a piece that is said to be all of its task.
   [[nodiscard]] bool read(bool is_whole_task);
   // Those that were last read.
-  std::span<const Event> events() const { return events_; }
+  std::span<const Event> events() const { return std::span(events_).first(events_read_); }
 
  private:
   class Texts {
@@ -65,7 +64,7 @@ class PageReader {
   };
 
   bool read_steps();
-  Reference read_reference(page::Column column, StepIndex place);
+  void read_reference(page::Column column, StepIndex place, Reference& into);
   std::span<const Value> read_values(const NumberedShape& shape);
   void skip_values(const NumberedShape& shape);
   std::span<const Edge> edges_as_reported(const Step& step);
@@ -85,7 +84,8 @@ class PageReader {
   Steps steps_;
   StepThinner thinner_;
 
-  std::vector<Event> events_;
+  std::vector<Event> events_;  // And then room for more.
+  std::size_t events_read_ = 0;
   std::vector<Edge> edges_;
   std::vector<Value> values_;
 };

@@ -97,7 +97,7 @@ void RecentBatch::unpack(std::size_t task, const Names& names, EventBatch& into)
     const std::span<Edge> edges = into.allocate<Edge>(row.causes);
     for (std::size_t i = 0; i < edges.size(); ++i) edges[i] = batch_.edge(row.first_cause + i, bytes);
     const std::span<Value> values = into.allocate<Value>(shape->keys.size());
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] = batch_.value(row.first_value + i, bytes);
+    for (std::size_t i = 0; i < values.size(); ++i) batch_.read_value(row.first_value + i, bytes, values[i]);
     into.events.push_back(
         {batch_.tasks[task], row.id, row.operation, row.time, shape, names.processes[row.process], edges, values});
   }

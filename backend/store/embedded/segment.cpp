@@ -51,7 +51,7 @@ Result<void> SegmentReader::read(ShortTaskId task, bool is_whole_task) {
     const auto page = std::ranges::lower_bound(pages, task, {}, &SegmentOutline::Page::last_task);
     if (auto turned = turn_to(page - pages.begin()); !turned) return turned;
   }
-  while (page_reader_.task() != task) {
+  while (!page_reader_.is_at(task)) {
     if (!page_reader_.skip()) return damage();
   }
   if (!page_reader_.read(is_whole_task)) return damage();
@@ -72,7 +72,7 @@ Result<void> SegmentReader::turn_to(std::size_t page) {
 }
 
 Result<bool> SegmentReader::read_next() {
-  if (!page_reader_.task()) return false;
+  if (page_reader_.is_at_end()) return false;
   if (!page_reader_.read(false)) return damage();
   return true;
 }

@@ -26,10 +26,10 @@ struct Reference {
 
 struct Step {
   EventId id;
-  const NumberedShape* shape;
+  const NumberedShape* shape = nullptr;
   Reference operation;
-  std::uint32_t first_cause;
-  std::uint32_t end_cause;
+  std::uint32_t first_cause = 0;
+  std::uint32_t end_cause = 0;
 };
 
 struct Steps {

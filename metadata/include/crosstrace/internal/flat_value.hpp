@@ -48,17 +48,24 @@ inline FlatValue flatten(const Value& value) {
   }
 }
 
-inline Value unflatten(const FlatValue& flat) {
+// In a loop this is several times as fast as assigning unflatten()'s result.
+inline void unflatten_into(Value& value, const FlatValue& flat) {
   switch (flat.type) {
-    case ValueType::kBool: return flat.number != 0;
-    case ValueType::kInteger: return flat.number;
-    case ValueType::kReal: return std::bit_cast<double>(flat.number);
-    case ValueType::kText: return flat.bytes;
-    case ValueType::kList: return ListView{flat.bytes};
-    case ValueType::kDuration: return Duration(flat.number);
-    case ValueType::kTimestamp: return Timestamp(Duration(flat.number));
-    default: return {};
+    case ValueType::kBool: value.emplace<bool>(flat.number != 0); break;
+    case ValueType::kInteger: value.emplace<std::int64_t>(flat.number); break;
+    case ValueType::kReal: value.emplace<double>(std::bit_cast<double>(flat.number)); break;
+    case ValueType::kText: value.emplace<std::string_view>(flat.bytes); break;
+    case ValueType::kList: value.emplace<ListView>(ListView{flat.bytes}); break;
+    case ValueType::kDuration: value.emplace<Duration>(flat.number); break;
+    case ValueType::kTimestamp: value.emplace<Timestamp>(Duration(flat.number)); break;
+    default: value.emplace<Null>();
   }
+}
+
+inline Value unflatten(const FlatValue& flat) {
+  Value value;
+  unflatten_into(value, flat);
+  return value;
 }
 
 }  // namespace crosstrace

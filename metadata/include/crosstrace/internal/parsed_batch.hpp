@@ -44,10 +44,10 @@ struct ParsedBatch {
     const Cause& each = causes[cause];
     return {each.from, each.kind, each.rule != 0 ? text_in(bytes, each.rule - 1) : std::string_view()};
   }
-  Value value(std::size_t index, const char* bytes) const {
+  void read_value(std::size_t index, const char* bytes, Value& into) const {
     FlatValue flat{types[index], numbers[index]};
     if (flat.has_bytes()) flat.bytes = text_in(bytes, flat.number);
-    return unflatten(flat);
+    unflatten_into(into, flat);
   }
 
   void unpack(EventBatch& into) const;

@@ -19,7 +19,9 @@ namespace {
 Error corrupt() { return {"the batch is corrupt: its columns and tables do not fit together"}; }
 
 bool all_below(const google::protobuf::RepeatedField<std::uint32_t>& column, int bound) {
-  return column.empty() || std::cmp_less(std::ranges::max(column), bound);
+  std::uint32_t greatest = 0;
+  for (const std::uint32_t entry : column) greatest = std::max(greatest, entry);
+  return column.empty() || std::cmp_less(greatest, bound);
 }
 
 // Reads one of the three columns of IDs, with its codes if it has any.
@@ -131,7 +133,8 @@ void read_tables(const report::Batch& batch, const Limits& limits, ParsedBatch& 
                            {shape.keys().begin(), shape.keys().end()}});
   }
   into.tasks.reserve(batch.task_ids_size() / 2);
-  for (int i = 0; i + 1 < batch.task_ids_size(); i += 2) into.tasks.push_back({batch.task_ids(i), batch.task_ids(i + 1)});
+  for (int i = 0; i + 1 < batch.task_ids_size(); i += 2)
+    into.tasks.push_back({batch.task_ids(i), batch.task_ids(i + 1)});
 
   std::size_t bytes = 0;
   for (const std::string& text : batch.strings()) bytes += std::min(text.size(), limits.field_bytes);
@@ -154,8 +157,8 @@ bool read_columns(const report::Batch& batch, ParsedBatch& into) {
   std::ranges::transform(batch.value_type(), into.types.begin(),
                          [](std::uint32_t type) { return static_cast<ValueType>(type); });
 
-  into.rows.reserve(batch.task_size());
-  into.causes.reserve(batch.edge_kind_size());
+  into.rows.resize(batch.task_size());
+  into.causes.resize(batch.edge_kind_size());
   IdColumns ids(batch);
   EventId id;
   std::uint64_t time = 0;  // Unsigned, so that wild steps wrap.
@@ -165,17 +168,17 @@ bool read_columns(const report::Batch& batch, ParsedBatch& into) {
     time += batch.time_step(i);
     id = ids.events.next(id);
     if (!id) return false;
-    into.rows.push_back({.id = id,
-                         .operation = ids.operations.next(id),
-                         .time = clamp_time(static_cast<std::int64_t>(time)),
-                         .task = batch.task(i),
-                         .shape = batch.shape(i),
-                         .process = batch.process(i),
-                         .first_cause = static_cast<std::uint32_t>(edge),
-                         .causes = batch.edge_count(i),
-                         .first_value = static_cast<std::uint32_t>(value)});
+    into.rows[i] = {.id = id,
+                    .operation = ids.operations.next(id),
+                    .time = clamp_time(static_cast<std::int64_t>(time)),
+                    .task = batch.task(i),
+                    .shape = batch.shape(i),
+                    .process = batch.process(i),
+                    .first_cause = static_cast<std::uint32_t>(edge),
+                    .causes = batch.edge_count(i),
+                    .first_value = static_cast<std::uint32_t>(value)};
     for (std::uint32_t left = batch.edge_count(i); left > 0; --left, ++edge)
-      into.causes.push_back({ids.causes.next(id), batch.edge_rule(edge), static_cast<EdgeKind>(batch.edge_kind(edge))});
+      into.causes[edge] = {ids.causes.next(id), batch.edge_rule(edge), static_cast<EdgeKind>(batch.edge_kind(edge))};
     value += into.shapes[batch.shape(i)].keys.size();
   }
   return true;

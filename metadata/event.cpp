@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include <absl/hash/hash.h>
+
 #include "crosstrace/internal/flat_value.hpp"
 
 namespace crosstrace {
@@ -54,6 +56,21 @@ std::string cut_and_mark(std::string_view text, std::size_t limit) {
   return std::string(text.substr(0, end)).append(kMark);
 }
 
+std::size_t EventBatch::Hash::operator()(const Shape& shape) const {
+  return absl::HashOf(shape.name, shape.layer, shape.kind, shape.keys);
+}
+
+std::size_t EventBatch::Hash::operator()(const Process& process) const {
+  return absl::HashOf(process.host, process.service, process.name, process.pid);
+}
+
+std::vector<const Shape*> EventBatch::shapes() const {
+  std::vector<const Shape*> all;
+  for (const Shape& shape : shapes_) all.push_back(&shape);
+  std::ranges::sort(all, [](const Shape* a, const Shape* b) { return *a < *b; });
+  return all;
+}
+
 std::string_view EventBatch::keep(std::string_view text) {
   const std::span<char> copy = allocate<char>(text.size());
   std::ranges::copy(text, copy.begin());
@@ -66,11 +83,11 @@ void EventBatch::add(Event event) {
     return Edge{edge.from, edge.kind, keep(edge.rule)};
   });
   const std::span<Value> values = allocate<Value>(event.values.size());
-  std::ranges::transform(event.values, values.begin(), [this](const Value& value) {
-    FlatValue flat = flatten(value);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    FlatValue flat = flatten(event.values[i]);
     flat.bytes = keep(flat.bytes);
-    return unflatten(flat);
-  });
+    unflatten_into(values[i], flat);
+  }
   event.edges = edges;
   event.values = values;
   events.push_back(event);

@@ -14,13 +14,21 @@ namespace crosstrace::backend {
 namespace {
 
 constexpr std::size_t kUsualFields = 8;
+constexpr std::size_t kFewMembers = 16;  // Their sizes tell most keys apart, sooner than a call into Boost would.
 
 }  // namespace
 
 Json Json::operator[](std::string_view key) const {
   static const json::value absent;
-  const json::value* const found = value_->is_object() ? value_->get_object().if_contains(key) : nullptr;
-  return found != nullptr ? *found : absent;
+  const std::span<const json::key_value_pair> all = members();
+  if (all.size() > kFewMembers) {
+    const json::value* const found = value_->get_object().if_contains(key);
+    return found != nullptr ? *found : absent;
+  }
+  for (const json::key_value_pair& member : all) {
+    if (member.key().size() == key.size() && std::string_view(member.key()) == key) return member.value();
+  }
+  return absent;
 }
 
 std::span<const json::value> Json::items() const {
@@ -54,9 +62,11 @@ bool Json::is_true() const { return value_->is_bool() ? value_->get_bool() : equ
 bool Json::is_cut() const { return value_->is_object() && backend::is_cut(value_->get_object()); }
 
 std::optional<Duration> Json::duration(Duration unit) const {
+  constexpr long double kLongest = 0x1p62L - 1;
+  if (value_->is_int64() && value_->get_int64() >= 0 && value_->get_int64() < (std::int64_t{1} << 62) / unit.count())
+    return value_->get_int64() * unit;
   const auto count = number();
   if (!count) return std::nullopt;
-  constexpr long double kLongest = 0x1p62L - 1;
   return std::get<Duration>(
       query::with_magnitude(ValueType::kDuration, std::clamp(*count * unit.count(), -kLongest, kLongest)));
 }
@@ -75,7 +85,9 @@ void Fields::put(std::string_view key, const Value& value) {
   fields_.emplace_back(storage_->keep(key), unflatten(flat));
 }
 
-void Fields::add(std::string_view key, const Value& value) { put(own_field_key(key), value); }
+void Fields::add(std::string_view key, const Value& value) {
+  find_standard_field(key) ? put(own_field_key(key), value) : put(key, value);
+}
 
 void Fields::add_json(std::string_view key, Json value) {
   const json::value& raw = value.raw();
@@ -128,9 +140,12 @@ void Fields::emit(Event event, std::string_view name, EventKind kind, const Limi
   shape.keys.reserve(fields_.size());
   values.reserve(fields_.size());
   std::forward_list<std::string> cut_texts;
-  absl::flat_hash_set<std::string_view> seen(fields_.size());
-  for (const auto& [key, value] : fields_) {
-    if (!seen.insert(key).second) continue;
+  absl::flat_hash_set<std::string_view> seen;
+  for (const auto& field : fields_) {
+    const auto& [key, value] = field;
+    const auto has_key = [&](const auto& each) { return each.first == field.first; };
+    if (fields_.size() <= kUsualFields ? std::any_of(fields_.data(), &field, has_key) : !seen.insert(key).second)
+      continue;
     FlatValue flat = flatten(value);
     if (flat.bytes.size() > limits.field_bytes)
       flat.bytes = cut_texts.emplace_front(cut_and_mark(flat.bytes, limits.field_bytes));
@@ -138,12 +153,13 @@ void Fields::emit(Event event, std::string_view name, EventKind kind, const Limi
     values.push_back(unflatten(flat));
   }
   if (values.size() > limits.fields) {
+    const std::size_t dropped = values.size() - limits.fields + 1;
     shape.keys.resize(limits.fields);
     values.resize(limits.fields);
     shape.keys.back() = "fieldsDropped";
-    values.back() = static_cast<std::int64_t>(seen.size() - limits.fields + 1);
+    values.back() = static_cast<std::int64_t>(dropped);
   }
-  event.shape = into.intern(std::move(shape));
+  event.shape = into.intern(shape);
   event.values = values;
   into.add(event);
 }

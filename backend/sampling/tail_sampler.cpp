@@ -33,9 +33,9 @@ std::size_t bytes_of(const EventBatch& batch, std::size_t tasks) {
     arena += event.edges.size_bytes() + event.values.size_bytes();
     for (const Value& value : event.values) arena += flatten(value).bytes.size();
   }
-  for (const Shape& shape : batch.shapes()) {
-    arena += kForEachName + shape.name.size();
-    for (const std::string& key : shape.keys) arena += sizeof(std::string) + key.size();
+  for (const Shape* const shape : batch.shapes()) {
+    arena += kForEachName + shape->name.size();
+    for (const std::string& key : shape->keys) arena += sizeof(std::string) + key.size();
   }
   return sizeof batch + kForEachName + batch.events.capacity() * sizeof(Event) + arena * 3 / 2 + tasks * kForEachTask;
 }
@@ -55,7 +55,7 @@ class Kept {
       if (shape == nullptr) {
         Shape longer = *event.shape;
         longer.keys.emplace_back(kTailRateKey);
-        shape = batch.intern(std::move(longer));
+        shape = batch.intern(longer);
       }
       const std::span<Value> values = batch.allocate<Value>(event.values.size() + 1);
       *std::ranges::copy(event.values, values.begin()).out = rate;

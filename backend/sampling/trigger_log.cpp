@@ -20,7 +20,7 @@ Counter triggers("backend_triggers_total", "Tasks that retroactive sampling aske
 }  // namespace
 
 bool TriggerLog::add_from(const EventBatch& batch, Duration window) {
-  if (std::ranges::none_of(batch.shapes(), [](const Shape& shape) { return shape.position(kTriggerKey).has_value(); }))
+  if (std::ranges::none_of(batch.shapes(), [](const Shape* shape) { return shape->position(kTriggerKey).has_value(); }))
     return false;
   std::vector<ShortTaskId> tasks;
   for (const Event& event : batch.events) {

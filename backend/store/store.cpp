@@ -18,8 +18,7 @@ Result<void> Store::append_parsed(ParsedBatch&& batch, std::string_view /*encode
 }
 
 Catalog catalog_of(const EventBatch& events) {
-  Catalog catalog;
-  for (const Shape& shape : events.shapes()) catalog.shapes.push_back(&shape);
+  Catalog catalog{events.shapes(), {}};
   for (const auto& [process, dropped] : events.dropped) catalog.losses.push_back({process, dropped});
   return catalog;
 }

@@ -106,7 +106,7 @@ const Shape* Recorder::shape_of(const WireTracepoint& tracepoint, Form form) {
     shape.keys.insert(shape.keys.end(), tracepoint.end_keys.begin(), tracepoint.end_keys.end());
     shape.keys.emplace_back(kErrorKey);
   }
-  return known = merger_.output().intern(std::move(shape));
+  return known = merger_.output().intern(shape);
 }
 
 }  // namespace crosstrace::capture

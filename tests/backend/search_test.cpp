@@ -65,7 +65,8 @@ class Search : public testing::Test {
   }
 
   testbed::ScratchDirectory scratch;
-  std::unique_ptr<backend::Store> store = must(backend::open_rocks_store(scratch / "store"));
+  std::unique_ptr<backend::Store> store =
+      must(backend::open_rocks_store(scratch / "store", {.recent_bytes = 400 << 10}));
   std::vector<EventSpec> all;
 
  private:

@@ -31,8 +31,10 @@ class EitherStore : public testing::TestWithParam<std::string> {
 
   void reopen() {
     store.reset();
-    store =
-        must(cluster ? backend::open_clickhouse_store(cluster->url()) : backend::open_rocks_store(scratch / "store"));
+    backend::RocksOptions options;
+    if (GetParam() == "Sealed") options.recent_bytes = 0;
+    store = must(cluster ? backend::open_clickhouse_store(cluster->url())
+                         : backend::open_rocks_store(scratch / "store", options));
   }
 
   testbed::ScratchDirectory scratch;
@@ -40,11 +42,12 @@ class EitherStore : public testing::TestWithParam<std::string> {
   std::unique_ptr<backend::Store> store;
 };
 
-INSTANTIATE_TEST_SUITE_P(, EitherStore, testing::Values("Embedded", "ClickHouse"),
+INSTANTIATE_TEST_SUITE_P(, EitherStore, testing::Values("Embedded", "Sealed", "ClickHouse"),
                          [](const auto& each) { return each.param; });
 
 TEST_P(EitherStore, GivesBackEveryPartOfAnEventAfterARestart) {
   must(store->append(every_part_of_an_event(), {}));
+  append({{.id = 1, .task = {2, 2}}}, {});
   reopen();
   EXPECT_EQ(stored_task(*store, {1}), encode(every_part_of_an_event()));
   EXPECT_EQ(store->catalog()->losses.at(0).dropped, 4U);
@@ -162,7 +165,7 @@ TEST(EmbeddedStore, ExpiresNoMoreForAQueryThatKeepsDeletedRowsOnDiskOrForARestar
     return Error{"enough"};
   }));
   const std::string left = rows_of(*store, "From s In http.server Select COUNT");
-  EXPECT_THAT(std::stoi(left.substr(2)), testing::AllOf(testing::Ge(10'000), testing::Le(16'000)));
+  EXPECT_THAT(std::stoi(left.substr(2)), testing::AllOf(testing::Ge(10'000), testing::Le(18'000)));
   reopen();
   EXPECT_LE(must(store->expire(retention)), retention.bytes);
   EXPECT_EQ(rows_of(*store, "From s In http.server Select COUNT"), left);

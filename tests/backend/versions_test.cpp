@@ -34,6 +34,13 @@ void expect_whole(const backend::TaskSource& source) {
   EXPECT_EQ(source.catalog()->losses.at(0).dropped, 4U);
 }
 
+// The task is sealed, and one event of another is still in the log.
+void expect_whole_with_its_log_and_index(const backend::Store& store) {
+  expect_whole(store);
+  EXPECT_EQ(rows_of(store, "From e In logged Select COUNT"), "[[1]]");
+  EXPECT_EQ(must(backend::list_tasks(store, {.field = "e=text"})).rows.size(), 1U);
+}
+
 void expect_settings(const LiveBackend& backend) {
   EXPECT_THAT(fetch("GET", backend.url() + "/v1/sampling"), HasSubstr(R"("head": "5%")"));
   EXPECT_THAT(fetch("GET", backend.url() + "/v1/live"),
@@ -58,7 +65,7 @@ TEST(Versions, EveryEmbeddedStoreOpensWithItsSettings) {
        fixtures("store", std::stoi(read_file(backend.data() + "/CROSSTRACE_FORMAT")), ".tar.gz")) {
     std::filesystem::remove_all(backend.data());
     ASSERT_EQ(run_program({{"tar", "-xf", file, "--one-top-level=" + backend.data()}}).err, "");
-    expect_whole(*must(backend::open_rocks_store(backend.data())));
+    expect_whole_with_its_log_and_index(*must(backend::open_rocks_store(backend.data())));
     backend.start();
     expect_settings(backend);
     backend.kill();

@@ -11,6 +11,7 @@
 #include "support/clickhouse.hpp"
 #include "support/events.hpp"
 #include "support/live_backend.hpp"
+#include "support/load.hpp"
 
 namespace crosstrace::test {
 namespace {
@@ -53,6 +54,14 @@ std::string zipkin_batch(std::int64_t number) {
       number);
 }
 
+bool is_taken(const std::string& url, const std::string& batch) {
+  try {
+    return exchange("POST", url, batch, {{"Content-Type", "application/json"}}).status < 300;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
 // Sends batches with the numbers `first`, `first` + 3 and so on. After a failure it sends the last two again, as if the
 // answer to the earlier one had been lost too, but only every other time: that must not make up for a loss.
 class Client {
@@ -79,12 +88,7 @@ class Client {
 
  private:
   static bool send(const std::string& url, Route route, std::int64_t number) {
-    try {
-      return exchange("POST", url + route.path, route.batch(number), {{"Content-Type", "application/json"}}).status <
-             300;
-    } catch (const std::runtime_error&) {
-      return false;
-    }
+    return is_taken(url + route.path, route.batch(number));
   }
 
   std::vector<std::int64_t> acknowledged_;
@@ -128,6 +132,28 @@ TEST(Kills, LoseNoAcknowledgedEventAndCountNoneTwice) {
   const auto acknowledged = kill_under_load(backend);
   backend.start();
   expect_each_once(backend, acknowledged);
+}
+
+// Under this load the store spends half of its time sealing.
+TEST(Kills, WhileBatchesAreSealedLoseNothing) {
+  constexpr std::int64_t kTasks = 250'000;
+  const std::vector<std::string> batches = proxy_batches(8 * kTasks);
+  LiveBackend backend;
+  std::atomic<std::size_t> acknowledged = 0;
+  std::jthread client([&, url = backend.url()](const std::stop_token& stop) {
+    while (acknowledged < batches.size() && !stop.stop_requested()) {
+      if (is_taken(url + "/v1/reports", batches[acknowledged])) ++acknowledged;
+    }
+  });
+  std::mt19937 random(7831);
+  for (std::size_t due = 20; due < batches.size(); due += 5 + random() % 20) {
+    ASSERT_TRUE(eventually([&] { return acknowledged >= due; }));
+    backend.kill();
+    backend.start();
+  }
+  ASSERT_TRUE(eventually([&] { return acknowledged == batches.size(); }));
+  const Answer answer = backend.stored("From e In * Select COUNT(e.duration)");
+  EXPECT_EQ(answer.json.at("rows").at(0).at(0).as_int64(), 4 * kTasks);
 }
 
 TEST(Kills, LoseNothingThatWaitsForTailSampling) {

@@ -60,7 +60,7 @@ const Shape* RowReader::read_shape(ByteReader& in) {
               {}};
   shape.keys.resize(again.varint());
   for (std::string& key : shape.keys) key = again.counted();
-  return known = names_.intern(std::move(shape));
+  return known = names_.intern(shape);
 }
 
 const Process* RowReader::read_process(ByteReader& in) {

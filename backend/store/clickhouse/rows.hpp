@@ -26,9 +26,9 @@ inline constexpr const char* kColumns =
 class Names {
  public:
   template <typename Entry>
-  const Entry* intern(Entry entry) {
+  const Entry* intern(const Entry& entry) {
     const std::lock_guard lock(mutex_);
-    return all_.intern(std::move(entry));
+    return all_.intern(entry);
   }
 
  private:

@@ -163,7 +163,7 @@ class ClickHouseStore final : public Store {
                                   .take_row =
                                       [&](ByteReader& in) {
                                         if (Shape shape; decode_entry(in.counted(), shape))
-                                          shapes.push_back(names_.intern(std::move(shape)));
+                                          shapes.push_back(names_.intern(shape));
                                         return Result<void>();
                                       },
                                   .go_on = go_on});

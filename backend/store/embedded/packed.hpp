@@ -20,7 +20,12 @@ inline constexpr std::size_t kPackedSlack = sizeof(std::uint64_t);
 
 inline void write_packed(std::span<const std::int64_t> numbers, std::string& bytes) {
   constexpr unsigned kWidestAstride = 56;  // A wider one could touch nine bytes, so it gets eight of its own.
-  const auto [least, greatest] = numbers.empty() ? std::ranges::min_max_result<std::int64_t>() : std::ranges::minmax(numbers);
+  std::int64_t least = numbers.empty() ? 0 : numbers.front();
+  std::int64_t greatest = least;
+  for (const std::int64_t number : numbers) {
+    least = std::min(least, number);
+    greatest = std::max(greatest, number);
+  }
   const auto base = static_cast<std::uint64_t>(least);
   auto width = static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(greatest) - base));
   if (width > kWidestAstride) width = 64;

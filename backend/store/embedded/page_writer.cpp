@@ -91,9 +91,10 @@ void PageWriter::gather(std::span<const RecentPiece> pieces) {
     for (const std::uint32_t index : batch.rows_of(piece.place)) {
       const ParsedBatch::Row& row = batch.parsed().rows[index];
       const auto first = static_cast<std::uint32_t>(steps_.causes.size());
-      for (const ParsedBatch::Cause& cause : batch.parsed().causes_of(row)) steps_.causes.push_back({cause.from});
-      steps_.all.push_back({row.id, names_.shapes[row.shape], {row.operation}, first, first + row.causes});
-      sources_.push_back({&batch, &row});
+      for (const ParsedBatch::Cause& cause : batch.parsed().causes_of(row))
+        steps_.causes.emplace_back().id = cause.from;
+      steps_.all.emplace_back() = {row.id, names_.shapes[row.shape], {row.operation}, first, first + row.causes};
+      sources_.emplace_back() = {&batch, &row};
     }
   }
 }
@@ -117,8 +118,9 @@ void PageWriter::add_edges(const Source& source, const Step& step, StepIndex pla
     add_reference(page::kCause, *reference++, place);
     columns_[page::kEdgeKind].push_back(static_cast<std::int64_t>(cause.kind));
     columns_[page::kRule].push_back(
-        cause.rule == 0 ? 0
-                        : 1 + rules_.number_of(batch.text(cause.rule - 1), source.batch->text_hashes()[cause.rule - 1]));
+        cause.rule == 0
+            ? 0
+            : 1 + rules_.number_of(batch.text(cause.rule - 1), source.batch->text_hashes()[cause.rule - 1]));
   }
 }
 
@@ -131,9 +133,9 @@ void PageWriter::add_values(const Source& source, const NumberedShape& shape) {
     const FlatValue value{batch.types[index], batch.numbers[index]};
     ++index;
     field.types.push_back(static_cast<std::int64_t>(value.type));
-    field.numbers.push_back(value.has_bytes() ? field.texts.number_of(batch.text(value.number),
-                                                                      source.batch->text_hashes()[value.number])
-                                              : value.number);
+    field.numbers.push_back(
+        value.has_bytes() ? field.texts.number_of(batch.text(value.number), source.batch->text_hashes()[value.number])
+                          : value.number);
   }
 }
 

@@ -12,6 +12,7 @@ namespace {
 // Larger pages are smaller on disk, and make a task slower to fetch.
 constexpr std::size_t kFewestPageEvents = 768;
 constexpr std::size_t kMostPageEvents = 4096;
+constexpr std::size_t kPagesInFlush = 32;
 constexpr std::ptrdiff_t kPiecesAhead = 32;
 
 class SegmentWriter {
@@ -79,7 +80,10 @@ class SegmentWriter {
       ByteWriter(texts_[entry.shard()]).fixed(entry.for_page(outline.pages.size()));
     outline.extent.disk_bytes += bytes_.size();
     outline.pages.push_back({last_task, outline.extent.disk_bytes});
-    return file_.Append(bytes_);
+    const rocksdb::Status appended = file_.Append(bytes_);
+    // The disk works meanwhile, so that the sync at the end is short.
+    if (!appended.ok() || outline.pages.size() % kPagesInFlush != 0) return appended;
+    return file_.RangeSync(0, outline.extent.disk_bytes & ~std::uint64_t{0xfff});
   }
 
   const RecentBatches& batches_;

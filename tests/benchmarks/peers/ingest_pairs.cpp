@@ -49,13 +49,11 @@ void compare_ingest(const Effort& effort) {
 }
 
 void compare_native_ingest(const Effort& effort) {
-  const OnCore core(OnCore::kOther);
   const std::int64_t events = 8 * effort.of(750'000);
   const std::vector<std::string> batches = proxy_batches(events);
   const auto each = [&](double seconds) { return std::vector{1e9 * seconds / static_cast<double>(events)}; };
 
-  const auto ingest = [&] {
-    const LiveBackend backend = on_measured_core([] { return LiveBackend(); });
+  const auto ingest = [&](const LiveBackend& backend) {
     const double seconds =
         seconds_for([&] { post_all(backend.url() + "/v1/reports", "application/octet-stream", each_of(batches)); });
     require_operations(backend, events / 2);
@@ -77,7 +75,16 @@ void compare_native_ingest(const Effort& effort) {
     require_equal("decoded events", decoded, events);
     return each(seconds);
   };
-  compare(effort.rounds, {{"Native ingest of an event", "ns", "only decoding it", "0.5"}}, ingest, decode);
+  compare(
+      effort.rounds, {{"Native ingest of an event, on one core", "ns", "only decoding it", "0.5"}},
+      [&] {
+        const OnCore core(OnCore::kOther);
+        return ingest(on_measured_core([] { return LiveBackend(); }));
+      },
+      decode);
+  compare(
+      effort.rounds, {{"The same, on all cores with its clients", "ns", "only decoding it", "0.5"}},
+      [&] { return ingest(LiveBackend()); }, decode);
 }
 
 }  // namespace crosstrace::test

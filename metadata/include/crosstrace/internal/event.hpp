@@ -11,6 +11,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include "crosstrace/context.hpp"
@@ -94,9 +95,10 @@ class EventBatch {
   std::map<Process, std::uint64_t> dropped;  // How many events each process says that it has lost.
   bool is_wanted = false;                    // Tail sampling is to keep these tasks.
 
-  const Shape* intern(Shape shape) { return &*shapes_.insert(std::move(shape)).first; }
-  const Process* intern(Process process) { return &*processes_.insert(std::move(process)).first; }
-  const std::set<Shape>& shapes() const { return shapes_; }
+  const Shape* intern(const Shape& shape) { return &*shapes_.insert(shape).first; }
+  const Process* intern(const Process& process) { return &*processes_.insert(process).first; }
+  // In order.
+  std::vector<const Shape*> shapes() const;
 
   template <typename T>
   std::span<T> allocate(std::size_t count) {
@@ -115,8 +117,13 @@ class EventBatch {
   void clear();
 
  private:
-  std::set<Shape> shapes_;
-  std::set<Process> processes_;
+  struct Hash {
+    std::size_t operator()(const Shape& shape) const;
+    std::size_t operator()(const Process& process) const;
+  };
+
+  std::unordered_set<Shape, Hash> shapes_;
+  std::unordered_set<Process, Hash> processes_;
   std::unique_ptr<std::pmr::monotonic_buffer_resource> memory_ =
       std::make_unique<std::pmr::monotonic_buffer_resource>();
 };

@@ -1,0 +1,284 @@
+// The embedded store's sealed segments, against the same events in memory.
+
+#include <atomic>
+#include <cmath>
+#include <random>
+
+#include <gmock/gmock.h>
+
+#include "crosstrace/backend/ingest.hpp"
+#include "support/events.hpp"
+#include "support/whole_event.hpp"
+
+namespace crosstrace::test {
+namespace {
+
+using namespace std::chrono_literals;
+using enum EventKind;
+using testing::HasSubstr;
+using Random = std::mt19937_64;
+
+class Segments : public testing::Test {
+ protected:
+  Segments() { reopen(); }
+
+  // Each batch is sealed when the next one comes.
+  void reopen() {
+    store.reset();
+    store = must(backend::open_rocks_store(scratch.path(), {.recent_bytes = 0}));
+  }
+  void append(const std::vector<EventSpec>& specs, Duration arrival = 1h) {
+    must(store->append(make_events(specs), Timestamp(arrival)));
+  }
+  void seal() { append({}); }
+
+  std::vector<std::filesystem::path> files() const {
+    std::vector<std::filesystem::path> found;
+    for (const auto& entry : std::filesystem::directory_iterator(scratch.path())) {
+      if (entry.path().extension() == ".segment") found.push_back(entry.path());
+    }
+    std::sort(found.begin(), found.end());
+    return found;
+  }
+
+  testbed::ScratchDirectory scratch;
+  std::unique_ptr<backend::Store> store;
+};
+
+// A program's forks, joins and operations. If it `is_flawed`, its reports have all that can be wrong with them.
+class RandomTask {
+ public:
+  RandomTask(Random& random, bool is_flawed) : random_(random), task_{random(), random()} {
+    for (std::size_t steps = 2 + below(40); steps > 0; --steps) step();
+    for (std::size_t flaws = is_flawed ? 1 + below(2) : 0; flaws > 0; --flaws) spoil();
+    if (below(2) == 0) std::ranges::shuffle(events, random_);
+  }
+
+  std::vector<EventSpec> events;
+
+ private:
+  struct Branch {
+    std::vector<std::uint64_t> causes;
+    std::vector<EventSpec> open;
+    std::size_t inherited = 0;
+  };
+
+  std::size_t below(std::size_t bound) { return random_() % bound; }
+
+  void step() {
+    if (below(6) == 0) {
+      Branch fork = branches_[below(branches_.size())];
+      fork.inherited = fork.open.size();
+      branches_.push_back(fork);
+    }
+    Branch& branch = branches_[below(branches_.size())];
+    EventSpec event{.id = random_() | 1,
+                    .name = std::string(1, "ABCDE"[below(5)]),
+                    .causes = branch.causes,
+                    .time = static_cast<std::int64_t>(1 + below(50)),
+                    .operation = branch.open.empty() ? 0 : branch.open.back().id,
+                    .task = task_};
+    if (below(6) == 0) std::ranges::copy(branches_[below(branches_.size())].causes, std::back_inserter(event.causes));
+    if (below(2) == 0) event.fields.emplace_back(below(2) == 0 ? "n" : "m", static_cast<std::int64_t>(below(4)));
+    if (const std::size_t kind = below(5); kind < 2) {
+      event.kind = kBegin;
+      branch.open.push_back(event);
+    } else if (kind < 4 && branch.open.size() > branch.inherited) {
+      event.kind = kEnd;
+      event.name = branch.open.back().name;
+      branch.open.pop_back();
+    }
+    branch.causes = {event.id};
+    events.push_back(event);
+  }
+
+  void spoil() {
+    const std::size_t index = below(events.size());
+    EventSpec& event = events[index];
+    const EventSpec other = events[below(events.size())];
+    switch (below(9)) {
+      case 0: return event.causes.push_back(other.id);
+      case 1: event.operation = other.id; return;
+      case 2: event.operation = 0; return;
+      case 3: event.task.high = 0; return;
+      case 4: event.name = other.name; return;
+      case 5: return events.push_back(other);
+      case 6: return event.fields.emplace_back("sampling.head", 0.5), void();
+      default:
+        if (events.size() > 1) events.erase(events.begin() + static_cast<std::ptrdiff_t>(index));
+    }
+  }
+
+  Random& random_;
+  TaskId task_;
+  std::vector<Branch> branches_{1};
+};
+
+TEST_F(Segments, AnswerQueriesAsTheEventsInMemoryDo) {
+  Random random(7831);
+  std::vector<EventSpec> all;
+  std::array<std::vector<EventSpec>, 4> batches;
+  for (std::size_t i = 0; i < 1500; ++i) {
+    const bool is_spread = i % 7 == 0;
+    for (const EventSpec& event : RandomTask(random, i % 2 == 0).events) {
+      batches.at(is_spread ? random() % 4 : i % 3).push_back(event);
+      all.push_back(event);
+    }
+  }
+  for (const auto& batch : batches) append(batch);
+  ASSERT_EQ(files().size(), 3U);
+
+  const Traces in_memory(make_events(all));
+  for (const char* const query : {
+           "From a In A Join b In B On b -> a Select a.task, a.id, b.id, a.m, b.timestamp",
+           "From a In A Join b In First(B, C) On b -> a Select a.id, b.id, b.n",
+           "From a In A Join b In MostRecentN(2, B.end) On b -> a Select a.id, b.id, b.n",
+           "From a In A.begin Left Join b In First(B) On a -> b Select a.id, b.id, b.duration",
+           "From a In A Join b In B On a -> b Join c In MostRecent(C) On c -> b Select a.id, b.error, c.id",
+           "From a In D Where Not Exists(b In E On b -> a Where b.n > a.m) Select a.id",
+           "From a In A Join b In B On a Contains b Select a.id, b.id",
+           "From e In * GroupBy e.name, e.n Select e.name, e.n, COUNT",
+           "From a In A Join s In (From b In B Join c In C On c -> b Select COUNT As k) On s -> a Select a.id, s.k",
+       }) {
+    const std::string expected = in_memory.rows(query);
+    EXPECT_THAT(expected, testing::StartsWith("[[")) << query;
+    EXPECT_TRUE(rows_of(*store, query) == expected) << query;
+    const backend::TimeRange time{Timestamp(10ns), Timestamp(12ns)};
+    EXPECT_TRUE(rows_of(*store, query, time) == rows_of(in_memory.source(), query, time)) << query;
+  }
+}
+
+TEST_F(Segments, LeaveOutTheEventsThatAScanCanSpare) {
+  const auto task = [](std::uint64_t low, const char* middle) {
+    std::vector<EventSpec> events{{1, "wanted"}, {2, middle, {1}}, {3, "spare", {2}}, {4, "wanted", {3}}};
+    for (EventSpec& event : events) event.task.low = low;
+    std::ranges::reverse(events);
+    return events;
+  };
+  append(task(1, "spare"));
+  append(task(2, "keeps all"));
+  seal();
+  const auto need = [](const Shape& shape) {
+    if (shape.name == "keeps all") return backend::Need::kWholeTask;
+    return shape.name == "wanted" ? backend::Need::kEvent : backend::Need::kOrder;
+  };
+  std::vector<std::string> seen;
+  must(store->scan({.need = need}, [&](std::size_t /*worker*/, std::span<const Event> events) {
+    std::string& line = seen.emplace_back();
+    for (const Event& event : events)
+      line += std::to_string(event.edges.empty() ? 0 : event.edges[0].from.value) + '>' +
+              std::to_string(event.id.value) + ' ';
+    return Result<void>();
+  }));
+  EXPECT_THAT(seen, testing::ElementsAre("0>1 1>4 ", "0>1 1>2 2>3 3>4 "));
+}
+
+TEST_F(Segments, KeepTheEventsThatEdgesAreInferredFrom) {
+  const decltype(EventSpec::fields) near{{"local", "a"}, {"localPort", "1"}, {"peer", "b"}, {"peerPort", "2"}};
+  const decltype(EventSpec::fields) far{{"local", "b"}, {"localPort", "2"}, {"peer", "a"}, {"peerPort", "1"}};
+  EventBatch batch = make_events({{1, "first"},
+                                  {2, "tcp.connect", {1}, 1, kBegin, 0, near},
+                                  {3, "tcp.accept", {}, 2, kBegin, 0, far},
+                                  {4, "last", {3}, 3}});
+  for (Event& event : batch.events)
+    event.shape = batch.intern({event.shape->name, Layer::kTcp, event.shape->kind, event.shape->keys});
+  must(store->append(batch, {}));
+  seal();
+  EXPECT_EQ(rows_of(*store, "From l In last Join f In first On f -> l Select COUNT"), "[[1]]");
+}
+
+TEST_F(Segments, GiveBackNumbersOfEveryWidthAndOddTexts) {
+  Random random(7831);
+  const std::string zeros(5000, '\0');
+  for (std::uint64_t width = 0; width <= 64; ++width) {
+    std::vector<EventSpec> events;
+    for (std::uint64_t id = 1; id <= 20; ++id) {
+      const auto number = static_cast<std::int64_t>(width == 0 ? 7 : random() >> (64 - width));
+      const std::array<Value, 6> odd{INT64_MIN, INT64_MAX, std::nan(""), "", zeros, Null()};
+      events.push_back({.id = id,
+                        .causes = {random() % 25},
+                        .time = number >> 2 & INT64_MAX >> 1,
+                        .fields = {{"number", number}, {"odd", odd.at(random() % odd.size())}},
+                        .task = {1, width + 1}});
+    }
+    append(events);
+    seal();
+    EXPECT_EQ(stored_task(*store, {width + 1}), encode(make_events(events))) << width;
+  }
+}
+
+TEST_F(Segments, FindEachOfManyTasksWithNeighbouringIds) {
+  std::vector<EventSpec> events;
+  for (std::uint64_t low = 1; low <= 20'000; ++low)
+    events.push_back({.id = 1, .fields = {{"low", static_cast<std::int64_t>(low)}}, .task = {1, low}});
+  append(events);
+  seal();
+  for (const std::uint64_t low : {1, 4096, 4097, 12'345, 20'000})
+    EXPECT_EQ(stored_task(*store, {low}), encode(make_events({events[low - 1]})));
+  EXPECT_EQ(stored_task(*store, {20'001}), "");
+  std::atomic<int> visited = 0;
+  must(store->scan({.first = {4000}, .last = {4999}}, [&](std::size_t /*worker*/, std::span<const Event> /*events*/) {
+    ++visited;
+    return Result<void>();
+  }));
+  EXPECT_EQ(visited, 1000);
+}
+
+TEST_F(Segments, OutlastTheirExpiryWhileAQueryReadsThem) {
+  for (std::uint64_t hour = 1; hour <= 3; ++hour) append({{.id = 1, .task = {1, hour}}}, hour * 1h);
+  int visited = 0;
+  must(store->scan({}, [&](std::size_t /*worker*/, std::span<const Event> /*events*/) {
+    must(store->expire({.arrived_before = Timestamp(3h)}));
+    EXPECT_EQ(files().size(), 2U);
+    ++visited;
+    return Result<void>();
+  }));
+  EXPECT_EQ(visited, 3);
+  EXPECT_THAT(files(), testing::IsEmpty());
+  reopen();
+  EXPECT_EQ(rows_of(*store, "From e In * Select COUNT"), "[[1]]");
+}
+
+TEST_F(Segments, ThatAreDamagedOrMissingAreNamedAndTheRestIsRead) {
+  for (std::uint64_t low = 1; low <= 4; ++low) append({{.id = 1, .task = {1, low}}});
+  const auto paths = files();
+  std::string flipped = read_file(paths.at(0));
+  flipped.back() ^= 1;
+  write_file(paths.at(0), flipped);
+  std::filesystem::resize_file(paths.at(1), 3);
+  std::filesystem::remove(paths.at(2));
+  reopen();
+  for (std::uint64_t low = 1; low <= 3; ++low) {
+    const auto fetched = store->fetch({low}, 1, [](auto /*worker*/, auto /*events*/) { return Result<void>(); });
+    EXPECT_THAT(fetched.error().message, HasSubstr(paths.at(low - 1)));
+  }
+  EXPECT_NE(stored_task(*store, {4}), "");
+}
+
+TEST_F(Segments, ThatACrashLeftUnfinishedAreRemoved) {
+  append({{1}});
+  seal();
+  write_file(scratch / "00000007.segment", "half");
+  reopen();
+  EXPECT_EQ(files().size(), 1U);
+  EXPECT_EQ(rows_of(*store, "From e In * Select COUNT"), "[[1]]");
+}
+
+TEST_F(Segments, AreSealedWithinHoursHoweverLittleComes) {
+  store.reset();
+  store = must(backend::open_rocks_store(scratch.path()));
+  for (std::uint64_t i = 0; i < 4; ++i) append({{.id = 1 + i}}, i * 40min);
+  EXPECT_EQ(files().size(), 1U);
+  must(store->expire({.arrived_before = Timestamp(41min)}));
+  EXPECT_EQ(rows_of(*store, "From e In * Select COUNT"), "[[2]]");
+}
+
+TEST_F(Segments, AndTheLogKeepATextCutThatALimitHasCut) {
+  const std::string batch = encode(make_events({{.id = 1, .fields = {{"text", "0123456789abcdefghij"}}}}));
+  must(backend::ingest(*store, batch, {.field_bytes = 12}));
+  reopen();
+  EXPECT_EQ(rows_of(*store, "From e In * Select e.text"), R"([["0123…[cut]"]])");
+}
+
+}  // namespace
+}  // namespace crosstrace::test

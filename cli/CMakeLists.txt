@@ -1,4 +1,5 @@
 add_executable(crosstrace
+  allocator.cpp
   backend_client.cpp
   command.cpp
   commands/agent.cpp
@@ -53,5 +54,10 @@ target_include_directories(crosstrace PRIVATE .)
 target_compile_definitions(crosstrace PRIVATE CROSSTRACE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(crosstrace PRIVATE crosstrace::agent crosstrace::backend crosstrace::capture crosstrace::testbed
                                          absl::strings Boost::url CLI11::CLI11 fmt::fmt PkgConfig::toml)
+if(CROSSTRACE_SANITIZE)
+  target_compile_definitions(crosstrace PRIVATE CROSSTRACE_SANITIZED)
+else()
+  target_link_libraries(crosstrace PRIVATE PkgConfig::jemalloc)
+endif()
 set_target_properties(crosstrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS crosstrace COMPONENT program)

@@ -27,7 +27,7 @@ class EventOutlet {
     sender_.flush(patience_);
     sender_.stop();
     const ReporterStats stats = sender_.stats();
-    if (stats.dropped > 0) print_warning(std::to_string(stats.dropped) + " events could not be delivered");
+    if (stats.dropped > 0) print_warning(std::to_string(stats.dropped) + " events were dropped");
     return stats.delivered;
   }
 

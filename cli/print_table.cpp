@@ -1,6 +1,7 @@
 #include "print_table.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include <fmt/format.h>
 
@@ -41,23 +42,24 @@ void print_aligned(const query::Table& table) {
 
 // A spreadsheet would take text that starts with one of these signs for a formula, so it gets an apostrophe.
 std::string csv_cell(const Value& value) {
+  if (is_null(value) || query::magnitude(value)) return query::to_text(value);
   std::string text = printable(query::to_text(value));
-  if (query::magnitude(value)) return text;
   const std::string_view start = trim(text).substr(0, 1);
   if (start.find_first_of("=+-@") != std::string_view::npos) text.insert(text.begin(), '\'');
-  if (text.find_first_of("\",;") == std::string::npos) return text;
+  if (std::ranges::none_of(text, [](char each) { return each == '"' || each == ',' || each == ';'; })) return text;
   return fmt::format("\"{}\"", fmt::join(split(text, '"'), "\"\""));
 }
 
 void print_csv(const query::Table& table) {
-  std::vector<std::string> cells(table.columns.size());
-  std::ranges::transform(table.columns, cells.begin(), [](const std::string& name) { return csv_cell(name); });
-  fmt::print("{}\n", fmt::join(cells, ","));
-  for (const query::Row& row : table.rows) {
-    std::ranges::transform(row, cells.begin(), [](const query::OwnedValue& cell) { return csv_cell(cell.view()); });
-    if (cells.size() == 1 && cells.front().empty()) cells.front() = R"("")";  // Readers skip an empty line.
-    fmt::print("{}\n", fmt::join(cells, ","));
-  }
+  std::string line;
+  const auto print_line = [&](const auto& cells, auto value_of) {
+    line.clear();
+    for (const auto& cell : cells) line.append(csv_cell(std::invoke(value_of, cell))).push_back(',');
+    line.pop_back();
+    fmt::print("{}\n", line.empty() ? R"("")" : std::string_view(line));  // Readers skip an empty line.
+  };
+  print_line(table.columns, [](const std::string& name) { return Value(name); });
+  for (const query::Row& row : table.rows) print_line(row, &query::OwnedValue::view);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "allocator.hpp"
 #include "flags.hpp"
 #include "run_service.hpp"
 #include "terminal.hpp"
@@ -65,6 +66,7 @@ Outcome run_backend(const BackendArguments& arguments, backend::Store& store, co
   const Endpoint& listen = arguments.listen;
   const auto forward = sender_for(arguments.forwarding, listen);
   if (!forward) return forward.error();
+  give_back_memory_when_idle();
   backend::ServerOptions options = arguments.server;
   const bool has_tls = !options.access.certificate_file.empty();
   if (options.access.tokens && !has_tls && !listen.address.is_loopback())

@@ -36,7 +36,9 @@ void to_standard_error(std::string_view text) {
 }  // namespace
 
 std::string printable(std::string_view text) {
-  std::string safe;
+  const auto* const odd = std::ranges::find_if(text, [](char each) { return each < ' ' || each > '~'; });
+  std::string safe(text.begin(), odd);
+  text.remove_prefix(safe.size());
   while (!text.empty()) {
     const auto [bytes, code] = take_character(text);
     if (code && !is_control(*code)) {

@@ -77,7 +77,7 @@ std::string_view EventBatch::keep(std::string_view text) {
   return {copy.data(), copy.size()};
 }
 
-void EventBatch::add(Event event) {
+[[gnu::flatten]] void EventBatch::add(Event event) {
   const std::span<Edge> edges = allocate<Edge>(event.edges.size());
   std::ranges::transform(event.edges, edges.begin(), [this](const Edge& edge) {
     return Edge{edge.from, edge.kind, keep(edge.rule)};
@@ -85,7 +85,7 @@ void EventBatch::add(Event event) {
   const std::span<Value> values = allocate<Value>(event.values.size());
   for (std::size_t i = 0; i < values.size(); ++i) {
     FlatValue flat = flatten(event.values[i]);
-    flat.bytes = keep(flat.bytes);
+    if (flat.has_bytes()) flat.bytes = keep(flat.bytes);
     unflatten_into(values[i], flat);
   }
   event.edges = edges;

@@ -15,7 +15,8 @@ std::string_view trim(std::string_view text) {
 std::string lower_case(std::string_view text) { return absl::AsciiStrToLower({text.data(), text.size()}); }
 
 bool equal_ignoring_case(std::string_view a, std::string_view b) {
-  return std::ranges::equal(a, b, {}, absl::ascii_tolower, absl::ascii_tolower);
+  return std::ranges::equal(a, b,
+                            [](char x, char y) { return x == y || absl::ascii_tolower(x) == absl::ascii_tolower(y); });
 }
 
 std::optional<double> parse_share(std::string_view text) {

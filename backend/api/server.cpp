@@ -1,7 +1,5 @@
 // Accepts connections, and speaks HTTP on them. One thread does all the I/O.
 
-#include <malloc.h>
-
 #include <csignal>
 
 #include <boost/asio/co_spawn.hpp>
@@ -19,7 +17,6 @@
 #include "api/http2_session.hpp"
 #include "crosstrace/backend/api.hpp"
 #include "crosstrace/internal/text.hpp"
-#include "store/periodic.hpp"
 #include "store/retention.hpp"
 
 namespace crosstrace::backend {
@@ -33,9 +30,6 @@ using Parser = http::request_parser<http::string_body>;
 
 constexpr auto kTimeout = std::chrono::seconds(120);  // For a request to arrive, and for a reply to leave.
 constexpr auto kLingerLimit = std::chrono::seconds(2);
-constexpr int kMostKeptFree = 32 << 20;
-constexpr int kLargestFromHeap = 4 << 20;
-constexpr auto kTrimInterval = std::chrono::seconds(5);
 constexpr std::uint32_t kMaxHeadBytes = 256 << 10;  // Room for a whole query in the URL.
 
 asio::awaitable<void> send(Channel& channel, const ApiReply& reply, bool with_body, bool keep_alive) {
@@ -88,11 +82,6 @@ class Server {
     if (auto started = dispatcher_.start(); !started) return started;
 
     const std::jthread retention = start_retention(store_, options_);
-    // glibc keeps what each thread frees for that thread, so the process would creep toward the sum of their peaks.
-    // Between trims it is to keep all, since faulting in each batch's memory anew takes a tenth of the time of ingest.
-    ::mallopt(M_TRIM_THRESHOLD, kMostKeptFree);
-    ::mallopt(M_MMAP_THRESHOLD, kLargestFromHeap);
-    const std::jthread trimming = every(kTrimInterval, [](const std::stop_token& /*stop*/) { ::malloc_trim(0); });
     asio::signal_set signals(io_, SIGINT, SIGTERM);
     signals.async_wait([this](error_code /*error*/, int /*signal*/) { io_.stop(); });
     asio::co_spawn(io_, accept_all(), asio::detached);

@@ -34,7 +34,8 @@ class Observer {
  public:
   Observer(const query::Variable& variable, const TimeRange& time);
 
-  // Keeps the tuples within the time range that pass the variable's tuple filters. It may overwrite its fields in `slots`.
+  // Keeps the tuples within the time range that pass the variable's tuple filters. It may overwrite its fields in
+  // `slots`.
   void observe(const TaskTree& tree, std::span<Value> slots);
 
   // The same for a subquery's rows, one by one. They must outlive their use.

@@ -22,7 +22,8 @@ class Picked final : public Related {
  public:
   Picked(query::Pick pick, std::size_t count) : pick_(pick), count_(count) {}
 
-  [[gnu::flatten]] void build(const TaskTree& tree, const RelationGraph& graph, std::span<const Position> tuples) override {
+  [[gnu::flatten]] void build(const TaskTree& tree, const RelationGraph& graph,
+                              std::span<const Position> tuples) override {
     tuples_ = tuples;
     index_tuples(tree.size(), tuples, first_tuple_);
     if (tuples.size() > 1) measure_chains(tree, graph.crosses_links());

@@ -174,7 +174,7 @@ ChunkDecoder::ChunkDecoder(std::vector<const Shape*> shapes, std::vector<const P
       FlatValue flat = read_value(in);
       if (!wanted_[shape][i]) continue;
       if (flat.has_bytes()) flat.bytes = into.keep(flat.bytes);
-      values[i] = unflatten(flat);
+      unflatten_into(values[i], flat);
     }
     event.values = values;
     into.events.push_back(event);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <rocksdb/env.h>
+
 #include "store/embedded/database.hpp"
 
 namespace crosstrace::backend {

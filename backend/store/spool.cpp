@@ -33,7 +33,7 @@ class FileSpool final : public Spool {
     for (const Event& event : batch.events)
       events.push_back(
           {event.task, {&event, shapes_.number_of(event.shape, names_), processes_.number_of(event.process, names_)}});
-    std::ranges::stable_sort(events, {}, [](const auto& entry) { return entry.first; });
+    std::ranges::stable_sort(events, {}, [](const auto& entry) { return entry.first.low; });
 
     std::vector<NumberedEvent> of_task;
     std::string chunk;

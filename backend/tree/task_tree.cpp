@@ -68,10 +68,14 @@ void TaskTree::put_in_causal_order() {
 void TaskTree::index_arcs() {
   // Of two edges between the same events, a carried one stays rather than an inferred one.
   const auto order = [](const Arc& arc) { return std::tie(arc.to, arc.from, arc.rule, arc.kind); };
-  const auto is_not_before = [](const Arc& a, const Arc& b) { return std::tie(a.to, a.from) >= std::tie(b.to, b.from); };
+  const auto is_not_before = [](const Arc& a, const Arc& b) {
+    return std::tie(a.to, a.from) >= std::tie(b.to, b.from);
+  };
   if (std::ranges::adjacent_find(arcs_, is_not_before) != arcs_.end()) {
     std::ranges::sort(arcs_, {}, order);
-    arcs_.erase(std::unique(arcs_.begin(), arcs_.end(), [](const Arc& a, const Arc& b) { return a.from == b.from && a.to == b.to; }), arcs_.end());
+    arcs_.erase(std::unique(arcs_.begin(), arcs_.end(),
+                            [](const Arc& a, const Arc& b) { return a.from == b.from && a.to == b.to; }),
+                arcs_.end());
   }
 
   first_arc_.assign(size() + 1, 0);

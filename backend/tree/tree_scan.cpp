@@ -64,7 +64,8 @@ Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query
   const auto worker_for = [&](std::size_t number) -> Worker& {
     if (workers[number]) return *workers[number];
     const std::lock_guard lock(making);
-    workers[number] = std::make_unique<Worker>(make_worker(deadline), query::ResultBuilder(output, budget.limits.groups));
+    workers[number] =
+        std::make_unique<Worker>(make_worker(deadline), query::ResultBuilder(output, budget.limits.groups));
     return *workers[number];
   };
 

@@ -36,7 +36,7 @@ void for_each_vantage(Site& site, Visitor visit) {
 Analyzer::Analyzer(const Settings& settings, Clocks clocks, EventBatch& into)
     : settings_(settings),
       budgets_{{settings.limits.out_of_order_bytes, std::max(kLeastHeldInAll, settings.limits.out_of_order_bytes)}},
-      merger_(into, clocks == Clocks::kOne ? 3s : 30s, settings.limits.flows) {}
+      merger_(into, clocks == Clocks::kOne ? 3s : 30s, settings.remembered()) {}
 
 void Analyzer::add(Site& site, const Frame& frame) {
   Tally& tally = site.tally;

@@ -19,7 +19,7 @@ struct Scene {
   Budgets& budgets;
   Tally& tally;
   Recorder recorder;
-  Answers answers{settings.limits.flows};
+  Answers answers{settings.remembered()};
   DnsPairs dns{recorder, answers, settings.limits.flows};
 };
 

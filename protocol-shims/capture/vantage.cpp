@@ -36,9 +36,8 @@ std::optional<std::uint16_t> dns_id_in(Payload payload) {
 
 Vantage::Vantage(const Settings& settings, Budgets& budgets, Tally& tally, TaskMerger& merger, const Process& process,
                  std::string name)
-    : scene_{settings, budgets, tally, {merger, process, std::move(name), settings.limits.flows}},
+    : scene_{settings, budgets, tally, {merger, process, std::move(name), settings.remembered()}},
       experiment_(packet_options().experiment),
-
       fragments_(tally),
       connections_(scene_),
       passed_(kPacketsRemembered) {
@@ -68,10 +67,11 @@ bool Vantage::is_copy(const Arrival& arrival) {
   const packet::Ip& ip = arrival.ip;
   const std::string_view kept = ip.payload.kept;
   const std::size_t checksum = std::min<std::size_t>(ip.protocol == IPPROTO_TCP ? 16 : 6, kept.size());
-  const std::uint64_t hash = absl::Hash<std::tuple<packet::IpAddress, packet::IpAddress, std::uint32_t, std::size_t,
-                                                   std::size_t, std::string_view, std::string_view>>()(
-      {ip.source, ip.destination, ip.fragment ? ip.fragment->id : ip.label, ip.fragment ? ip.fragment->offset : 0,
-       ip.payload.size, kept.substr(0, checksum), kept.substr(std::min(checksum + 2, kept.size()), 96)});
+  const std::size_t place =
+      absl::HashOf(ip.fragment ? ip.fragment->id : ip.label, ip.fragment ? ip.fragment->offset : 0, ip.payload.size,
+                   ip.source, ip.destination);
+  const std::uint64_t hash =
+      stable_hash(kept.substr(std::min(checksum + 2, kept.size()), 96), stable_hash(kept.substr(0, checksum), place));
   const Passed before = std::exchange(passed_[hash % passed_.size()], {hash, arrival.time});
   return before.hash == hash && std::chrono::abs(arrival.time - before.time) < kCopyWithin;
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 
 #include "crosstrace/http.hpp"
 #include "crosstrace/internal/text.hpp"
@@ -8,11 +9,16 @@ namespace {
 
 constexpr std::size_t kUsualFields = 16;
 
-// The first loop has no branch, and is as a rule all that is needed.
+// As a rule no byte is below 14, which is tested eight at a time.
 void put_on_one_line(std::string& text) {
-  std::uint8_t least = UINT8_MAX;
-  for (const char c : text) least = std::min(least, static_cast<std::uint8_t>(c));
-  if (least > '\r') return;
+  constexpr std::uint64_t kEachByte = 0x0101010101010101;
+  std::uint64_t low_bytes = text.size() < sizeof low_bytes ? ~std::uint64_t{0} : 0;
+  for (std::size_t i = 0; i < text.size() && text.size() >= sizeof low_bytes; i += sizeof low_bytes) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, &text[std::min(i, text.size() - sizeof word)], sizeof word);
+    low_bytes |= (word - kEachByte * ('\r' + 1)) & ~word;
+  }
+  if ((low_bytes & kEachByte << 7) == 0) return;
   std::ranges::replace_if(
       text, [](char c) { return c == '\r' || c == '\n' || c == '\0'; }, ' ');
 }

@@ -17,6 +17,8 @@ using boost::system::error_code;
 
 constexpr auto kAsTuple = asio::as_tuple(asio::use_awaitable);
 constexpr std::size_t kLargestRead = 64 << 10;
+// Most answers come sooner, and to watch costs each of them two system calls.
+constexpr auto kCloseUnwatchedFor = std::chrono::milliseconds(25);
 
 #define TCP_FIELDS                                                                                            \
   (peer, std::string_view), (peerPort, std::uint16_t), (local, std::string_view), (localPort, std::uint16_t), \
@@ -160,13 +162,24 @@ void Connection::set_deadline(Duration limit) {
 
 void Connection::on_close(std::function<void()> callback) {
   state_->on_close = std::move(callback);
-  if (!state_->on_close) return;
-  state_->socket.async_wait(asio::socket_base::wait_read, [weak = state_->weak_from_this()](error_code cancelled) {
+  if (!state_->on_close || std::exchange(state_->will_watch_for_close, true)) return;
+  state_->close_timer.expires_after(kCloseUnwatchedFor);
+  state_->close_timer.async_wait([weak = state_->weak_from_this()](error_code /*cancelled*/) {
+    const auto self = weak.lock();
+    if (!self) return;
+    self->will_watch_for_close = false;
+    self->watch_for_close();
+  });
+}
+
+void Connection::State::watch_for_close() {
+  if (!on_close) return;
+  socket.async_wait(asio::socket_base::wait_read, [weak = weak_from_this()](error_code cancelled) {
     const auto self = weak.lock();
     if (cancelled || !self || !self->on_close) return;
     const Peek found = self->peek();
     if (found == Peek::kClosed) std::exchange(self->on_close, nullptr)();
-    if (found == Peek::kNothing) Connection(self).on_close(std::exchange(self->on_close, nullptr));
+    if (found == Peek::kNothing) self->watch_for_close();
   });
 }
 

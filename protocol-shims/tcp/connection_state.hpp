@@ -26,7 +26,7 @@ struct Connection::State : std::enable_shared_from_this<State> {
     std::uint64_t received = 0;
   };
 
-  explicit State(const asio::any_io_executor& executor) : socket(executor), watchdog(executor) {}
+  explicit State(const asio::any_io_executor& executor) : socket(executor), watchdog(executor), close_timer(executor) {}
   ~State();
 
   // Takes note of the addresses of a socket that has just been connected.
@@ -36,6 +36,7 @@ struct Connection::State : std::enable_shared_from_this<State> {
   void begin_wait();
   Result<void> end_wait(std::string_view action, boost::system::error_code code);
   void watch();
+  void watch_for_close();
 
   // The socket's own bytes.
   asio::awaitable<Result<void>> receive(boost::beast::flat_buffer& into);
@@ -77,6 +78,8 @@ struct Connection::State : std::enable_shared_from_this<State> {
   int waits = 0;
   bool timed_out = false;
   std::function<void()> on_close;
+  asio::steady_timer close_timer;
+  bool will_watch_for_close = false;
 
   std::optional<SentOptions> sent;          // If it was made by connect().
   std::optional<ReceivedOptions> received;  // If it was accepted.

@@ -1,6 +1,7 @@
 #include "crosstrace/query/result_builder.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <absl/container/flat_hash_map.h>
 #include <fmt/core.h>
@@ -52,7 +53,11 @@ Row read_row(ByteReader& in, std::size_t size) {
 class ResultBuilder::State {
  public:
   State(const Output& output, std::size_t max_rows, WhenFull when_full)
-      : output_(output), max_rows_(max_rows), when_full_(when_full), key_values_(output.keys.size()), canonical_(output.keys.size()) {
+      : output_(output),
+        max_rows_(max_rows),
+        when_full_(when_full),
+        key_values_(output.keys.size()),
+        canonical_(output.keys.size()) {
     if (output.grouped() && output.keys.empty()) group_for(0);  // Aggregates over nothing still give their row.
   }
 
@@ -158,7 +163,8 @@ class ResultBuilder::State {
     } else if (!may_grow(rows)) {
       return nullptr;
     }
-    for (std::size_t i = 0; is_respelled && i < key_values_.size(); ++i) prefer_plainer(entry->second.keys[i], key_values_[i]);
+    for (std::size_t i = 0; is_respelled && i < key_values_.size(); ++i)
+      prefer_plainer(entry->second.keys[i], key_values_[i]);
     entry->second.rows += rows;
     return &entry->second;
   }
@@ -243,7 +249,25 @@ class ResultBuilder::State {
   }
 
   void sort_and_cut(std::vector<Row>& rows) const {
-    std::sort(rows.begin(), rows.end(), [this](const Row& a, const Row& b) { return comes_before(a, b); });
+    // Most pairs are told apart by a number that leads their rows, which saves reaching for the rows.
+    struct Entry {
+      double lead;
+      Row* row;
+    };
+    const Output::Ordering first = output_.order.empty() ? Output::Ordering() : output_.order.front();
+    std::vector<Entry> entries;
+    entries.reserve(rows.size());
+    for (Row& row : rows) {
+      const auto lead = static_cast<double>(magnitude(row[first.value].view()).value_or(std::nan("")));
+      entries.push_back({first.descending ? -lead : lead, &row});
+    }
+    std::ranges::sort(entries, [this](const Entry& a, const Entry& b) {
+      return a.lead < b.lead || (!(b.lead < a.lead) && comes_before(*a.row, *b.row));
+    });
+    std::vector<Row> sorted;
+    sorted.reserve(rows.size());
+    for (const Entry& entry : entries) sorted.push_back(std::move(*entry.row));
+    rows = std::move(sorted);
     if (output_.limit && rows.size() > *output_.limit) rows.resize(*output_.limit);
   }
 

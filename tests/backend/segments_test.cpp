@@ -1,6 +1,5 @@
 // The embedded store's sealed segments, against the same events in memory.
 
-#include <atomic>
 #include <cmath>
 #include <random>
 
@@ -34,7 +33,7 @@ class Segments : public testing::Test {
 
   std::vector<std::filesystem::path> files() const {
     std::vector<std::filesystem::path> found;
-    for (const auto& entry : std::filesystem::directory_iterator(scratch.path())) {
+    for (const auto& entry : std::filesystem::directory_iterator(scratch / "segments")) {
       if (entry.path().extension() == ".segment") found.push_back(entry.path());
     }
     std::sort(found.begin(), found.end());
@@ -170,7 +169,7 @@ TEST_F(Segments, LeaveOutTheEventsThatAScanCanSpare) {
               std::to_string(event.id.value) + ' ';
     return Result<void>();
   }));
-  EXPECT_THAT(seen, testing::ElementsAre("0>1 1>4 ", "0>1 1>2 2>3 3>4 "));
+  EXPECT_THAT(seen, testing::UnorderedElementsAre("0>1 1>4 ", "0>1 1>2 2>3 3>4 "));
 }
 
 TEST_F(Segments, KeepTheEventsThatEdgesAreInferredFrom) {
@@ -207,7 +206,7 @@ TEST_F(Segments, GiveBackNumbersOfEveryWidthAndOddTexts) {
   }
 }
 
-TEST_F(Segments, FindEachOfManyTasksWithNeighbouringIds) {
+TEST_F(Segments, SpreadTasksWithNeighbouringIdsAndFindEach) {
   std::vector<EventSpec> events;
   for (std::uint64_t low = 1; low <= 20'000; ++low)
     events.push_back({.id = 1, .fields = {{"low", static_cast<std::int64_t>(low)}}, .task = {1, low}});
@@ -216,12 +215,15 @@ TEST_F(Segments, FindEachOfManyTasksWithNeighbouringIds) {
   for (const std::uint64_t low : {1, 4096, 4097, 12'345, 20'000})
     EXPECT_EQ(stored_task(*store, {low}), encode(make_events({events[low - 1]})));
   EXPECT_EQ(stored_task(*store, {20'001}), "");
-  std::atomic<int> visited = 0;
-  must(store->scan({.first = {4000}, .last = {4999}}, [&](std::size_t /*worker*/, std::span<const Event> /*events*/) {
-    ++visited;
-    return Result<void>();
-  }));
-  EXPECT_EQ(visited, 1000);
+  for (std::uint64_t quarter = 0; quarter < 4; ++quarter) {
+    int visited = 0;
+    const backend::Scan scan{.first = {quarter << 62}, .last = {((quarter + 1) << 62) - 1}};
+    must(store->scan(scan, [&](std::size_t /*worker*/, std::span<const Event> /*events*/) {
+      ++visited;
+      return Result<void>();
+    }));
+    EXPECT_NEAR(visited, 5000, 100);
+  }
 }
 
 TEST_F(Segments, OutlastTheirExpiryWhileAQueryReadsThem) {
@@ -239,7 +241,7 @@ TEST_F(Segments, OutlastTheirExpiryWhileAQueryReadsThem) {
   EXPECT_EQ(rows_of(*store, "From e In * Select COUNT"), "[[1]]");
 }
 
-TEST_F(Segments, ThatAreDamagedOrMissingAreNamedAndTheRestIsRead) {
+TEST_F(Segments, ThatAreDamagedOrMissingAreNamedAndCanBeGivenUp) {
   for (std::uint64_t low = 1; low <= 4; ++low) append({{.id = 1, .task = {1, low}}});
   const auto paths = files();
   std::string flipped = read_file(paths.at(0));
@@ -252,13 +254,15 @@ TEST_F(Segments, ThatAreDamagedOrMissingAreNamedAndTheRestIsRead) {
     const auto fetched = store->fetch({low}, 1, [](auto /*worker*/, auto /*events*/) { return Result<void>(); });
     EXPECT_THAT(fetched.error().message, HasSubstr(paths.at(low - 1)));
   }
-  EXPECT_NE(stored_task(*store, {4}), "");
+  for (const std::filesystem::path& path : paths) write_file(path, "");
+  reopen();
+  EXPECT_EQ(rows_of(*store, "From e In * Select COUNT"), "[[1]]");
 }
 
 TEST_F(Segments, ThatACrashLeftUnfinishedAreRemoved) {
   append({{1}});
   seal();
-  write_file(scratch / "00000007.segment", "half");
+  write_file(scratch / "segments/00000007.segment", "half");
   reopen();
   EXPECT_EQ(files().size(), 1U);
   EXPECT_EQ(rows_of(*store, "From e In * Select COUNT"), "[[1]]");

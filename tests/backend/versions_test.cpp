@@ -49,7 +49,8 @@ void expect_settings(const LiveBackend& backend) {
 
 std::map<std::string, std::string> files_in(const std::string& folder) {
   std::map<std::string, std::string> files;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) files[entry.path()] = read_file(entry.path());
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder))
+    files[entry.path()] = entry.is_directory() ? "" : read_file(entry.path());
   return files;
 }
 

@@ -70,6 +70,7 @@ Result<void> RocksDatabase::recover() {
   if (!lock) return Error{"a write to the store failed, and it takes more once no query is under way", "store"};
   if (!has_failed_) return {};
   Result<void> opened = checked(open());
+  ++reopenings_;
   has_failed_ = !opened;
   return opened;
 }

@@ -35,6 +35,7 @@ class RocksDatabase {
   // After a failed write, this fails until the disk has room and nobody else has a hold.
   Result<Hold> hold_to_write();
   std::uint64_t free_bytes() const;
+  std::uint64_t reopenings() const { return reopenings_; }
 
   // Every write must come this way.
   Result<void> write(rocksdb::WriteBatch& batch, const rocksdb::WriteOptions& options = {});
@@ -59,6 +60,7 @@ class RocksDatabase {
   const std::filesystem::path directory_;
   mutable std::shared_mutex mutex_;
   std::unique_ptr<rocksdb::DB> db_;  // None if opening it anew has failed.
+  std::uint64_t reopenings_ = 0;
   std::atomic<bool> has_failed_ = false;
 };
 

@@ -25,6 +25,20 @@ Result<void> Dictionary::load(char kind) {
   });
 }
 
+// A failed write may have taken with it earlier ones that were not yet synced.
+Result<void> Dictionary::save_if_reopened() {
+  const std::lock_guard lock(mutex_);
+  if (saved_at_ == db_.reopenings()) return {};
+  rocksdb::WriteBatch records;
+  for (const auto& [shape, numbered] : shapes_)
+    records.Put(keys::make(keys::kShape, numbered.number), encode_entry(shape));
+  for (const auto& [process, number] : processes_)
+    records.Put(keys::make(keys::kProcess, number), encode_entry(process));
+  Result<void> written = db_.write(records);
+  if (written) saved_at_ = db_.reopenings();
+  return written;
+}
+
 Result<void> Dictionary::adopt(ParsedBatch& batch) {
   if (auto done = renumber(std::move(batch.shapes), batch.rows, &ParsedBatch::Row::shape); !done) return done;
   return renumber(std::move(batch.processes), batch.rows, &ParsedBatch::Row::process);
@@ -97,12 +111,12 @@ Result<void> Dictionary::note_losses(const std::map<Process, std::uint64_t>& dro
   for (const auto& [process, count] : dropped) {
     const auto number = number_of(process);
     if (!number) return number.error();
-    Catalog::Loss& loss = losses_[*number];
-    if (count <= loss.dropped) continue;
-    loss = {process, count, arrival};
+    if (const auto known = losses_.find(*number); count <= (known != losses_.end() ? known->second.dropped : 0))
+      continue;
     std::string value;
     ByteWriter(value).fixed(count).fixed(keys::bits(arrival));
     if (auto put = db_.put(keys::make(keys::kDropped, *number), value); !put) return put;
+    losses_[*number] = {process, count, arrival};
   }
   return {};
 }

@@ -35,6 +35,8 @@ class Dictionary {
   explicit Dictionary(RocksDatabase& db) : db_(db) {}
 
   Result<void> load();
+  // To be called ahead of any other write.
+  Result<void> save_if_reopened();
   // Makes the rows name shapes and processes by our numbers, and frees the batch's own tables of them. What is new is
   // logged ahead of the batch, so the batch's sync makes it durable too.
   Result<void> adopt(ParsedBatch& batch);
@@ -63,6 +65,7 @@ class Dictionary {
   std::map<std::string_view, std::uint32_t> shape_names_;
   std::map<std::string_view, std::uint32_t> keys_;
   Names names_;
+  std::uint64_t saved_at_ = 0;                 // How often the database had been reopened then.
   mutable std::shared_ptr<const Names> copy_;  // None if something has been added since it was made.
   std::map<std::uint32_t, Catalog::Loss> losses_;
 };

@@ -77,20 +77,31 @@ Result<void> Holdings::load() {
   });
 }
 
-// A file that no outline names was being written or deleted when the last process ended.
+// A file that no outline names was being written or deleted when the last process ended. An empty one has been given up
+// by its owner.
 Result<void> Holdings::load_segments() {
+  rocksdb::Status made = rocksdb::Env::Default()->CreateDirIfMissing(directory_);
+  if (made.ok()) made = sync_directory(directory_.parent_path());
+  if (!made.ok()) return checked(made);
+  std::error_code ignored;
+  rocksdb::WriteBatch deletions;
   Segments segments;
   std::set<std::filesystem::path> files;
   auto loaded = db_.for_each(keys::make(keys::kSegment), [&](std::string_view key, std::string_view value) {
     auto outline = SegmentOutline::decode(keys::last_number(key), value);
     if (!outline) return Result<void>(corrupt("the outline of a segment"));
     next_number_ = outline->extent.number + 1;
-    files.insert(segments.emplace_back(std::make_shared<Segment>(directory_, *std::move(outline)))->file());
+    auto segment = std::make_shared<const Segment>(directory_, *std::move(outline));
+    if (std::filesystem::file_size(segment->file(), ignored) == 0) {
+      delete_records(*segment, deletions);
+    } else {
+      files.insert(segments.emplace_back(std::move(segment))->file());
+    }
     return Result<void>();
   });
+  if (loaded && deletions.Count() > 0) loaded = db_.write_durably(deletions);
   if (!loaded) return loaded;
   segments_ = std::make_shared<const Segments>(std::move(segments));
-  std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(directory_, ignored)) {
     if (entry.path().extension() == Segment::kExtension && !files.contains(entry.path()))
       std::filesystem::remove(entry.path(), ignored);
@@ -138,14 +149,14 @@ Result<void> Holdings::seal_if_due(Timestamp arrival) {
   return is_over(most_recent_bytes_) ? seal() : Result<void>();
 }
 
-// It needs no sync, since a crash brings back the batches in the log.
+// If the write fails it may yet be in RocksDB's log, so the file stays for the next start to judge.
 Result<void> Holdings::seal() {
   const StoreView held = view();
   rocksdb::WriteBatch records;
   auto segment = write_segment(directory_, next_number_++, held.recent, *held.names, records);
   if (!segment) return segment.error();
   for (const auto& batch : held.recent) records.Delete(keys::make(keys::kRecent, number_of(batch)));
-  if (auto written = db_.write(records); !written) return written;
+  if (auto written = db_.write_durably(records); !written) return written;
   Segments segments = *held.segments;
   segments.push_back(*std::move(segment));
   replace(held.recent, std::move(segments));
@@ -162,7 +173,6 @@ Result<std::uint64_t> Holdings::expire(const Retention& retention) {
   return disk_bytes();
 }
 
-// They leave the view before they leave the indexes, and the records before the files go.
 Result<void> Holdings::drop_oldest(Timestamp arrived_before, std::uint64_t room) {
   const std::lock_guard reshaping(reshaping_);
   const StoreView held = view();
@@ -172,14 +182,15 @@ Result<void> Holdings::drop_oldest(Timestamp arrived_before, std::uint64_t room)
   rocksdb::WriteBatch deletions;
   RecentBatches gone;
   for (const auto& batch : held.recent) {
-    if (chosen.contains(number_of(batch))) deletions.Delete(keys::make(keys::kRecent, number_of(gone.emplace_back(batch))));
+    if (chosen.contains(number_of(batch)))
+      deletions.Delete(keys::make(keys::kRecent, number_of(gone.emplace_back(batch))));
   }
   Segments left;
   Segments dropped;
   for (const auto& segment : *held.segments) (chosen.contains(number_of(segment)) ? dropped : left).push_back(segment);
   for (const auto& segment : dropped) delete_records(*segment, deletions);
-  replace(gone, std::move(left));
   if (auto written = db_.write_durably(deletions); !written) return written;
+  replace(gone, std::move(left));
   for (const auto& segment : dropped) segment->discard();
   return {};
 }

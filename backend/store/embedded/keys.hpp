@@ -1,11 +1,11 @@
 // The embedded store's keys in RocksDB. Numbers are big-endian, so keys sort by them.
 //
-//   s NUMBER            a shape
+//   s NUMBER            a shape. The keys of fields are numbered in the order in which the shapes bring them up.
 //   p NUMBER            a process
 //   d PROCESS           how many events it has dropped, and when that count last rose
 //   l NUMBER            a recent batch: its arrival, and its bytes as they came
-//   g NUMBER            a segment's outline. Its pages are in a file.
-//   t BUCKET SEGMENT    the low halves of the segment's tasks that have this top byte, in order
+//   g NUMBER            a segment's outline. Its pages are in a file in segments/.
+//   t BUCKET SEGMENT    the keys of the segment's pieces that have this top byte, in order
 //   i SHARD SEGMENT     a shard of the segment's index of texts
 #pragma once
 
@@ -48,8 +48,6 @@ inline std::uint64_t last_number(std::string_view key) {
 inline std::uint64_t bits(Timestamp time) { return time.time_since_epoch().count(); }
 inline Timestamp time_from(ByteReader& in) { return Timestamp(Duration(in.fixed<std::uint64_t>())); }
 
-inline std::uint8_t bucket_of(ShortTaskId task) { return static_cast<std::uint8_t>(task.value >> 56); }
-
 inline std::uint64_t hash_of(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
 
 // Says that a page has some text under some key. Other values are not entered, since most are measurements that nobody
@@ -57,6 +55,7 @@ inline std::uint64_t hash_of(std::string_view text) { return XXH3_64bits(text.da
 class TextEntry {
  public:
   static constexpr std::uint64_t kOtherValues = 0;
+  static constexpr std::size_t kPagesToldApart = 256;
 
   static bool is_other(ValueType type) { return type != ValueType::kText && type != ValueType::kNull; }
 

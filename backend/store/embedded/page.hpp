@@ -1,4 +1,4 @@
-// A page: the events of some tasks with neighbouring IDs, by column. Each column is packed numbers (packed.hpp).
+// A page: the events of some tasks with neighbouring keys, by column. Each column is packed numbers (packed.hpp).
 //
 // It has a checksum, the columns below, the texts of rules, and then for each key of a field: its number, and its size,
 // types, numbers and texts. A text's number is its place among its own key's texts. Texts are their sizes and then
@@ -13,7 +13,7 @@ namespace crosstrace::backend::page {
 
 enum Column : std::uint8_t {
   // For each piece, which is the page's events of one task:
-  kTaskLow,
+  kTaskKey,
   kTaskHigh,
   kEvents,
   kIsPlain,  // As steps.hpp means it.

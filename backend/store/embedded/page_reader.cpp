@@ -36,7 +36,8 @@ void PageReader::Texts::read(ByteReader& in) {
                                              static_cast<int>(size)),
                          size))
     return in.fail();
-  for (std::size_t i = 0, start = 0; i < sizes.size(); start += sizes[i++]) views_.emplace_back(&bytes_[start], sizes[i]);
+  for (std::size_t i = 0, start = 0; i < sizes.size(); start += sizes[i++])
+    views_.emplace_back(&bytes_[start], sizes[i]);
 }
 
 PageReader::PageReader(const Projection& projection) : projection_(projection), fields_(projection.wants_key.size()) {}
@@ -77,7 +78,7 @@ bool PageReader::skip() {
 [[gnu::flatten]] bool PageReader::read(bool is_whole_task) {
   const std::size_t piece = next_piece_;
   if (!read_steps()) return false;
-  const TaskId task{columns_[page::kTaskHigh][piece], columns_[page::kTaskLow][piece]};
+  const TaskId task{columns_[page::kTaskHigh][piece], TaskKey{columns_[page::kTaskKey][piece]}.task().value};
   const std::uint64_t start = columns_[page::kStart][piece];
   const bool is_thinned = is_whole_task && !projection_.needs.empty() && columns_[page::kIsPlain][piece] != 0 &&
                           steps_.all.size() <= projection_.max_events && thinner_.thin(steps_, projection_.needs);
@@ -157,7 +158,8 @@ std::span<const Value> PageReader::read_values(const NumberedShape& shape) {
   values_.resize(first + shape.keys.size());
   for (const auto [position, key] : wanted) {
     Field& field = fields_[key];
-    FlatValue flat{static_cast<ValueType>(field.types[field.next]), static_cast<std::int64_t>(field.numbers[field.next])};
+    FlatValue flat{static_cast<ValueType>(field.types[field.next]),
+                   static_cast<std::int64_t>(field.numbers[field.next])};
     if (flat.has_bytes()) flat.bytes = field.texts[flat.number];
     unflatten_into(values_[first + position], flat);
     ++field.next;

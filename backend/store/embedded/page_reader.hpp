@@ -9,6 +9,7 @@
 #include "store/embedded/packed.hpp"
 #include "store/embedded/page.hpp"
 #include "store/embedded/steps.hpp"
+#include "store/embedded/task_key.hpp"
 
 namespace crosstrace::backend {
 
@@ -36,8 +37,8 @@ class PageReader {
 
   // `bytes` must last until the next page is opened, and have kPackedSlack readable bytes after them.
   [[nodiscard]] bool open(std::string_view bytes);
-  bool is_at_end() const { return next_piece_ >= columns_[page::kTaskLow].size(); }
-  bool is_at(ShortTaskId task) const { return !is_at_end() && columns_[page::kTaskLow][next_piece_] == task.value; }
+  bool is_at_end() const { return next_piece_ >= columns_[page::kTaskKey].size(); }
+  bool is_at(TaskKey task) const { return !is_at_end() && columns_[page::kTaskKey][next_piece_] == task.value; }
 
   [[nodiscard]] bool skip();
   // It thins only a piece that is said to be all of its task.

@@ -59,7 +59,7 @@ PageWriter::PageWriter(const RecentBatches& batches, const Names& names)
   const TaskId task = batches_[pieces.front().batch]->parsed().tasks[pieces.front().place];
   const bool is_plain = sorter_.sort(steps_);
   const Timestamp start = sources_[sorter_.order().front()].row->time;
-  columns_[page::kTaskLow].push_back(as_signed(task.low));
+  columns_[page::kTaskKey].push_back(as_signed(pieces.front().task.value));
   columns_[page::kTaskHigh].push_back(as_signed(task.high));
   columns_[page::kEvents].push_back(std::ssize(sources_));
   columns_[page::kIsPlain].push_back(is_plain ? 1 : 0);

@@ -19,7 +19,7 @@ class PageWriter {
  public:
   PageWriter(const RecentBatches& batches, const Names& names);
 
-  // All of one task, whose low half is no less than that of the one before.
+  // All of one task, whose key is no less than that of the one before.
   void add(std::span<const RecentPiece> pieces);
   std::size_t events() const { return columns_[page::kShape].size(); }
 

@@ -38,26 +38,26 @@ std::size_t RecentBatch::memory() const {
                                    batch_.text_bytes, batch_.text_starts, rows_by_task_, task_starts_, text_hashes_);
 }
 
-std::vector<std::uint32_t> RecentBatch::tasks_that_may_have(std::uint32_t key, std::uint64_t hash,
-                                                            const Names& names) const {
+std::set<std::uint32_t> RecentBatch::tasks_that_may_have(std::uint32_t key, std::uint64_t hash,
+                                                         const Names& names) const {
   const auto for_each_value = [&](auto visit) {
     for (const ParsedBatch::Row& row : batch_.rows) {
       std::size_t index = row.first_value;
       for (const std::uint32_t each : names.shapes[row.shape]->keys) visit(row, each, index++);
     }
   };
-  std::call_once(has_other_keys_, [&] {
+  std::call_once(other_keys_found_, [&] {
     for_each_value([&](const ParsedBatch::Row& /*row*/, std::uint32_t each, std::size_t index) {
       if (keys::TextEntry::is_other(batch_.types[index])) other_keys_.insert(each);
     });
   });
-  std::vector<std::uint32_t> tasks;
+  std::set<std::uint32_t> tasks;
   if (!other_keys_.contains(key) && std::ranges::find(text_hashes_, hash) == text_hashes_.end()) return tasks;
   for_each_value([&](const ParsedBatch::Row& row, std::uint32_t each, std::size_t index) {
     if (each != key) return;
     const ValueType type = batch_.types[index];
     if (type == ValueType::kText ? text_hashes_[batch_.numbers[index]] == hash : keys::TextEntry::is_other(type))
-      tasks.push_back(row.task);
+      tasks.insert(row.task);
   });
   return tasks;
 }
@@ -103,13 +103,13 @@ void RecentBatch::unpack(std::size_t task, const Names& names, EventBatch& into)
   }
 }
 
-std::vector<RecentPiece> pieces_between(ShortTaskId first, ShortTaskId last, const RecentBatches& batches,
- std::span<const ShortTaskId> only) {
+std::vector<RecentPiece> pieces_between(TaskKey first, TaskKey last, const RecentBatches& batches,
+                                        std::span<const TaskKey> only) {
   std::vector<RecentPiece> pieces;
   for (std::uint32_t batch = 0; batch < batches.size(); ++batch) {
     const std::span<const TaskId> tasks = batches[batch]->parsed().tasks;
     for (std::uint32_t place = 0; place < tasks.size(); ++place) {
-      const ShortTaskId task = tasks[place].low_half();
+      const TaskKey task = TaskKey::of(tasks[place].low_half());
       if (task.value - first.value > last.value - first.value) continue;
       if ((only.empty() || std::ranges::binary_search(only, task)) && !batches[batch]->rows_of(place).empty())
         pieces.push_back({task, batch, place});

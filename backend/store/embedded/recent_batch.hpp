@@ -10,6 +10,7 @@
 
 #include "crosstrace/backend/store.hpp"
 #include "store/embedded/dictionary.hpp"
+#include "store/embedded/task_key.hpp"
 
 namespace crosstrace::backend {
 
@@ -44,7 +45,7 @@ class RecentBatch {
   }
   std::span<const std::uint64_t> text_hashes() const { return text_hashes_; }
   // The tasks that have a text under a key, or a value there that is no text. `hash` is the text's.
-  std::vector<std::uint32_t> tasks_that_may_have(std::uint32_t key, std::uint64_t hash, const Names& names) const;
+  std::set<std::uint32_t> tasks_that_may_have(std::uint32_t key, std::uint64_t hash, const Names& names) const;
   // Starts to bring a task's rows into the processor's cache, or once they are there, its values, and then its texts.
   void prefetch_rows(std::size_t task) const;
   void prefetch_values(std::size_t task) const;
@@ -59,7 +60,7 @@ class RecentBatch {
   std::vector<std::uint32_t> rows_by_task_;
   std::vector<std::uint32_t> task_starts_;
   std::vector<std::uint64_t> text_hashes_;
-  mutable std::once_flag has_other_keys_;
+  mutable std::once_flag other_keys_found_;
   mutable std::set<std::uint32_t> other_keys_;  // Those that have other values than text. A search works them out.
 };
 
@@ -67,7 +68,7 @@ using RecentBatches = std::vector<std::shared_ptr<const RecentBatch>>;
 
 // The events that one recent batch has of one task.
 struct RecentPiece {
-  ShortTaskId task;
+  TaskKey task;
   std::uint32_t batch;
   std::uint32_t place;  // In its table of tasks.
 
@@ -75,7 +76,7 @@ struct RecentPiece {
 };
 
 // In order. If `only` has any tasks, which must be in order too, others are left out.
-std::vector<RecentPiece> pieces_between(ShortTaskId first, ShortTaskId last, const RecentBatches& batches,
-                                        std::span<const ShortTaskId> only = {});
+std::vector<RecentPiece> pieces_between(TaskKey first, TaskKey last, const RecentBatches& batches,
+                                        std::span<const TaskKey> only = {});
 
 }  // namespace crosstrace::backend

@@ -11,29 +11,29 @@
 namespace crosstrace::backend {
 namespace {
 
-// A part is a range of task IDs. Smaller ones take less memory, but read a small segment's pages more often.
+// A part is a range of keys. Smaller ones take less memory, but read a small segment's pages more often.
 constexpr std::size_t kPiecesInPart = 8192;
 constexpr std::size_t kPartsForWorker = 8;
 constexpr std::size_t kSoughtInPart = 64;
 
 // With `only`, it has just those tasks.
 struct Part {
-  bool has(ShortTaskId task) const {
+  bool has(TaskKey task) const {
     return first <= task && task <= last && (only.empty() || std::ranges::binary_search(only, task));
   }
 
   bool has_bucket(std::uint8_t bucket) const {
-    return only.empty() || std::ranges::binary_search(only, bucket, {}, keys::bucket_of);
+    return only.empty() || std::ranges::binary_search(only, bucket, {}, &TaskKey::bucket);
   }
 
-  ShortTaskId first;
-  ShortTaskId last;
-  std::span<const ShortTaskId> only;
+  TaskKey first;
+  TaskKey last;
+  std::span<const TaskKey> only;
   std::span<const RecentPiece> recent;
 };
 
 template <typename Item, typename Key>
-std::span<const Item> between(ShortTaskId first, ShortTaskId last, std::span<const Item> items, Key key) {
+std::span<const Item> between(TaskKey first, TaskKey last, std::span<const Item> items, Key key) {
   return {std::ranges::lower_bound(items, first, {}, key), std::ranges::upper_bound(items, last, {}, key)};
 }
 
@@ -80,13 +80,13 @@ class EmbeddedScan::Worker {
   };
 
   Result<void> list_tasks(const Part& part) {
-    for (std::vector<ShortTaskId>& tasks : tasks_in_segment_) tasks.clear();
+    for (std::vector<TaskKey>& tasks : tasks_in_segment_) tasks.clear();
     const auto take = [&](std::size_t segment, std::string_view entries) {
       for (ByteReader in(entries); !in.empty();) {
-        if (const ShortTaskId task{in.fixed<std::uint64_t>()}; part.has(task)) tasks_in_segment_[segment].push_back(task);
+        if (const TaskKey task{in.fixed<std::uint64_t>()}; part.has(task)) tasks_in_segment_[segment].push_back(task);
       }
     };
-    for (unsigned i = keys::bucket_of(part.first); i <= keys::bucket_of(part.last); ++i) {
+    for (unsigned i = part.first.bucket(); i <= part.last.bucket(); ++i) {
       const auto bucket = static_cast<std::uint8_t>(i);
       if (auto read = part.has_bucket(bucket) ? view_.read_index(keys::kTasks, bucket, take) : Result<void>(); !read)
         return read;
@@ -98,7 +98,7 @@ class EmbeddedScan::Worker {
   void count_pieces(const Part& part) {
     tasks_.erase(tasks_.begin(), tasks_.end());
     for (const bool is_in_time : {true, false}) {
-      const auto count = [&](ShortTaskId task) {
+      const auto count = [&](TaskKey task) {
         const auto found = is_in_time ? tasks_.try_emplace(task.value).first : tasks_.find(task.value);
         if (found != tasks_.end()) ++found->second.pieces_left;
       };
@@ -107,15 +107,14 @@ class EmbeddedScan::Worker {
           std::ranges::for_each(tasks_in_segment_[i], count);
       }
       for (const RecentPiece& piece : part.recent) {
-        if (view_.recent[piece.batch]->extent().overlaps(scan_.time) == is_in_time)
-          count(piece.task);
+        if (view_.recent[piece.batch]->extent().overlaps(scan_.time) == is_in_time) count(piece.task);
       }
     }
   }
 
-  Result<void> visit_segment(const Segment& segment, std::span<const ShortTaskId> tasks) {
+  Result<void> visit_segment(const Segment& segment, std::span<const TaskKey> tasks) {
     bool is_open = false;
-    for (const ShortTaskId id : tasks) {
+    for (const TaskKey id : tasks) {
       const auto found = tasks_.find(id.value);
       if (found == tasks_.end()) continue;
       if (auto opened = std::exchange(is_open, true) ? Result<void>() : reader_.open(segment); !opened) return opened;
@@ -124,7 +123,7 @@ class EmbeddedScan::Worker {
     return {};
   }
 
-  Result<void> take_piece(ShortTaskId id, Task& task) {
+  Result<void> take_piece(TaskKey id, Task& task) {
     const bool is_whole = task.pieces_left == 1 && !task.held;
     if (!task.held || !task.held->is_too_big) {
       if (auto read = reader_.read(id, is_whole); !read) return read;
@@ -163,7 +162,7 @@ class EmbeddedScan::Worker {
   const std::size_t number_;
   const EventsVisitor& visit_;
   SegmentReader reader_;
-  std::vector<std::vector<ShortTaskId>> tasks_in_segment_;
+  std::vector<std::vector<TaskKey>> tasks_in_segment_;
   absl::flat_hash_map<std::uint64_t, Task> tasks_;
   std::unique_ptr<Gathering> spare_;
 };
@@ -171,25 +170,25 @@ class EmbeddedScan::Worker {
 Result<void> EmbeddedScan::visit_all(const EventsVisitor& visit) const {
   std::size_t pieces = 0;
   for (const auto& segment : *view_.segments) pieces += segment->outline().pieces;
-  return visit_parts(scan_.first, scan_.last, {}, std::max(pieces / kPiecesInPart, kPartsForWorker * scan_.workers),
-                     visit);
+  return visit_parts({scan_.first.value}, {scan_.last.value}, {},
+                     std::max(pieces / kPiecesInPart, kPartsForWorker * scan_.workers), visit);
 }
 
-Result<void> EmbeddedScan::visit_only(std::span<const ShortTaskId> tasks, const EventsVisitor& visit) const {
-  return visit_parts(std::max(tasks.front(), scan_.first), std::min(tasks.back(), scan_.last), tasks,
+Result<void> EmbeddedScan::visit_only(std::span<const TaskKey> tasks, const EventsVisitor& visit) const {
+  return visit_parts(std::max(tasks.front(), {scan_.first.value}), std::min(tasks.back(), {scan_.last.value}), tasks,
                      tasks.size() / kSoughtInPart, visit);
 }
 
-Result<void> EmbeddedScan::visit_parts(ShortTaskId first, ShortTaskId last, std::span<const ShortTaskId> only,
-                                       std::size_t parts, const EventsVisitor& visit) const {
+Result<void> EmbeddedScan::visit_parts(TaskKey first, TaskKey last, std::span<const TaskKey> only, std::size_t parts,
+                                       const EventsVisitor& visit) const {
   if (last < first) return {};
   parts = std::bit_ceil(std::min(parts, keys::kShares));
   const std::uint64_t width = ~std::uint64_t{0} / parts;  // Less one.
   const std::vector<RecentPiece> recent = pieces_between(first, last, view_.recent, only);
   std::vector<std::optional<Worker>> workers(scan_.workers);
   return for_each_part(parts, scan_.workers, [&](std::size_t number, std::size_t index) {
-    const ShortTaskId from = std::max(first, {index * (width + 1)});
-    const ShortTaskId to = std::min(last, {index * (width + 1) + width});
+    const TaskKey from = std::max(first, {index * (width + 1)});
+    const TaskKey to = std::min(last, {index * (width + 1) + width});
     if (to < from) return Result<void>();
     const Part part{from, to, between(from, to, only, std::identity()),
                     between(from, to, std::span(recent), &RecentPiece::task)};

@@ -14,12 +14,12 @@ class EmbeddedScan {
 
   Result<void> visit_all(const EventsVisitor& visit) const;
   // `tasks` are in order, and there is at least one.
-  Result<void> visit_only(std::span<const ShortTaskId> tasks, const EventsVisitor& visit) const;
+  Result<void> visit_only(std::span<const TaskKey> tasks, const EventsVisitor& visit) const;
 
  private:
   class Worker;
 
-  Result<void> visit_parts(ShortTaskId first, ShortTaskId last, std::span<const ShortTaskId> only, std::size_t parts,
+  Result<void> visit_parts(TaskKey first, TaskKey last, std::span<const TaskKey> only, std::size_t parts,
                            const EventsVisitor& visit) const;
 
   const StoreView& view_;

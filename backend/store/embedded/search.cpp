@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bitset>
-#include <numeric>
 #include <queue>
 
 #include <absl/container/flat_hash_set.h>
@@ -50,13 +49,13 @@ class Leads {
   }
 
   // Goes on until it has `enough`, or has come to pieces that end before `earliest`.
-  Result<std::vector<ShortTaskId>> take(std::size_t enough, Timestamp earliest) {
-    std::vector<ShortTaskId> tasks;
+  Result<std::vector<TaskKey>> take(std::size_t enough, Timestamp earliest) {
+    std::vector<TaskKey> tasks;
     while (tasks.size() < enough && !leads_.empty() && leads_.top().last_time >= earliest) {
       const Lead lead = leads_.top();
       leads_.pop();
       if (lead.kind == Lead::kTask) {
-        tasks.push_back({lead.number});
+        tasks.push_back(TaskKey::of({lead.number}));
         continue;
       }
       Result<void> followed = scan_.go_on ? scan_.go_on() : Result<void>();
@@ -85,7 +84,8 @@ class Leads {
   Result<void> mark_pages(keys::TextEntry wanted) {
     return view_.read_index(keys::kTexts, wanted.shard(), [&](std::size_t segment, std::string_view entries) {
       for (ByteReader in(entries); !in.empty();) {
-        if (const std::uint32_t page = in.fixed<std::uint32_t>() ^ wanted.for_page(0); page < keys::kShares)
+        if (const std::uint32_t page = in.fixed<std::uint32_t>() ^ wanted.for_page(0);
+            page < keys::TextEntry::kPagesToldApart)
           pages_[segment].set(page);
       }
     });
@@ -95,7 +95,7 @@ class Leads {
     const Segment& segment = *(*view_.segments)[place];
     if (auto opened = reader_.open(segment); !opened) return opened;
     for (std::size_t page = 0; page < segment.outline().pages.size(); ++page) {
-      if (!pages_[place][page % keys::kShares]) continue;
+      if (!pages_[place][page % keys::TextEntry::kPagesToldApart]) continue;
       if (auto turned = reader_.turn_to(page); !turned) return turned;
       Result<bool> read = reader_.read_next();
       for (; read && *read; read = reader_.read_next()) follow_piece(reader_.events());
@@ -105,16 +105,13 @@ class Leads {
   }
 
   void follow_batch(const RecentBatch& batch) {
-    std::vector<std::uint32_t> tasks(batch.parsed().tasks.size());
-    std::iota(tasks.begin(), tasks.end(), 0);
-    if (scan_.having) tasks = batch.tasks_that_may_have(key_, hash_, *view_.names);
-    std::sort(tasks.begin(), tasks.end());
-    tasks.erase(std::unique(tasks.begin(), tasks.end()), tasks.end());
-    for (const std::uint32_t task : tasks) {
+    const auto follow = [&](std::size_t task) {
       Extent piece;
       for (const std::uint32_t row : batch.rows_of(task)) piece.cover(batch.parsed().rows[row].time);
       if (!batch.rows_of(task).empty()) offer(Lead::kTask, batch.parsed().tasks[task].low, piece);
-    }
+    };
+    if (scan_.having) return void(std::ranges::for_each(batch.tasks_that_may_have(key_, hash_, *view_.names), follow));
+    for (std::size_t task = 0; task < batch.parsed().tasks.size(); ++task) follow(task);
   }
 
   void follow_piece(std::span<const Event> events) {
@@ -136,7 +133,8 @@ class Leads {
   SegmentReader reader_;
   std::uint32_t key_ = 0;
   std::uint64_t hash_ = 0;
-  std::vector<std::bitset<keys::kShares>> pages_;  // Of each segment, by the low bytes of their numbers.
+  std::vector<std::bitset<keys::TextEntry::kPagesToldApart>>
+      pages_;  // Of each segment, by the low bytes of their numbers.
   std::priority_queue<Lead> leads_;
 };
 
@@ -151,7 +149,7 @@ Result<void> visit_newest_first(const StoreView& view, const Scan& scan, const E
     auto tasks = leads.take(std::max(visited.size(), kFewestInRound), scan.earliest_start());
     if (!tasks) return tasks.error();
     if (tasks->empty()) return {};
-    std::erase_if(*tasks, [&](ShortTaskId task) { return !visited.insert(task.value).second; });
+    std::erase_if(*tasks, [&](TaskKey task) { return !visited.insert(task.task().value).second; });
     std::sort(tasks->begin(), tasks->end());
     if (auto done = tasks->empty() ? Result<void>() : reading.visit_only(*tasks, visit); !done) return done;
   }

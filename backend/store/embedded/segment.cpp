@@ -41,11 +41,11 @@ Result<void> SegmentReader::open(const Segment& segment) {
   page_.reset();
   if (std::exchange(segment_, &segment) == &segment && file_) return {};
   file_ = Descriptor(::open(segment.file().c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file_) return Error{fmt::format("cannot read the store's {}: {}", segment.file().string(), errno_text()), "store"};
+  if (!file_) return failure(errno_text());
   return {};
 }
 
-Result<void> SegmentReader::read(ShortTaskId task, bool is_whole_task) {
+Result<void> SegmentReader::read(TaskKey task, bool is_whole_task) {
   const std::vector<SegmentOutline::Page>& pages = segment_->outline().pages;
   if (!page_ || pages[*page_].last_task < task) {
     const auto page = std::ranges::lower_bound(pages, task, {}, &SegmentOutline::Page::last_task);
@@ -64,9 +64,9 @@ Result<void> SegmentReader::turn_to(std::size_t page) {
   const std::uint64_t start = page > 0 ? pages[page - 1].end : 0;
   const std::size_t size = pages[page].end - start;
   bytes_.resize(std::max(bytes_.size(), size + kPackedSlack));
-  if (std::cmp_not_equal(::pread(file_.get(), bytes_.data(), size, static_cast<off_t>(start)), size) ||
-      !page_reader_.open({bytes_.data(), size}))
-    return damage();
+  const ssize_t read = ::pread(file_.get(), bytes_.data(), size, static_cast<off_t>(start));
+  if (read < 0) return failure(errno_text());
+  if (std::cmp_not_equal(read, size) || !page_reader_.open({bytes_.data(), size})) return damage();
   page_ = page;
   return {};
 }
@@ -77,6 +77,11 @@ Result<bool> SegmentReader::read_next() {
   return true;
 }
 
-Error SegmentReader::damage() const { return corrupt(segment_->file().string()); }
+Error SegmentReader::failure(std::string_view why) const {
+  return {fmt::format("cannot read the store's {}: {} (to give up its events, put an empty file there and start the "
+                      "backend again)",
+                      segment_->file().string(), why),
+          "store"};
+}
 
 }  // namespace crosstrace::backend

@@ -17,7 +17,7 @@ namespace crosstrace::backend {
 // What RocksDB keeps of one.
 struct SegmentOutline {
   struct Page {
-    ShortTaskId last_task;
+    TaskKey last_task;
     std::uint64_t end = 0;  // In the file.
   };
 
@@ -64,7 +64,7 @@ class SegmentReader {
 
   Result<void> open(const Segment& segment);
   // The next piece of `task`, which must be no less than the one before.
-  Result<void> read(ShortTaskId task, bool is_whole_task);
+  Result<void> read(TaskKey task, bool is_whole_task);
 
   // Or else page by page: read_next() is false when the page has no more.
   Result<void> turn_to(std::size_t page);
@@ -73,7 +73,8 @@ class SegmentReader {
   std::span<const Event> events() const { return page_reader_.events(); }
 
  private:
-  Error damage() const;
+  Error failure(std::string_view why) const;
+  Error damage() const { return failure("it is damaged"); }
 
   const Segment* segment_ = nullptr;
   Descriptor file_;

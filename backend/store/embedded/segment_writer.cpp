@@ -26,11 +26,11 @@ class SegmentWriter {
     for (const auto& batch : batches_) events += batch->parsed().rows.size();
     const std::size_t buckets_in_page =
         keys::kShares / std::bit_floor(std::clamp<std::size_t>(events / kFewestPageEvents, 1, keys::kShares));
-    const auto range_of = [&](ShortTaskId task) { return keys::bucket_of(task) / buckets_in_page; };
+    const auto range_of = [&](TaskKey task) { return task.bucket() / buckets_in_page; };
 
     std::vector<RecentPiece> pieces = pieces_between({0}, {~std::uint64_t{0}}, batches_);
     for (auto first = pieces.begin(), next = first, prefetched = first; first != pieces.end(); first = next) {
-      const ShortTaskId task = first->task;
+      const TaskKey task = first->task;
       next = std::find_if(first, pieces.end(), [&](const RecentPiece& piece) { return piece.task != task; });
       if (first >= prefetched) prefetch({first, prefetched = first + std::min(kPiecesAhead, pieces.end() - first)});
       outline.pieces += add({first, next});
@@ -49,30 +49,30 @@ class SegmentWriter {
   }
 
  private:
-  // Neighbours by ID lie far apart in memory, and to wait for each in turn would double the time.
+  // Neighbours by key lie far apart in memory, and to wait for each in turn would double the time.
   void prefetch(std::span<const RecentPiece> pieces) const {
     for (const RecentPiece& piece : pieces) batches_[piece.batch]->prefetch_rows(piece.place);
     for (const RecentPiece& piece : pieces) batches_[piece.batch]->prefetch_values(piece.place);
     for (const RecentPiece& piece : pieces) batches_[piece.batch]->prefetch_texts(piece.place, names_);
   }
 
-  // They have one low half, and make a piece for each high half. Says how many.
+  // They have one key, and make a piece for each high half of an ID. Says how many.
   std::size_t add(std::span<RecentPiece> pieces) {
     const auto high_of = [this](const RecentPiece& piece) {
       return batches_[piece.batch]->parsed().tasks[piece.place].high;
     };
-    const ShortTaskId task = pieces.front().task;
+    const TaskKey task = pieces.front().task;
     if (!std::ranges::is_sorted(pieces, {}, high_of)) std::ranges::stable_sort(pieces, {}, high_of);
     std::size_t made = 0;
     for (auto first = pieces.begin(), next = first; first != pieces.end(); first = next, ++made) {
       next = std::ranges::upper_bound(first + 1, pieces.end(), high_of(*first), {}, high_of);
       page_.add({first, next});
-      ByteWriter(tasks_[keys::bucket_of(task)]).fixed(task.value);
+      ByteWriter(tasks_[task.bucket()]).fixed(task.value);
     }
     return made;
   }
 
-  rocksdb::Status end_page(ShortTaskId last_task, SegmentOutline& outline) {
+  rocksdb::Status end_page(TaskKey last_task, SegmentOutline& outline) {
     bytes_.clear();
     entries_.clear();
     page_.finish(bytes_, entries_);

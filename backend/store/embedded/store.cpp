@@ -21,13 +21,17 @@ class RocksStore final : public Store {
       : db_(directory),
         least_free_(options.least_free),
         dictionary_(db_),
-        holdings_(directory, options.recent_bytes, db_, dictionary_) {}
+        holdings_(directory / "segments", options.recent_bytes, db_, dictionary_) {}
 
   Result<void> open() {
     if (const rocksdb::Status status = db_.open(); !status.ok()) {
       const bool locked = status.ToString().find("lock") != std::string::npos && status.IsIOError();
       return Error{locked ? "another backend is using it (pick another with --data)" : status.ToString()};
     }
+    const auto refuse = [](auto /*key*/, auto /*value*/) -> Result<void> {
+      return Error{"it has the layout of no release (back it up with the build that wrote it, and restore that)"};
+    };
+    if (auto known = db_.for_each("a", refuse); !known) return known;
     if (auto loaded = dictionary_.load(); !loaded) return loaded;
     return holdings_.load();
   }
@@ -57,7 +61,8 @@ class RocksStore final : public Store {
   Result<void> fetch(ShortTaskId task, std::size_t max_events, const EventsVisitor& visit) const override {
     const auto hold = db_.hold_to_read();
     if (!hold) return hold.error();
-    return EmbeddedScan(holdings_.view(), {.max_events = max_events}).visit_only({&task, 1}, visit);
+    const TaskKey key = TaskKey::of(task);
+    return EmbeddedScan(holdings_.view(), {.max_events = max_events}).visit_only({&key, 1}, visit);
   }
 
   Result<void> scan(const Scan& scan, const EventsVisitor& visit) const override {
@@ -81,6 +86,7 @@ class RocksStore final : public Store {
     }
     const auto hold = db_.hold_to_write();
     if (!hold) return hold.error();
+    if (auto saved = dictionary_.save_if_reopened(); !saved) return saved;
     if (auto noted = dictionary_.note_losses(std::exchange(batch.dropped, {}), arrival); !noted) return noted;
     return holdings_.add(std::move(batch), encoded, arrival);
   }

@@ -4,6 +4,9 @@ add_executable(crosstrace_peers capture_pairs.cpp ingest_pairs.cpp main.cpp pair
                                 reporter_pairs.cpp shop.cpp stores.cpp traffic.cpp)
 target_compile_definitions(crosstrace_peers PRIVATE CROSSTRACE_MULTIARCH="${CMAKE_LIBRARY_ARCHITECTURE}")
 target_link_libraries(crosstrace_peers PRIVATE test_support CLI11::CLI11 benchmark::benchmark)
+if(NOT CROSSTRACE_SANITIZE)
+  target_link_libraries(crosstrace_peers PRIVATE PkgConfig::jemalloc)  # It decodes batches as the program does.
+endif()
 
 add_executable(crosstrace_probe probes/crosstrace.cpp)
 target_link_libraries(crosstrace_probe PRIVATE crosstrace::reporter)

@@ -1,7 +1,5 @@
 // Durable ingest, beside Jaeger and beside only decoding. The store has one core, and its clients the other.
 
-#include <malloc.h>
-
 #include "benchmarks/peers/pair.hpp"
 #include "benchmarks/peers/shop.hpp"
 #include "benchmarks/peers/stores.hpp"
@@ -59,9 +57,6 @@ void compare_native_ingest(const Effort& effort) {
     require_operations(backend, events / 2);
     return each(seconds);
   };
-  // Otherwise each batch's memory would go back to the kernel, and decoding would be slower than it need be.
-  ::mallopt(M_TRIM_THRESHOLD, 256 << 20);
-  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
   const auto decode = [&] {
     const OnCore measured(OnCore::kMeasured);
     std::int64_t decoded = 0;

@@ -58,7 +58,7 @@ struct Scan {
   std::size_t max_events = std::numeric_limits<std::size_t>::max();  // Reading a task may stop once it has more.
   std::size_t workers = 1;
   const query::Variable* from = nullptr;  // If it is set, only tasks with one of its tuples in that time matter.
-  ShortTaskId first{0};                   // A Store visits none outside these two.
+  ShortTaskId first{0};                   // A Store gives each task a place, and visits none outside these two.
   ShortTaskId last{~std::uint64_t{0}};
   GoOn go_on{};
   // If it is set, a task may come thinned. Happened-before then holds among the needed events as it does in the whole
@@ -154,7 +154,7 @@ class Store : public TaskSource {
 };
 
 struct RocksOptions {
-  std::uint64_t least_free = 0;          // Appends are refused while the disk has fewer bytes.
+  std::uint64_t least_free = 0;         // Appends are refused while the disk has fewer bytes.
   std::size_t recent_bytes = 32 << 20;  // Batches are sealed into a segment once they take more memory.
 };
 

@@ -13,15 +13,15 @@ namespace crosstrace {
 
 // These are part of the report format and of the store's.
 inline constexpr std::uint64_t kIdStride = 0x9e3779b97f4a7c15;
+inline constexpr std::uint64_t kInverseIdStride = 0xf1de83e19937733d;
+static_assert(kIdStride * kInverseIdStride == 1);
 inline constexpr std::uint32_t kNoIdCode = 0;
 inline constexpr std::uint32_t kWrittenIdCode = 1;  // The ID is written out somewhere else.
 
 // From 2 up, the codes stand for 0, -1, 1, -2 and so on strides from `near`.
 inline std::uint32_t id_code(EventId id, EventId near) {
-  constexpr std::uint64_t kInverse = 0xf1de83e19937733d;
-  static_assert(kIdStride * kInverse == 1);
   if (!id) return kNoIdCode;
-  const std::uint64_t strides = zigzag(static_cast<std::int64_t>((id.value - near.value) * kInverse));
+  const std::uint64_t strides = zigzag(static_cast<std::int64_t>((id.value - near.value) * kInverseIdStride));
   return strides < 1 << 27 ? static_cast<std::uint32_t>(2 + strides) : kWrittenIdCode;
 }
 

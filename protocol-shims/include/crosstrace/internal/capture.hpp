@@ -1,6 +1,7 @@
 // Packets, from files or from interfaces, as `wire.*` events.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <functional>
@@ -22,6 +23,9 @@ struct Settings {
   std::string service = "capture";
   // Connections to these are left out, so that a capture does not report on its own reports.
   std::vector<Endpoint> backend{};
+
+  // How many DNS answers and tasks that have ended it may keep, for later packets to be tied to.
+  std::size_t remembered() const { return std::max<std::size_t>(limits.flows / 4, 1024); }
 };
 
 struct Listener {

@@ -1,0 +1,19 @@
+#include "allocator.hpp"
+
+#ifndef CROSSTRACE_SANITIZED
+#include <jemalloc/jemalloc.h>
+
+// By default freed memory is kept for ten seconds, which under load is several times what is in use.
+const char* malloc_conf = "dirty_decay_ms:2000";
+#endif
+
+namespace crosstrace::cli {
+
+void give_back_memory_when_idle() {
+#ifndef CROSSTRACE_SANITIZED
+  bool is_on = true;
+  ::mallctl("background_thread", nullptr, nullptr, &is_on, sizeof is_on);
+#endif
+}
+
+}  // namespace crosstrace::cli

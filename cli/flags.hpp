@@ -30,9 +30,9 @@ void add_format(Command& command, Format& format);
 void add_format(Command& command, std::optional<Format>& format);
 void add_tree_format(Command& command, Format& format);
 void add_time_range(Command& command, backend::TimeRange& time);
-// The limits that reading events meets, those that only queries do, and those of live queries and of captures.
 void add_limit(Command& command, const std::string& name, const std::string& help, std::size_t& limit,
                std::size_t highest = (std::size_t{1} << 31) - 1);
+// The limits that reading events meets, those that only queries do, and those of live queries and of captures.
 void add_reading_limits(Command& command, Limits& limits);
 void add_query_limits(Command& command, Limits& limits);
 void add_live_limits(Command& command, Limits& limits);

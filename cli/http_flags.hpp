@@ -1,4 +1,4 @@
-// The arguments that `get` and `proxy http` share.
+// The arguments of commands that connect to servers, or speak TLS to clients.
 #pragma once
 
 #include "command.hpp"

@@ -1,11 +1,10 @@
 #include "privileges.hpp"
 
 #include <linux/capability.h>
-#include <sys/signalfd.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
-#include <csignal>
 #include <filesystem>
 
 #include <absl/strings/str_replace.h>
@@ -24,14 +23,6 @@ Result<void> require(Capability capability, std::string_view job) {
   return Error{fmt::format("{} takes {} (run it with sudo, or grant that with: sudo setcap {}+ep '{}')", job,
                            admin ? "CAP_NET_ADMIN" : "CAP_NET_RAW", admin ? "cap_net_admin,cap_net_raw" : "cap_net_raw",
                            absl::StrReplaceAll(program, {{"'", R"('\'')"}}))};
-}
-
-Descriptor stop_signals() {
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) ::sigaddset(&signals, number);
-  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
-  return Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC));
 }
 
 }  // namespace crosstrace::cli

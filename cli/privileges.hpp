@@ -3,7 +3,6 @@
 
 #include <string_view>
 
-#include "crosstrace/internal/descriptor.hpp"
 #include "crosstrace/result.hpp"
 
 namespace crosstrace::cli {
@@ -12,8 +11,5 @@ enum class Capability { kNetAdmin = 12, kNetRaw = 13 };
 
 // The error names the capability, and the command that grants it. `job` is such as "capturing".
 Result<void> require(Capability capability, std::string_view job);
-
-// Can be read once SIGINT, SIGTERM or SIGHUP has come. Call it before starting any thread.
-Descriptor stop_signals();
 
 }  // namespace crosstrace::cli

@@ -17,6 +17,7 @@
 
 #include "crosstrace/internal/proxy.hpp"
 #include "crosstrace/reporter.hpp"
+#include "crosstrace/testbed/child.hpp"
 #include "crosstrace/tracepoint.hpp"
 #include "terminal.hpp"
 
@@ -50,9 +51,7 @@ void set_environment(const Endpoint& proxy) {
 
 // Gives errno.
 int start_program(const std::vector<std::string>& command, const sigset_t& mask, pid_t& process) {
-  std::vector<char*> arguments(command.size() + 1);
-  std::ranges::transform(command, arguments.begin(),
-                         [](const std::string& each) { return const_cast<char*>(each.c_str()); });
+  const std::vector<char*> arguments = testbed::pointers_to(command);
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
   ::posix_spawnattr_setsigmask(&attributes, &mask);

@@ -1,6 +1,7 @@
 #include "run_service.hpp"
 
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 
 #include <csignal>
 
@@ -77,6 +78,14 @@ void prepare_to_serve() {
     ::setrlimit(RLIMIT_NOFILE, &descriptors);
   }
   std::signal(SIGPIPE, SIG_IGN);
+}
+
+Descriptor stop_signals() {
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) ::sigaddset(&signals, number);
+  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC));
 }
 
 Outcome run_service(const ServiceArguments& arguments,

@@ -6,6 +6,7 @@
 
 #include "command.hpp"
 #include "crosstrace/http.hpp"
+#include "crosstrace/internal/descriptor.hpp"
 #include "crosstrace/internal/metrics_endpoint.hpp"
 #include "crosstrace/reporter.hpp"
 
@@ -36,6 +37,8 @@ Result<std::unique_ptr<MetricsEndpoint>> serve_metrics(const std::optional<Endpo
 
 // What any long-running command wants of the system: as many descriptors as it may have, and no SIGPIPE.
 void prepare_to_serve();
+// Can be read once SIGINT, SIGTERM or SIGHUP has come. Call it before starting any thread.
+Descriptor stop_signals();
 
 // The start of the line in which a server gives its address once it is ready.
 inline constexpr const char* kListeningOn = "listening on ";

@@ -77,20 +77,21 @@ std::string_view EventBatch::keep(std::string_view text) {
   return {copy.data(), copy.size()};
 }
 
-[[gnu::flatten]] void EventBatch::add(Event event) {
+[[gnu::flatten]] void EventBatch::add(const Event& event) {
   const std::span<Edge> edges = allocate<Edge>(event.edges.size());
-  std::ranges::transform(event.edges, edges.begin(), [this](const Edge& edge) {
-    return Edge{edge.from, edge.kind, keep(edge.rule)};
-  });
-  const std::span<Value> values = allocate<Value>(event.values.size());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    FlatValue flat = flatten(event.values[i]);
-    if (flat.has_bytes()) flat.bytes = keep(flat.bytes);
-    unflatten_into(values[i], flat);
+  for (std::size_t i = 0; i < edges.size(); ++i) {
+    edges[i] = event.edges[i];
+    edges[i].rule = keep(edges[i].rule);
   }
-  event.edges = edges;
-  event.values = values;
-  events.push_back(event);
+  const std::span<Value> values = allocate<Value>(event.values.size());
+  std::ranges::copy(event.values, values.begin());
+  for (Value& value : values) {
+    if (auto* const text = std::get_if<std::string_view>(&value)) *text = keep(*text);
+    if (auto* const list = std::get_if<ListView>(&value)) list->packed = keep(list->packed);
+  }
+  Event& copy = events.emplace_back(event);
+  copy.edges = edges;
+  copy.values = values;
 }
 
 void EventBatch::clear() {

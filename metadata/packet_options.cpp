@@ -5,8 +5,6 @@
 namespace crosstrace {
 namespace {
 
-constexpr std::uint8_t kTcpExperiment = 253;
-constexpr std::uint8_t kIpExperiment = 30;  // In IPv4 and IPv6 alike. A host that does not know it skips it.
 constexpr std::uint8_t kDataSize = 18;
 
 std::optional<TcpOption> decode_data(std::string_view data, std::uint16_t experiment) {

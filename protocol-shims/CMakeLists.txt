@@ -89,6 +89,7 @@ crosstrace_library(capture
     capture/analyzer.cpp
     capture/answers.cpp
     capture/connections.cpp
+    capture/dns_pairs.cpp
     capture/files.cpp
     capture/fragments.cpp
     capture/http_exchange.cpp

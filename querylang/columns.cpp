@@ -5,11 +5,6 @@
 namespace crosstrace::query {
 namespace {
 
-bool reads_slot(const Expression& expression, std::size_t from, std::size_t to) {
-  return (expression.op == Op::kSlot && from <= expression.slot && expression.slot < to) ||
-         std::ranges::any_of(expression.operands, [&](const Expression& each) { return reads_slot(each, from, to); });
-}
-
 Expression add_aggregate(Output& output, Output::AggregateCall call) {
   output.aggregates.push_back(std::move(call));
   return {.op = Op::kSlot, .slot = output.keys.size() + output.aggregates.size() - 1};
@@ -27,7 +22,7 @@ std::vector<std::size_t> key_columns(const Output& output) {
   const std::size_t keys = output.keys.size();
   std::vector<std::size_t> columns;
   for (std::size_t i = 0; i < output.columns.size(); ++i) {
-    if (reads_slot(output.values[i], 0, keys) && !reads_slot(output.values[i], keys, keys + output.aggregates.size()))
+    if (output.values[i].reads(0, keys) && !output.values[i].reads(keys, keys + output.aggregates.size()))
       columns.push_back(i);
   }
   return columns;

@@ -8,12 +8,11 @@
 #include <algorithm>
 #include <random>
 
-#include <boost/asio/steady_timer.hpp>
-#include <boost/asio/use_awaitable.hpp>
 #include <fmt/core.h>
 
 #include "crosstrace/internal/text.hpp"
 #include "crosstrace/tracepoint.hpp"
+#include "pause.hpp"
 
 namespace crosstrace::testbed {
 namespace {
@@ -164,12 +163,9 @@ Result<ServicePtr> listen_data_node(const asio::any_io_executor& executor, const
 asio::awaitable<Result<void>> read_blocks(asio::any_io_executor executor, BlockReads reads) {
   if (reads.bytes > kBlockBytes) co_return Error{fmt::format("a block has only {} bytes", kBlockBytes)};
   Client client(executor, reads);
-  asio::steady_timer timer(executor);
   for (std::size_t done = 0; done < reads.reads; ++done) {
     if (Result<void> read = co_await client.read_one(); !read) co_return read;
-    if (reads.pause == Duration()) continue;
-    timer.expires_after(reads.pause);
-    co_await timer.async_wait(asio::use_awaitable);
+    if (reads.pause != Duration()) co_await pause_for(reads.pause);
   }
   co_return Result<void>();
 }

@@ -40,12 +40,7 @@ std::string contents_of(const Descriptor& file) {
 }
 
 std::vector<std::string> over_own_environment(std::vector<std::string> settings) {
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view own(*entry);
-    const std::string_view name = own.substr(0, own.find('=') + 1);
-    if (std::ranges::none_of(settings, [name](const std::string& each) { return each.starts_with(name); }))
-      settings.emplace_back(own);
-  }
+  for (char** entry = environ; *entry != nullptr; ++entry) add_unless_set(settings, *entry);
   return settings;
 }
 
@@ -124,8 +119,7 @@ Result<std::string> Child::await_line(std::string_view marker, Duration timeout)
 std::optional<int> Child::wait(Duration timeout) {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
   for (int raw = 0; !status_; std::this_thread::sleep_for(kPollInterval)) {
-    if (::waitpid(pid_, &raw, WNOHANG) == pid_)
-      status_ = WIFEXITED(raw) ? WEXITSTATUS(raw) : kSignalled + WTERMSIG(raw);
+    if (::waitpid(pid_, &raw, WNOHANG) == pid_) status_ = exit_status_of(raw);
     if (status_ || std::chrono::steady_clock::now() >= deadline) break;
   }
   return status_;
@@ -142,5 +136,13 @@ int Child::stop() {
   if (!wait(kGrace)) signal(SIGKILL);
   return wait().value_or(kSignalled + SIGKILL);
 }
+
+void add_unless_set(std::vector<std::string>& environment, std::string_view setting) {
+  const std::string_view name = setting.substr(0, setting.find('=') + 1);
+  if (std::ranges::none_of(environment, [name](const std::string& each) { return each.starts_with(name); }))
+    environment.emplace_back(setting);
+}
+
+int exit_status_of(int raw) { return WIFEXITED(raw) ? WEXITSTATUS(raw) : kSignalled + WTERMSIG(raw); }
 
 }  // namespace crosstrace::testbed

@@ -11,13 +11,13 @@
 
 #include <fmt/format.h>
 
+#include "crosstrace/testbed/child.hpp"
 #include "programs/surroundings.hpp"
 #include "user_namespace.hpp"
 
 namespace crosstrace::testbed {
 namespace {
 
-constexpr int kSignalled = 128;
 constexpr int kNotFound = 127;
 
 bool interrupted = false;
@@ -27,7 +27,7 @@ int wait_for(pid_t child, const sigset_t& signals) {
   while (true) {
     int status = 0;
     for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG)) != 0;) {
-      if (ended == child || ended < 0) return WIFEXITED(status) ? WEXITSTATUS(status) : kSignalled + WTERMSIG(status);
+      if (ended == child || ended < 0) return exit_status_of(status);
     }
     siginfo_t info{};
     if (::sigwaitinfo(&signals, &info) < 0 || info.si_signo == SIGCHLD) continue;

@@ -1,18 +1,12 @@
 #include "crosstrace/testbed/sample_services.hpp"
 
-#include <boost/asio/steady_timer.hpp>
-#include <boost/asio/use_awaitable.hpp>
 #include <fmt/chrono.h>
 
 #include "crosstrace/tracepoint.hpp"
+#include "pause.hpp"
 
 namespace crosstrace::testbed {
 namespace {
-
-asio::awaitable<void> pause_for(Duration time) {
-  asio::steady_timer timer(co_await asio::this_coro::executor, time);
-  co_await timer.async_wait(asio::use_awaitable);
-}
 
 class Caller {
  public:

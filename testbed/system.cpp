@@ -168,7 +168,7 @@ Result<void> System::set_record(const std::string& name, const Words& addresses)
   records_[name] = addresses;
   if (auto written = write_files(folder_.names(), name_files(scenario_, records_)); !written) return written;
   for (RunningProgram& each : programs_) {
-    if (recipe_of(each.program()).has(Recipe::kServesRecords) && each.program().upstreams.empty()) each.reload();
+    if (serves_records(each.program())) each.reload();
   }
   return {};
 }

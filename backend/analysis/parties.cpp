@@ -10,8 +10,6 @@ constexpr auto kRequests = std::to_array<std::string_view>({"http.client", "dns.
 
 }  // namespace
 
-bool is_captured(const Part& part) { return part.name().starts_with("wire."); }
-
 bool is_work(const Part& part) {
   return part.tuple && part.tuple->main->shape->kind != EventKind::kPoint && !part.is_echo();
 }

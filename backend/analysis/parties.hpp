@@ -7,7 +7,6 @@
 
 namespace crosstrace::backend {
 
-bool is_captured(const Part& part);
 // Neither a point, nor missing, nor an echo.
 bool is_work(const Part& part);
 // Whether its time is spent waiting for a peer.

@@ -19,7 +19,7 @@ constexpr std::size_t kMostEvents = 500'000;  // What a browser has the memory f
 std::vector<std::uint32_t> steps_of(const TaskTree& tree) {
   std::vector<std::uint32_t> steps(tree.size());
   for (NodeIndex i = 0; i < tree.size(); ++i) {
-    if (tree[i].is(EventKind::kEnd) && tree[i].partner != kNoNode) {
+    if (tree[i].is_paired_end()) {
       tree.for_each_cause(i, [&](NodeIndex cause) { steps[i] = std::max(steps[i], steps[cause]); });
       continue;
     }

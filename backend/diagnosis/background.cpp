@@ -57,10 +57,9 @@ void Background::add(const Nesting& task) {
 
 void Background::add_places(const Part& part) {
   if (part.layer() == Layer::kApp) return;
-  const bool is_captured = part.name().starts_with("wire.");
   const Place local{part.text("local"), part.text("localPort")};
   const Place peer{part.text("peer"), part.text("peerPort")};
-  if (!is_captured) name_address(local.first, part.host());
+  if (!is_captured(part)) name_address(local.first, part.host());
   if ((part.name() == "http.server" || part.name() == "dns.server") && has_room_for(reporting_, local))
     reporting_.insert(local);
   if (!part.error().empty()) return;
@@ -109,7 +108,7 @@ std::string Background::host_at(const std::string& address, std::string_view see
 }
 
 std::string Background::peer_of(const Part& part) const {
-  return host_at(part.text("peer"), part.name().starts_with("wire.") ? "" : part.host());
+  return host_at(part.text("peer"), is_captured(part) ? "" : part.host());
 }
 
 const Background::Answers& Background::answers_for(const std::string& name) const {

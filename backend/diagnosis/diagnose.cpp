@@ -25,8 +25,7 @@ Identity identity_of(const Finding& finding) {
 // It has no answer, but nothing shows that one was overdue when the capture ended.
 bool is_cut_by_capture(const Inquiry& inquiry, const Part& part) {
   if (!part.is_unfinished() && part.error() != "unanswered") return false;
-  const Part* const transport = inquiry.transport_of(part);
-  const Part& connection = transport != nullptr ? *transport : part;
+  const Part& connection = transport_or_itself(inquiry, part);
   return connection.number("retransmits") == 0 && (&connection == &part || connection.text("open") == "true");
 }
 
@@ -36,7 +35,7 @@ bool is_harmless(const Inquiry& inquiry, const Part& part) {
   const bool is_hard_close = part.name() == "wire.tcp" && part.error() == "reset" &&
                              std::ranges::any_of(part.children, [](const Part* child) { return !child->is_echo(); });
   if (part.is_echo() || is_within_lookup || is_hard_close || was_made_good(part)) return true;
-  if (part.name().starts_with("wire.")) return is_cut_by_capture(inquiry, part);
+  if (is_captured(part)) return is_cut_by_capture(inquiry, part);
   return part.parent->tuple && (part.error() == "cancelled" || part.is_unfinished());
 }
 
@@ -64,7 +63,7 @@ class Examination {
 
   // A program that `run` traces may well exit with 0 after a request has failed.
   static bool decides_outcome(const Part& part) {
-    return !part.parent->tuple || part.parent->name() == "run.command" || part.parent->name().starts_with("wire.");
+    return !part.parent->tuple || part.parent->name() == "run.command" || is_captured(*part.parent);
   }
 
   std::vector<const Part*> outermost_failures() const {

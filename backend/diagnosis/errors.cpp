@@ -69,7 +69,7 @@ std::optional<Finding> blame_answer(const Inquiry& inquiry, const Part& connect)
 const Part* last_sighting(const Part& part) {
   const Part* last = nullptr;
   for (const Part* const child : part.children) {
-    if (child->name().starts_with("wire.") && (last == nullptr || last->text("icmp").empty())) last = child;
+    if (is_captured(*child) && (last == nullptr || last->text("icmp").empty())) last = child;
   }
   return last;
 }
@@ -279,8 +279,8 @@ Finding explain_error(const Inquiry& inquiry, const Part& origin) {
   // What never ended within an operation that did has only lost its report. A server's never got a verdict.
   const bool lacks_verdict =
       origin.is_unfinished() &&
-      (origin.name() == "dns.server" || (origin.parent->is_in_process_of(origin) && !origin.parent->is_unfinished() &&
-                                         !origin.name().starts_with("wire.")));
+      (origin.name() == "dns.server" ||
+       (origin.parent->is_in_process_of(origin) && !origin.parent->is_unfinished() && !is_captured(origin)));
   return rule != kRules.end() && !lacks_verdict ? rule->explain(inquiry, origin) : of_anything(inquiry, origin);
 }
 

@@ -37,8 +37,8 @@ std::optional<Finding> gap_at(const Inquiry& inquiry, const Part& part, bool may
                            inquiry.at_peer(part, part.layer(), "report-lost",
                                            "the request arrived and was answered, but the server's report was lost"));
   const bool has_ended = part.is_unfinished() && part.parent->tuple && part.parent->error().empty() &&
-                         !part.name().starts_with("wire.") && part.tuple->main->process->pid != 0;
-  if (has_ended || (part.tuple->begin == nullptr && !part.name().starts_with("wire.")))
+                         !is_captured(part) && part.tuple->main->process->pid != 0;
+  if (has_ended || (part.tuple->begin == nullptr && !is_captured(part)))
     return inquiry.finding(
         part, inquiry.here(part, part.layer(), "report-lost", fmt::format("a report of {} was lost", part.name())));
   return std::nullopt;
@@ -50,8 +50,7 @@ void add_clocks(const Inquiry& inquiry, std::vector<Finding>& gaps) {
   if (known.empty()) return;
   std::map<std::string_view, const Part*> hosts;
   for (const Part& part : inquiry.task.parts()) {
-    if (!part.host().empty() && part.name() != "log.http" && !part.name().starts_with("wire."))
-      hosts.try_emplace(part.host(), &part);
+    if (!part.host().empty() && part.name() != "log.http" && !is_captured(part)) hosts.try_emplace(part.host(), &part);
   }
   const auto clock_of = [&](std::string_view host) { return known.contains(host) ? known.at(host) : ClockOffset(); };
   std::vector<Duration> offsets;

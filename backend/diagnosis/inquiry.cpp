@@ -25,12 +25,12 @@ Evidence evidence_of(const Nesting& task, const Part& part) {
 }  // namespace
 
 std::string Inquiry::host_of(const Part& part) const {
-  if (part.name().starts_with("wire.")) return background.host_at(part.text("local"), "");
+  if (is_captured(part)) return background.host_at(part.text("local"), "");
   return std::string(part.host().empty() ? part.service() : part.host());
 }
 
 const Part* Inquiry::transport_of(const Part& request) const {
-  if (!request.name().starts_with("wire.")) return request.child_named("tcp.transfer");
+  if (!is_captured(request)) return request.child_named("tcp.transfer");
   if (request.parent->name() == "wire.tcp") return request.parent;
   // One that carries a context lies in its sender's operation instead.
   const auto found = std::ranges::find_if(task.parts(), [&](const Part& each) {

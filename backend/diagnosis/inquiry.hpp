@@ -53,4 +53,9 @@ bool arrived_too_late(const Part& request);
 // Whether a later try of the same went well.
 bool was_made_good(const Part& failed);
 
+inline const Part& transport_or_itself(const Inquiry& inquiry, const Part& request) {
+  const Part* const transport = inquiry.transport_of(request);
+  return transport != nullptr ? *transport : request;
+}
+
 }  // namespace crosstrace::backend

@@ -10,11 +10,6 @@
 namespace crosstrace::backend {
 namespace {
 
-const Part& transport_or_itself(const Inquiry& inquiry, const Part& request) {
-  const Part* const transport = inquiry.transport_of(request);
-  return transport != nullptr ? *transport : request;
-}
-
 // Whether the connection's handshake had only just got through.
 const Part* connect_before(const Part& request) {
   const auto found = std::ranges::find_if(request.parent->children, [&](const Part* each) {
@@ -103,7 +98,7 @@ Finding explain_silence(const Inquiry& inquiry, const Part& request) {
                                            fmt::format("the process closed the connection with no answer{}",
                                                        reports ? ", and sent no report: it died" : ""));
   // A capture does not say which end closed first.
-  if (request.error() == "closed" && !request.name().starts_with("wire.")) return inquiry.finding(request, died);
+  if (request.error() == "closed" && !is_captured(request)) return inquiry.finding(request, died);
   if (request.error() == "reset") {
     return or_else(
         inquiry.finding(request, inquiry.on_the_way(request, Layer::kTcp, "reset", "a middlebox reset the connection")),

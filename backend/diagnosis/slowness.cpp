@@ -125,7 +125,7 @@ Finding in_part(const Inquiry& inquiry, const Suspect& suspect) {
   if (!part.error().empty() && part.error() != "cancelled" && !part.is_unfinished() && part.layer() != Layer::kApp &&
       part.receiver() == nullptr && part.name() != "http.server" && part.name() != "dns.server")
     return explain_error(inquiry, part);
-  if (part.name() == "http.client" || part.name() == "dns.query" || part.name().starts_with("wire."))
+  if (part.name() == "http.client" || part.name() == "dns.query" || is_captured(part))
     return at_silent_peer(inquiry, part, time);
   const Layer layer = part.name() == "http.server" ? Layer::kApp : part.layer();
   return inquiry.finding(part, inquiry.here(part, layer, "slow",

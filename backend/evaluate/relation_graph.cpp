@@ -9,7 +9,7 @@ namespace {
 // An end lies where its operation does.
 NodeIndex operation_around(const TaskTree& tree, NodeIndex index) {
   const Node& node = tree[index];
-  return node.is(EventKind::kEnd) && node.partner != kNoNode ? tree[node.partner].enclosing : node.enclosing;
+  return node.is_paired_end() ? tree[node.partner].enclosing : node.enclosing;
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ EventId parent_of(const TaskTree& tree, NodeIndex index) {
   if (node.enclosing != kNoNode) return tree[node.enclosing].id;
   if (!node.is(EventKind::kPoint) || tree.arcs_to(index).empty()) return {};
   const Node& cause = tree[tree.arcs_to(index).front().from];
-  return cause.is(EventKind::kEnd) && cause.partner != kNoNode ? tree[cause.partner].id : cause.id;
+  return cause.is_paired_end() ? tree[cause.partner].id : cause.id;
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "crosstrace/backend/export.hpp"
 #include "crosstrace/internal/batch.hpp"
+#include "crosstrace/internal/descriptor.hpp"
 
 namespace crosstrace::backend {
 
@@ -27,7 +28,7 @@ Result<void> export_xtr(const TaskSource& source, const std::filesystem::path& f
   if (!catalog) return catalog.error();
   for (const Catalog::Loss& loss : catalog->losses) encoder.set_dropped(loss.process, loss.dropped);
   if (out << xtr::frame(encoder.finish()) << std::flush) return {};
-  return Error{fmt::format("cannot write to {}: {}", file.string(), std::generic_category().message(errno))};
+  return Error{fmt::format("cannot write to {}: {}", file.string(), errno_text())};
 }
 
 }  // namespace crosstrace::backend

@@ -132,7 +132,7 @@ std::string cache_status(std::string_view text) {
 std::string recorded_path(std::string_view target, bool record_query_strings) {
   // Apache has the target as it came only within the request line.
   if (const auto words = split(target, ' '); words.size() > 1 && !target.starts_with('/')) target = words[1];
-  return http::with_query_masked(http::path_and_query(target.substr(0, target.find('#'))), record_query_strings);
+  return http::recorded_path(target, record_query_strings);
 }
 
 Value number_value(std::string_view text) {

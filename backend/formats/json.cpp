@@ -1,15 +1,22 @@
 #include "crosstrace/backend/json.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <iterator>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include "crosstrace/internal/event.hpp"
+#include "crosstrace/internal/text.hpp"
 #include "crosstrace/internal/unicode.hpp"
+#include "crosstrace/query/operators.hpp"
+#include "formats/json_documents.hpp"
 
 namespace crosstrace::backend {
 namespace {
+
+constexpr std::size_t kFewMembers = 16;  // Their sizes tell most keys apart, sooner than a call into Boost would.
 
 void write_string(std::string_view text, std::string& out) {
   out += '"';
@@ -56,6 +63,65 @@ void write(const json::value& value, std::string& out) {
 }
 
 }  // namespace
+
+Json Json::operator[](std::string_view key) const {
+  static const json::value absent;
+  const std::span<const json::key_value_pair> all = members();
+  if (all.size() > kFewMembers) {
+    const json::value* const found = value_->get_object().if_contains(key);
+    return found != nullptr ? *found : absent;
+  }
+  for (const json::key_value_pair& member : all) {
+    if (member.key().size() == key.size() && std::string_view(member.key()) == key) return member.value();
+  }
+  return absent;
+}
+
+std::span<const json::value> Json::items() const {
+  if (!value_->is_array()) return {};
+  return {value_->get_array().begin(), value_->get_array().end()};
+}
+
+std::span<const json::key_value_pair> Json::members() const {
+  if (!value_->is_object()) return {};
+  return {value_->get_object().begin(), value_->get_object().end()};
+}
+
+std::string_view Json::text() const {
+  return value_->is_string() ? std::string_view(value_->get_string()) : std::string_view();
+}
+
+std::optional<long double> Json::number() const {
+  if (value_->is_int64()) return value_->get_int64();
+  if (value_->is_uint64()) return value_->get_uint64();
+  if (value_->is_double()) return value_->get_double();
+  return query::magnitude(query::as_number(trim(text())));
+}
+
+std::optional<std::int64_t> Json::integer() const {
+  if (value_->is_uint64() && value_->get_uint64() <= INT64_MAX) return value_->get_uint64();
+  return value_->is_int64() ? value_->get_int64() : parse_number<std::int64_t>(trim(text()));
+}
+
+bool Json::is_true() const { return value_->is_bool() ? value_->get_bool() : equal_ignoring_case(text(), "true"); }
+
+bool Json::is_cut() const { return value_->is_object() && backend::is_cut(value_->get_object()); }
+
+std::optional<Duration> Json::duration(Duration unit) const {
+  constexpr long double kLongest = 0x1p62L - 1;
+  if (value_->is_int64() && value_->get_int64() >= 0 && value_->get_int64() < (std::int64_t{1} << 62) / unit.count())
+    return value_->get_int64() * unit;
+  const auto count = number();
+  if (!count) return std::nullopt;
+  return std::get<Duration>(
+      query::with_magnitude(ValueType::kDuration, std::clamp(*count * unit.count(), -kLongest, kLongest)));
+}
+
+std::optional<Timestamp> Json::time(Duration unit) const {
+  const auto since_epoch = duration(unit);
+  if (since_epoch.value_or(Duration()) == Duration()) return std::nullopt;
+  return clamp_time(since_epoch->count());
+}
 
 std::string to_json_text(const json::value& value) {
   std::string text;

@@ -1,4 +1,4 @@
-// Reading one record of a foreign format: lenient access to its JSON, and the fields that come of it.
+// The fields that come of one record of a foreign format.
 #pragma once
 
 #include <cstdint>

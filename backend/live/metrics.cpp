@@ -44,24 +44,14 @@ std::string name_of(const std::string& column, const std::vector<std::string>& a
   return std::ranges::count(all, short_name(column), short_name) == 1 ? short_name(column) : snake_case(column);
 }
 
-bool reads_from(const Expression& expression, std::size_t slot) {
-  return (expression.op == Op::kSlot && expression.slot >= slot) ||
-         std::ranges::any_of(expression.operands, [slot](const Expression& each) { return reads_from(each, slot); });
-}
-
 MetricColumn column_of(const std::string& query_name, const query::Output& output, std::size_t index) {
   const Expression& value = output.values[index];
   const std::string name = name_of(output.columns[index], output.columns);
-  if (!reads_from(value, output.keys.size())) return {MetricColumn::kLabel, name};
+  if (!value.reads(output.keys.size())) return {MetricColumn::kLabel, name};
   const std::string_view kind =
       value.op == Op::kSlot ? output.aggregates[value.slot - output.keys.size()].kind->name : "";
   return {kind == "COUNT" || kind == "SUM" ? MetricColumn::kCounter : MetricColumn::kGauge,
           fmt::format("crosstrace_query_{}{}", query_name, kind == "COUNT" && name == "count" ? "" : '_' + name)};
-}
-
-bool reads(const Expression& expression, std::size_t slot) {
-  return (expression.op == Op::kSlot && expression.slot == slot) ||
-         std::ranges::any_of(expression.operands, [slot](const Expression& each) { return reads(each, slot); });
 }
 
 Result<void> check_makes_series(const query::Plan& plan) {
@@ -74,7 +64,8 @@ Result<void> check_makes_series(const query::Plan& plan) {
   for (const query::Variable& variable : plan.variables) {
     for (const query::Field& field : variable.fields) {
       if ((field.name == "timestamp" || field.name == "task" || field.name == "id") &&
-          std::ranges::any_of(plan.output.keys, [&](const Expression& key) { return reads(key, field.slot); }))
+          std::ranges::any_of(plan.output.keys,
+                              [&](const Expression& key) { return key.reads(field.slot, field.slot + 1); }))
         return Error{fmt::format("grouping by {}.{} would add series for ever (Prometheus keeps the times itself)",
                                  variable.name, field.name)};
     }

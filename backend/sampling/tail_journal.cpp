@@ -17,14 +17,6 @@ constexpr std::string_view kPrefix = "waiting-";
 
 Error failure() { return {"cannot keep reports for tail sampling on disk: " + errno_text(), "store"}; }
 
-bool write_all(int file, std::string_view bytes) {
-  for (ssize_t written = 0; !bytes.empty(); bytes.remove_prefix(written)) {
-    written = TEMP_FAILURE_RETRY(::write(file, bytes.data(), bytes.size()));
-    if (written < 0) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 Result<void> TailJournal::replay(const std::filesystem::path& directory,

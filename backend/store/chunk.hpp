@@ -1,4 +1,4 @@
-// The unit that the embedded store keeps: the events that one batch has of one task.
+// The unit that a spool keeps: the events that one batch has of one task.
 //
 // Each event is its shape's and its process's numbers, its ID as a code from the one before, a reference to its
 // operation, its time since the event before, its edges and its values. A reference to one of the chunk's recent events

@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "crosstrace/internal/bytes.hpp"
+#include "crosstrace/internal/descriptor.hpp"
 #include "store/chunk.hpp"
 #include "store/parallel.hpp"
 
@@ -23,9 +24,6 @@ constexpr std::size_t kExtentBytes = 32 << 10;
 class FileSpool final : public Spool {
  public:
   FileSpool(int file, std::string directory) : file_(file), directory_(std::move(directory)) {}
-  FileSpool(const FileSpool&) = delete;
-  FileSpool& operator=(const FileSpool&) = delete;
-  ~FileSpool() override { ::close(file_); }
 
   Result<void> take(EventBatch& batch) override {
     std::vector<std::pair<TaskId, NumberedEvent>> events;
@@ -87,17 +85,13 @@ class FileSpool final : public Spool {
 
   Error failure(std::string_view action) const {
     return {fmt::format("cannot {} a temporary file in {}: {} (name another directory in TMPDIR)", action, directory_,
-                        std::generic_category().message(errno))};
+                        errno_text())};
   }
 
   bool write_out(Part& part) {
     part.extents.emplace_back(size_, part.tail.size());
-    for (std::string_view rest = part.tail; !rest.empty();) {
-      const ssize_t written = ::write(file_, rest.data(), rest.size());
-      if (written < 0) return false;
-      rest.remove_prefix(written);
-      size_ += written;
-    }
+    if (!write_all(file_.get(), part.tail)) return false;
+    size_ += std::ssize(part.tail);
     part.tail.clear();
     return true;
   }
@@ -107,7 +101,8 @@ class FileSpool final : public Spool {
     std::string bytes;
     for (const auto& [offset, size] : part.extents) {
       bytes.resize(bytes.size() + size);
-      if (std::cmp_not_equal(::pread(file_, &bytes[bytes.size() - size], size, offset), size)) return failure("read");
+      if (std::cmp_not_equal(::pread(file_.get(), &bytes[bytes.size() - size], size, offset), size))
+        return failure("read");
     }
     bytes += part.tail;
 
@@ -128,7 +123,7 @@ class FileSpool final : public Spool {
     return {};
   }
 
-  int file_;
+  Descriptor file_;
   std::string directory_;
   off_t size_ = 0;
   std::array<Part, kParts> parts_;
@@ -144,7 +139,7 @@ Result<std::unique_ptr<Spool>> open_spool(const std::filesystem::path& directory
   const int file = ::mkostemp(path.data(), O_CLOEXEC);
   if (file < 0) {
     return Error{fmt::format("cannot make a temporary file in {}: {} (name another directory in TMPDIR)",
-                             directory.string(), std::generic_category().message(errno))};
+                             directory.string(), errno_text())};
   }
   ::unlink(path.c_str());
   return std::unique_ptr<Spool>(std::make_unique<FileSpool>(file, directory));

@@ -54,8 +54,7 @@ Nesting::Nesting(const TaskTree& tree)
         &parts_.emplace_back(Part{row.node, Tuple::at(tree, row.node), &parent, {}, row.start, row.start, row.depth}));
   }
   for (NodeIndex node = 0; node < tree.size(); ++node) {
-    if (tree[node].is(EventKind::kEnd) && tree[node].partner != kNoNode)
-      index_of_[node] = index_of_[tree[node].partner];
+    if (tree[node].is_paired_end()) index_of_[node] = index_of_[tree[node].partner];
   }
   settle_times();
 }

@@ -7,7 +7,7 @@
 namespace crosstrace::backend {
 namespace {
 
-bool has_row(const Node& node) { return !node.is(EventKind::kEnd) || node.partner == kNoNode; }
+bool has_row(const Node& node) { return !node.is_paired_end(); }
 
 // The row that shows a node: for an end, its begin's.
 NodeIndex row_of(const TaskTree& tree, NodeIndex index) {

@@ -7,15 +7,13 @@
 namespace crosstrace::backend {
 namespace {
 
-bool is_paired_end(const Node& node) { return node.is(EventKind::kEnd) && node.partner != kNoNode; }
-
 // Each node's place in a causal order: the reverse of that in which a depth-first search finishes them. The search
 // starts from the earliest nodes, so the edge that it finds to close a cycle is the one that leads back in time.
 std::vector<NodeIndex> causal_ranks(std::span<const Node> nodes, std::span<const Arc> arcs) {
   std::vector<std::pair<NodeIndex, NodeIndex>> steps;
   for (const Arc& arc : arcs) steps.emplace_back(arc.from, arc.to);
   for (NodeIndex i = 0; i < nodes.size(); ++i) {
-    if (is_paired_end(nodes[i])) steps.emplace_back(nodes[i].partner, i);
+    if (nodes[i].is_paired_end()) steps.emplace_back(nodes[i].partner, i);
   }
   std::sort(steps.begin(), steps.end());
   std::vector<std::uint32_t> next_step(nodes.size(), 0);
@@ -46,7 +44,7 @@ std::vector<NodeIndex> causal_ranks(std::span<const Node> nodes, std::span<const
 void TaskTree::put_in_causal_order() {
   // Time order, which the nodes are in, is most often causal order already.
   bool ordered = std::ranges::all_of(arcs_, [](const Arc& arc) { return arc.from < arc.to; });
-  for (NodeIndex i = 0; ordered && i < size(); ++i) ordered = !is_paired_end(nodes_[i]) || nodes_[i].partner < i;
+  for (NodeIndex i = 0; ordered && i < size(); ++i) ordered = !nodes_[i].is_paired_end() || nodes_[i].partner < i;
   if (ordered) return;
 
   const std::vector<NodeIndex> ranks = causal_ranks(nodes_, arcs_);
@@ -55,7 +53,7 @@ void TaskTree::put_in_causal_order() {
   for (NodeIndex i = 0; i < size(); ++i) {
     const Node& node = nodes_[i];
     nodes[ranks[i]] = {node.id, node.event, moved(node.partner), moved(node.enclosing)};
-    if (is_paired_end(node) && ranks[node.partner] > ranks[i]) broken_.push_back({ranks[node.partner], ranks[i]});
+    if (node.is_paired_end() && ranks[node.partner] > ranks[i]) broken_.push_back({ranks[node.partner], ranks[i]});
   }
   nodes_ = std::move(nodes);
   for (Arc& arc : arcs_) {

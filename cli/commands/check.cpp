@@ -10,7 +10,7 @@
 #include "crosstrace/internal/sink.hpp"
 #include "flags.hpp"
 #include "print_judgement.hpp"
-#include "privileges.hpp"
+#include "run_service.hpp"
 #include "terminal.hpp"
 
 namespace crosstrace::cli {

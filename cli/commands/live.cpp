@@ -1,7 +1,7 @@
 #include "commands/commands.hpp"
 #include "print_live.hpp"
 #include "print_table.hpp"
-#include "privileges.hpp"
+#include "run_service.hpp"
 #include "terminal.hpp"
 
 namespace crosstrace::cli {

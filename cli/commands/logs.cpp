@@ -9,7 +9,6 @@
 #include "crosstrace/internal/log_feed.hpp"
 #include "event_outlet.hpp"
 #include "flags.hpp"
-#include "privileges.hpp"
 #include "run_service.hpp"
 
 namespace crosstrace::cli {

@@ -5,7 +5,7 @@
 #include "crosstrace/query/live.hpp"
 #include "print_live.hpp"
 #include "print_table.hpp"
-#include "privileges.hpp"
+#include "run_service.hpp"
 #include "source.hpp"
 #include "terminal.hpp"
 

@@ -12,7 +12,6 @@
 #include "crosstrace/testbed/enclosure.hpp"
 #include "crosstrace/testbed/experiment.hpp"
 #include "print_table.hpp"
-#include "privileges.hpp"
 #include "run_service.hpp"
 #include "scenario_results.hpp"
 #include "terminal.hpp"

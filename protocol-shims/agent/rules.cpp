@@ -11,6 +11,7 @@
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/xt_NFQUEUE.h>
 
+#include "crosstrace/internal/option_list.hpp"
 #include "packet/headers.hpp"
 
 namespace crosstrace::agent {
@@ -171,7 +172,7 @@ bool install_with(Way way, const Settings& settings, Netlink& netlink) {
   changes.rule(
       Rule(kOutgoing).has_mark(settings.mark).has_flags(NFT_CMP_NEQ, kNoBareAck).to_queue(settings.queue, way));
   changes.rule(Rule(kOutgoing).has_mark(settings.mark).is_at_least(kLargestHeaders).to_queue(settings.queue, way));
-  changes.rule(Rule(kIncoming).has_flags(NFT_CMP_EQ, Tcp::kSyn).has_option(253).to_log(settings.queue));
+  changes.rule(Rule(kIncoming).has_flags(NFT_CMP_EQ, Tcp::kSyn).has_option(kTcpExperiment).to_log(settings.queue));
   return changes.commit(netlink);
 }
 

@@ -39,7 +39,7 @@ void TaskMerger::flush() {
 }
 
 void TaskMerger::turn_over() {
-  for (Event event : old_.events) {
+  for (Event& event : old_.events) {
     event.task = resolve(event.task);
     if (pins_) merged_[{event.task.high, event.task.low}] = event.task;
     into_.add(event);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "dns/tracing.hpp"
+
 namespace crosstrace::dns {
 namespace {
 
@@ -39,10 +41,6 @@ std::vector<std::string> texts_of(const std::vector<Answer>& records, Type type)
     if (record.type == type && !record.text.empty()) texts.push_back(record.text);
   }
   return texts;
-}
-
-bool is_final(const Message& response) {
-  return response.rcode() == Rcode::kNoError || response.rcode() == Rcode::kNxDomain;
 }
 
 // Of a need, to have sent a query just now. The likeliest is first.

@@ -32,10 +32,6 @@ struct Found {
   }
 };
 
-bool is_final(const Result<Message>& response) {
-  return response && (response->rcode() == Rcode::kNoError || response->rcode() == Rcode::kNxDomain);
-}
-
 Error why_no_address(const Result<Message>& response) {
   if (!response) return response.error();
   if (response->rcode() == Rcode::kNoError) return {"it has no address", "nodata"};
@@ -140,7 +136,7 @@ class Resolver::State {
     for (int round = 0; round < options_.rounds && !best; ++round) {
       for (Upstream& upstream : upstreams_) {
         Result<Message> response = co_await ask_server(upstream, *query);
-        if (is_final(response)) co_return response;
+        if (response && is_final(*response)) co_return response;
         if (response || !best) best = std::move(response);
       }
     }

@@ -40,4 +40,9 @@ PairOperation begin_pair(decltype(kQuery)& tracepoint, const Message& query, Tra
                          const std::optional<Endpoint>& local = std::nullopt);
 void end_pair(PairOperation& operation, const Message& response);
 
+// Whether no other server need be asked.
+inline bool is_final(const Message& response) {
+  return response.rcode() == Rcode::kNoError || response.rcode() == Rcode::kNxDomain;
+}
+
 }  // namespace crosstrace::dns

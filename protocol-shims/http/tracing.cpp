@@ -13,12 +13,6 @@ ExchangeOperation begin_exchange(decltype(kClient)& tracepoint, const Head& requ
                           connection.peer_text, connection.peer.port, connection.local_text, connection.local.port);
 }
 
-std::string recorded_path(std::string_view target, bool record_query_strings) {
-  target = path_and_query(target.substr(0, target.find('#')));
-  if (!target.starts_with('/') && !target.starts_with('?')) target = recorded_authority(target);
-  return with_query_masked(target, record_query_strings);
-}
-
 std::string_view version_text(int version) {
   if (version == kVersion2) return "2";
   return version == 10 ? "1.0" : "1.1";

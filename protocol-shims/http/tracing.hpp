@@ -24,9 +24,6 @@ using ExchangeOperation = decltype(kClient)::Running;
 ExchangeOperation begin_exchange(decltype(kClient)& tracepoint, const Head& request, Stream& stream,
                                  const Options& options);
 
-// The path of a request's target, with its query string masked unless it is to be recorded.
-std::string recorded_path(std::string_view target, bool record_query_strings);
-
 std::string_view version_text(int version);
 
 // From a response's trailers, or from the head of one that has nothing else.

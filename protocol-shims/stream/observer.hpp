@@ -33,8 +33,8 @@ class Observer {
 
   virtual void on_bytes(Side side, const Segment& segment) = 0;
   virtual void on_gap(Side side, std::uint64_t size, Timestamp time) = 0;
-  // `cause` is "closed" if the server has finished sending, "reset", or empty if the capture sees no more. After
-  // "closed" the client may still send, and then it is called again.
+  // `cause` is "closed" if the server has finished sending, a failure such as "reset", or empty if the capture sees no
+  // more. After "closed" the client may still send, and then it is called again.
   virtual void on_end(std::string_view cause, Timestamp time) = 0;
 
   // Whether another protocol follows, as after an upgrade.

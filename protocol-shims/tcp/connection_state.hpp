@@ -18,7 +18,7 @@
 
 namespace crosstrace::tcp {
 
-// Shared only so that the watchdog can tell whether the connection still exists.
+// Shared by a connection's handles and its server. Timers hold it weakly.
 struct Connection::State : std::enable_shared_from_this<State> {
   struct Counts {
     std::uint64_t retransmits = 0;

@@ -87,4 +87,9 @@ Value Expression::evaluate(std::span<const Value> slots) const {
   }
 }
 
+bool Expression::reads(std::size_t from, std::size_t to) const {
+  return (op == Op::kSlot && from <= slot && slot < to) ||
+         std::ranges::any_of(operands, [&](const Expression& each) { return each.reads(from, to); });
+}
+
 }  // namespace crosstrace::query

@@ -6,6 +6,7 @@
 
 #include "crosstrace/edns_option.hpp"
 #include "crosstrace/internal/bytes.hpp"
+#include "crosstrace/internal/option_list.hpp"
 #include "crosstrace/internal/text.hpp"
 
 namespace crosstrace::testbed {
@@ -43,12 +44,11 @@ void put_checksum(std::string& bytes, std::size_t field, std::size_t from, std::
 
 // TCP's and IP's options have one layout.
 std::string_view find_option(std::string_view options, std::uint8_t kind) {
-  while (options.size() >= 2 && options[0] != 0) {
-    const std::size_t size = options[0] == 1 ? 1 : std::max<std::size_t>(2, static_cast<std::uint8_t>(options[1]));
-    if (static_cast<std::uint8_t>(options[0]) == kind) return options.substr(0, size);
-    options.remove_prefix(std::min(size, options.size()));
-  }
-  return {};
+  std::string_view found;
+  for_each_header_option(options, [&](std::uint8_t each, std::string_view data) {
+    if (each == kind && found.empty()) found = {data.data() - 2, data.size() + 2};
+  });
+  return found;
 }
 
 }  // namespace
@@ -88,8 +88,9 @@ std::string Frame::attempt() const {
 
 std::string_view Frame::find(Effect::Carrier carrier, std::string_view header) const {
   const std::string_view payload = part(payload_, bytes_->size());
-  if (carrier == Effect::kIpOption) return find_option(part(kIpOptions, kIp + 4 * (byte_at(kIp) & 0xf)), 30);
-  if (carrier == Effect::kTcpOption) return is_tcp() ? find_option(part(transport_ + kTcpSize, payload_), 253) : "";
+  if (carrier == Effect::kIpOption) return find_option(part(kIpOptions, kIp + 4 * (byte_at(kIp) & 0xf)), kIpExperiment);
+  if (carrier == Effect::kTcpOption)
+    return is_tcp() ? find_option(part(transport_ + kTcpSize, payload_), kTcpExperiment) : "";
   if (carrier == Effect::kHeader) {
     const std::size_t line =
         is_tcp() ? lower_case(payload).find("\r\n" + std::string(header) + ':') : std::string::npos;

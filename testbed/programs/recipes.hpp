@@ -59,4 +59,8 @@ std::span<const Recipe> recipes();
 // For a plain command, one that adds nothing.
 const Recipe& recipe_of(const Program& program);
 
+inline bool serves_records(const Program& program) {
+  return recipe_of(program).has(Recipe::kServesRecords) && program.upstreams.empty();
+}
+
 }  // namespace crosstrace::testbed

@@ -63,11 +63,7 @@ RunningProgram::RunningProgram(const Scenario& scenario, Program program, std::s
       folder_(folder),
       environment_(program_.environment) {
   environment.push_back("CROSSTRACE_SERVICE=" + program_.name);
-  for (std::string& setting : environment) {
-    const std::string_view name = std::string_view(setting).substr(0, setting.find('=') + 1);
-    if (std::ranges::none_of(program_.environment, [&](const std::string& own) { return own.starts_with(name); }))
-      environment_.push_back(std::move(setting));
-  }
+  for (const std::string& setting : environment) add_unless_set(environment_, setting);
 }
 
 Result<void> RunningProgram::start(const Words& more, std::optional<ProgramFault::Kind> certificate_fault) {

@@ -131,10 +131,7 @@ void read_program_fault(const Section& section, Draft& draft) {
 void read_record(const Section& section, Draft& draft) {
   allow_with(section, {"name", "to"}, {});
   const std::string name = domain_name(section, "name", section.text("name"));
-  const auto serves = [](const Program& each) {
-    return recipe_of(each).has(Recipe::kServesRecords) && each.upstreams.empty();
-  };
-  if (std::ranges::none_of(draft.scenario.programs, serves))
+  if (std::ranges::none_of(draft.scenario.programs, serves_records))
     section.refuse("kind", "only an nsd, or a dnsmasq with no upstreams, takes a changed record");
   add(section, "for " + name, RecordFault{name, draft.addresses(section, "to")}, draft);
 }

@@ -65,6 +65,12 @@ TEST(AccessLog, ARequestLineGivesItsTargetLessAnyFragment) {
             R"([["a\u0009b", "/a%3Fb"]])");
 }
 
+TEST(AccessLog, ATunnelsTargetLosesItsPassword) {
+  EXPECT_EQ(Traces::parse({entry("", "apache", "CONNECT ann:secret@shop.test:443 HTTP/1.1")})
+                .rows("From l In log.http Select l.path"),
+            R"([["shop.test:443"]])");
+}
+
 TEST(AccessLog, DamagedLinesAreNamedAndUntracedOnesLeftOut) {
   const std::string whole = entry("", "nginx", "/a/long/path");
   const Traces traces =

@@ -18,7 +18,8 @@ std::string tasks_condition(const Address& address, const Scan& scan,
 
 // What follows FROM in a SELECT over the tuples of `scan.from`, with its WHERE. It may let through some that the
 // variable's filters refuse. The column `cN` is the cell of the field in slot N, and `is_odd` marks a tuple whose
-// events contradict each other, which only the tree builder can settle. Nothing if the variable names single events.
+// events contradict each other, which only the tree builder can settle. Nothing if the variable names single events,
+// or has too many fields or sources.
 std::optional<std::string> tuples_of(const Address& address, const std::string& events, const Scan& scan);
 
 }  // namespace crosstrace::backend::clickhouse

@@ -18,8 +18,8 @@
 
 namespace crosstrace::tcp {
 
-// A socket with an input buffer and a timeout. One read and one write may be under way at once. A failure's cause is
-// "closed" (by the peer, in good order), "reset", "timeout", "refused", "unreachable" or "cancelled".
+// A socket with an input buffer and a timeout. One read and one write may be under way at once. Among the causes of
+// failure are "closed" (by the peer, in good order), "reset", "timeout", "refused", "unreachable" and "cancelled".
 class Connection {
  public:
   struct State;

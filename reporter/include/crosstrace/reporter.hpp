@@ -65,7 +65,7 @@ Result<void> start_reporting(ReporterOptions options = {});
 // Waits until all that was recorded before the call has been delivered or dropped. False if the time runs out.
 bool flush_reports(Duration timeout = std::chrono::seconds(5));
 
-// Puts tracepoints to sleep and sends what is left. What cannot be sent counts as dropped.
+// Puts tracepoints to sleep and sends what is left. What cannot be sent is spooled, or else counts as dropped.
 ReporterStats stop_reporting();
 
 ReporterStats reporter_stats();

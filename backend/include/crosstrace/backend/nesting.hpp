@@ -68,4 +68,6 @@ class Nesting {
   std::vector<std::size_t> index_of_;
 };
 
+inline bool is_captured(const Part& part) { return part.name().starts_with("wire."); }
+
 }  // namespace crosstrace::backend

@@ -21,6 +21,7 @@ struct Node {
   NodeIndex enclosing = kNoNode;  // The operation that a begin or a point event lies in.
 
   bool is(EventKind kind) const { return event != nullptr && event->shape->kind == kind; }
+  bool is_paired_end() const { return is(EventKind::kEnd) && partner != kNoNode; }
 };
 
 // An edge whose two ends have been found.

@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <utility>
 
@@ -28,6 +29,14 @@ class Descriptor {
  private:
   int descriptor_;
 };
+
+inline bool write_all(int file, std::string_view bytes) {
+  for (ssize_t written = 0; !bytes.empty(); bytes.remove_prefix(written)) {
+    written = TEMP_FAILURE_RETRY(::write(file, bytes.data(), bytes.size()));
+    if (written < 0) return false;
+  }
+  return true;
+}
 
 // Why the last system call failed.
 inline std::string errno_text() { return std::generic_category().message(errno); }

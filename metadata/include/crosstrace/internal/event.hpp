@@ -111,7 +111,7 @@ class EventBatch {
   std::string_view keep(std::string_view text);
 
   // Adds a copy of `event` and of its edges and values. Its shape and process must have been interned here.
-  void add(Event event);
+  void add(const Event& event);
 
   // Frees the events. Shapes and processes stay.
   void clear();

@@ -25,4 +25,11 @@ inline std::string with_query_masked(std::string_view path, bool record_query_st
   return std::string(path.substr(0, query)).append("?***");
 }
 
+// The path of a request's target, with its query string masked unless it is to be recorded.
+inline std::string recorded_path(std::string_view target, bool record_query_strings) {
+  target = path_and_query(target.substr(0, target.find('#')));
+  if (!target.starts_with('/') && !target.starts_with('?')) target = recorded_authority(target);
+  return with_query_masked(target, record_query_strings);
+}
+
 }  // namespace crosstrace::http

@@ -8,6 +8,10 @@
 
 namespace crosstrace {
 
+// The kinds of our options.
+inline constexpr std::uint8_t kTcpExperiment = 253;
+inline constexpr std::uint8_t kIpExperiment = 30;  // In IPv4 and IPv6 alike. A host that does not know it skips it.
+
 // Calls `visit(kind, data)` for each, up to the end of the list or a malformed one.
 template <typename Visitor>
 void for_each_header_option(std::string_view options, Visitor visit) {

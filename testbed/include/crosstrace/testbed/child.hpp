@@ -65,4 +65,9 @@ class Child {
   Descriptor errors_;
 };
 
+// `setting` is NAME=VALUE.
+void add_unless_set(std::vector<std::string>& environment, std::string_view setting);
+// As a shell gives it, from what waitpid() does.
+int exit_status_of(int raw);
+
 }  // namespace crosstrace::testbed

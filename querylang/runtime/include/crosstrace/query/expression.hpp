@@ -60,6 +60,8 @@ struct Expression {
   }
   // Only `true` holds.
   bool holds(std::span<const Value> slots) const { return evaluate(slots) == Value(true); }
+  // Whether it reads a slot from `from` up to, and not with, `to`.
+  bool reads(std::size_t from, std::size_t to = SIZE_MAX) const;
 
   bool operator==(const Expression&) const = default;
 };

@@ -3,8 +3,9 @@
 #ifndef CROSSTRACE_SANITIZED
 #include <jemalloc/jemalloc.h>
 
-// By default freed memory is kept for ten seconds, which under load is several times what is in use.
-const char* malloc_conf = "dirty_decay_ms:2000";
+// By default freed memory is kept for ten seconds, which under load is several times what is in use. Its addresses are
+// kept for good, and count against a limit such as `ulimit -d`.
+const char* malloc_conf = "dirty_decay_ms:2000,retain:false";
 #endif
 
 namespace crosstrace::cli {

@@ -14,6 +14,7 @@ endif()
 
 if(CROSSTRACE_SANITIZE)
   add_compile_options(-fsanitize=${CROSSTRACE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(CROSSTRACE_SANITIZED)
   add_link_options(-fsanitize=${CROSSTRACE_SANITIZE})
   # Instrumented code sets off GCC's flow warnings, and Asio's fences are unknown to TSan.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)

@@ -107,6 +107,8 @@ Result<void> check(const report::Batch& batch, const Limits& limits) {
   // A string counts each time it is used: a small batch must not unpack to a huge one.
   std::size_t unpacked =
       batch.task_size() * sizeof(Event) + batch.edge_kind_size() * sizeof(Edge) + values * sizeof(Value);
+  unpacked += batch.processes_size() * sizeof(Process) + batch.strings_size() * sizeof(std::size_t);
+  for (const report::Shape& shape : batch.shapes()) unpacked += sizeof(Shape) + shape.keys_size() * sizeof(std::string);
   for (const std::uint32_t rule : batch.edge_rule()) {
     if (rule != 0) unpacked += batch.strings(static_cast<int>(rule - 1)).size();
   }

@@ -112,7 +112,7 @@ class BatchEncoder::Builder {
       out.set_service(process.service);
       out.set_name(process.name);
       out.set_pid(process.pid);
-      unpacked_bytes_ += out.ByteSizeLong();
+      unpacked_bytes_ += out.ByteSizeLong() + sizeof process;
     }
     return entry->second;
   }
@@ -125,7 +125,7 @@ class BatchEncoder::Builder {
       out.set_layer(static_cast<std::uint32_t>(shape.layer));
       out.set_kind(static_cast<std::uint32_t>(shape.kind));
       for (const std::string& key : shape.keys) out.add_keys(key);
-      unpacked_bytes_ += out.ByteSizeLong();
+      unpacked_bytes_ += out.ByteSizeLong() + sizeof shape + std::span(shape.keys).size_bytes();
     }
     return entry->second;
   }

@@ -15,6 +15,13 @@
 namespace crosstrace::testbed {
 namespace {
 
+// libfaketime allocates as it starts, and jemalloc reads the clock as it does. So these go ahead of jemalloc.
+#ifdef CROSSTRACE_SANITIZED
+constexpr const char* kPlainAllocator = "";
+#else
+constexpr const char* kPlainAllocator = ":libstdc++.so.6:libc.so.6";
+#endif
+
 namespace fs = std::filesystem;
 
 constexpr std::array kEtcFiles{"resolv.conf", "hosts", "nsswitch.conf"};
@@ -96,10 +103,10 @@ Words environment_on(const Node& node, const std::string& backend, const fs::pat
        {"http_proxy=", "https_proxy=", "all_proxy=", "HTTP_PROXY=", "HTTPS_PROXY=", "ALL_PROXY="})
     settings.emplace_back(name);
   if (node.clock_offset == Duration()) return settings;
-  settings.insert(
-      settings.end(),
-      {"LD_PRELOAD=" + fake_time_libraries().at(0), "FAKETIME_DONT_FAKE_MONOTONIC=1", "FAKETIME_DISABLE_SHM=1",
-       fmt::format("FAKETIME={:+f}", std::chrono::duration<double>(node.clock_offset).count())});
+  settings.insert(settings.end(),
+                  {"LD_PRELOAD=" + fake_time_libraries().at(0) + kPlainAllocator, "FAKETIME_DONT_FAKE_MONOTONIC=1",
+                   "FAKETIME_DISABLE_SHM=1",
+                   fmt::format("FAKETIME={:+f}", std::chrono::duration<double>(node.clock_offset).count())});
   return settings;
 }
 

@@ -22,7 +22,7 @@ constexpr std::size_t kBatch = 64 << 20;
 
 // A sanitizer maps far more than it uses, and is slow.
 Words capped([[maybe_unused]] std::size_t mib, const Words& arguments) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef CROSSTRACE_SANITIZED
   return Words{program_path()} + arguments;
 #else
   return Words{"prlimit", fmt::format("--data={}", mib << 20), "--cpu=60", program_path()} + arguments;

@@ -268,6 +268,17 @@ TEST_F(Segments, ThatACrashLeftUnfinishedAreRemoved) {
   EXPECT_EQ(rows_of(*store, "From e In * Select COUNT"), "[[1]]");
 }
 
+TEST_F(Segments, ThatCannotBeWrittenRefuseTheNextBatchAndLoseNone) {
+  append({{1}});
+  std::filesystem::remove(scratch / "segments");
+  EXPECT_THAT(store->append(make_events({{2}}), {}).error().message, HasSubstr("segments/"));
+  EXPECT_EQ(rows_of(*store, "From e In * Select COUNT"), "[[1]]");
+  std::filesystem::create_directory(scratch / "segments");
+  append({{2}});
+  reopen();
+  EXPECT_EQ(rows_of(*store, "From e In * Select COUNT"), "[[2]]");
+}
+
 TEST_F(Segments, AreSealedWithinHoursHoweverLittleComes) {
   store.reset();
   store = must(backend::open_rocks_store(scratch.path()));

@@ -140,5 +140,20 @@ TEST(Addresses, AreReadAsPeopleWriteThem) {
     EXPECT_EQ(read(text), "error") << text;
 }
 
+TEST(HttpHeaders, ALineBreakAtAnyPlaceBecomesASpace) {
+  for (std::size_t size = 1; size <= 25; ++size) {
+    for (std::size_t place = 0; place < size; ++place) {
+      for (const char odd : {'\r', '\n', '\0'}) {
+        std::string value(size, '\xe9');
+        value[place] = odd;
+        http::Headers headers;
+        headers.add("name", value);
+        value[place] = ' ';
+        EXPECT_EQ(headers.get("name"), value);
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace crosstrace::test

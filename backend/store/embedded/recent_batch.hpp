@@ -71,8 +71,6 @@ struct RecentPiece {
   TaskKey task;
   std::uint32_t batch;
   std::uint32_t place;  // In its table of tasks.
-
-  auto operator<=>(const RecentPiece&) const = default;
 };
 
 // In order. If `only` has any tasks, which must be in order too, others are left out.

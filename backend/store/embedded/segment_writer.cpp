@@ -80,7 +80,7 @@ class SegmentWriter {
       ByteWriter(texts_[entry.shard()]).fixed(entry.for_page(outline.pages.size()));
     outline.extent.disk_bytes += bytes_.size();
     outline.pages.push_back({last_task, outline.extent.disk_bytes});
-    const rocksdb::Status appended = file_.Append(bytes_);
+    rocksdb::Status appended = file_.Append(bytes_);
     // The disk works meanwhile, so that the sync at the end is short.
     if (!appended.ok() || outline.pages.size() % kPagesInFlush != 0) return appended;
     return file_.RangeSync(0, outline.extent.disk_bytes & ~std::uint64_t{0xfff});

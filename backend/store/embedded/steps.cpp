@@ -1,5 +1,6 @@
 #include "store/embedded/steps.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 namespace crosstrace::backend {
@@ -29,14 +30,13 @@ bool StepSorter::sort(Steps& steps) {
 
 bool StepSorter::ends_pair_off(const Steps& steps) {
   has_ended_.assign(steps.all.size(), 0);
-  for (const Step& step : steps.all) {
-    if (step.operation.step == kNoStep) continue;
+  return std::ranges::all_of(steps.all, [&](const Step& step) {
+    if (step.operation.step == kNoStep) return true;
     const NumberedShape& operation = *steps.all[step.operation.step].shape;
     if (operation.kind != EventKind::kBegin) return false;
-    if (step.shape->kind != EventKind::kEnd) continue;
-    if (operation.name != step.shape->name || has_ended_[step.operation.step]++ != 0) return false;
-  }
-  return true;
+    return step.shape->kind != EventKind::kEnd ||
+           (operation.name == step.shape->name && has_ended_[step.operation.step]++ == 0);
+  });
 }
 
 // A depth-first search, which places a step once all that it names have their places.
@@ -92,7 +92,7 @@ bool StepThinner::thin(const Steps& steps, std::span<const Need> need_by_shape) 
     for (const Reference& cause : steps.causes_of(step)) follow(cause);
     const bool is_end = step.shape->kind == EventKind::kEnd;
     const bool has_operation = step.operation.step != kNoStep;
-    if (is_end && has_operation) follow(step.operation);
+    if (is_end) follow(step.operation);
 
     // An end with no begin is all that there is of its operation.
     const bool stays = need == Need::kEvent || names_foreign || (is_end && !has_operation) || end - first > 1;

@@ -68,9 +68,11 @@ crosstrace_library(backend
     evaluate/link_follower.cpp
     evaluate/needs.cpp
     evaluate/observer.cpp
+    evaluate/one_pass_joiner.cpp
     evaluate/related.cpp
     evaluate/relation_graph.cpp
     evaluate/sample_rates.cpp
+    evaluate/tuple_reader.cpp
     evaluate/warnings.cpp
     export/dot.cpp
     export/exporter.cpp
@@ -110,12 +112,14 @@ crosstrace_library(backend
     store/embedded/directory.cpp
     store/embedded/holdings.cpp
     store/embedded/page_reader.cpp
+    store/embedded/page_texts.cpp
     store/embedded/page_writer.cpp
     store/embedded/recent_batch.cpp
     store/embedded/scan.cpp
     store/embedded/search.cpp
     store/embedded/segment.cpp
     store/embedded/segment_writer.cpp
+    store/embedded/step_reducer.cpp
     store/embedded/steps.cpp
     store/embedded/store.cpp
     store/entries.cpp

@@ -3,7 +3,7 @@
 #ifndef CROSSTRACE_SANITIZED
 #include <jemalloc/jemalloc.h>
 
-// By default freed memory is kept for ten seconds, which under load is several times what is in use. Its addresses are
+// By default freed memory is kept for ten seconds, which under load piles up beside what is in use. Its addresses are
 // kept for good, and count against a limit such as `ulimit -d`.
 const char* malloc_conf = "dirty_decay_ms:2000,retain:false";
 #endif

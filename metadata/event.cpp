@@ -67,7 +67,6 @@ std::size_t EventBatch::Hash::operator()(const Process& process) const {
 std::vector<const Shape*> EventBatch::shapes() const {
   std::vector<const Shape*> all;
   for (const Shape& shape : shapes_) all.push_back(&shape);
-  std::ranges::sort(all, [](const Shape* a, const Shape* b) { return *a < *b; });
   return all;
 }
 

@@ -6,6 +6,7 @@
 #include "evaluate/joiner.hpp"
 #include "evaluate/link_follower.hpp"
 #include "evaluate/needs.hpp"
+#include "evaluate/one_pass_joiner.hpp"
 #include "evaluate/warnings.hpp"
 #include "tree/tree_scan.hpp"
 
@@ -77,11 +78,15 @@ Result<query::Table> evaluate(const query::Plan& plan, const TaskSource& source,
   if (!catalog) return catalog.error();
   const bool is_sample = has_samples(*catalog);
   std::deque<Worker> workers;
-  auto table = scan_trees(
-      source, scan_for(plan, time, !routes->empty()), plan.output, budget, [&](const Deadline& deadline) -> RowMaker {
-        return std::bind_front(&Worker::add,
-                               &workers.emplace_back(plan, time, *routes, source, budget.limits, deadline), is_sample);
-      });
+  const auto make_worker = [&](const Deadline& deadline) -> RowMaker {
+    return std::bind_front(&Worker::add, &workers.emplace_back(plan, time, *routes, source, budget.limits, deadline),
+                           is_sample);
+  };
+  std::function<QuickRowMaker()> make_shortcut;
+  if (OnePassJoiner::can_run(plan))
+    make_shortcut = [&] { return std::bind_front(&OnePassJoiner::join, std::make_shared<OnePassJoiner>(plan, time)); };
+  auto table =
+      scan_trees(source, scan_for(plan, time, !routes->empty()), plan.output, budget, make_worker, make_shortcut);
   if (!table) return table;
 
   warn_of_unknown_names(plan, *catalog, table->warnings);

@@ -4,7 +4,7 @@
 
 #include "crosstrace/backend/links.hpp"
 #include "crosstrace/internal/sampling_fields.hpp"
-#include "evaluate/observer.hpp"
+#include "evaluate/tuple_reader.hpp"
 #include "tree/inferred_edges.hpp"
 
 namespace crosstrace::backend {

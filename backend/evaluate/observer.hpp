@@ -1,19 +1,13 @@
-// Finding a variable's tuples in a task, and reading the fields that the query uses.
+// Finding a variable's tuples in a task, and holding the fields that the query uses.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
 #include "crosstrace/backend/store.hpp"
-#include "crosstrace/backend/tuple.hpp"
-#include "crosstrace/query/plan.hpp"
-#include "tree/shape_memo.hpp"
+#include "evaluate/tuple_reader.hpp"
 
 namespace crosstrace::backend {
-
-// Whether events of this shape can give the variable a tuple.
-bool selects(const query::Variable& variable, const Shape& shape);
 
 // Among a variable's tuples in one task.
 using TupleIndex = std::uint32_t;
@@ -51,25 +45,14 @@ class Observer {
   }
 
  private:
-  struct ShapeFacts {
-    bool whole = false;
-    bool begin = false;
-    bool end = false;
-    std::optional<std::size_t> unitary_rate;
-    std::vector<std::pair<std::size_t, std::size_t>> fields;  // A place among the variable's, and among the shape's.
-  };
-
-  const ShapeFacts& facts_of(const Shape& shape);
-  ShapeFacts work_out(const Shape& shape) const;
   void add(const TaskTree& tree, NodeIndex index, const Tuple& tuple);
   std::span<Value> add_values();
   void drop_last_unless_wanted(std::span<Value> slots);
 
   const query::Variable& variable_;
   TimeRange time_;
-  std::vector<std::pair<std::size_t, StandardField>> standard_;  // With their places among the variable's fields.
+  TupleReader reader_;
   std::vector<Value> nulls_;
-  ShapeMemo<ShapeFacts> shapes_;
 
   std::vector<Position> positions_;
   std::vector<Value> values_;  // The fields of each tuple in turn, and then room for more.

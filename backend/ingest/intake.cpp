@@ -61,28 +61,39 @@ Result<void> Intake::restore_settings() {
 Result<void> Intake::take(EventBatch batch, std::string_view encoded) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<TailSampler> tail = tail_;
-  const Duration hold = orders_.hold;
   lock.unlock();
   events_received.add(std::ssize(batch.events));
-  if (hold > Duration() && !batch.is_wanted && triggers_.add_from(batch, hold)) on_triggers_();
+  note_triggers(batch);
   return tail ? tail->take(std::move(batch), encoded) : keep(batch);
 }
 
-// It is unpacked only for those who look at its events.
+// It is unpacked only for those who look at its events, and stored as it came unless it is sampled.
 Result<void> Intake::take(ParsedBatch batch, std::string_view encoded) {
   std::unique_lock lock(mutex_);
-  const bool is_looked_at = tail_ || orders_.hold > Duration() || forwarder_;
+  const bool is_sampled = tail_ != nullptr;
+  const bool is_looked_at = is_sampled || orders_.hold > Duration() || forwarder_;
   lock.unlock();
-  if (is_looked_at) {
-    EventBatch events;
-    std::exchange(batch, {}).unpack(events);
+  EventBatch events;
+  if (is_looked_at) batch.unpack(events);
+  if (is_sampled) {
+    batch = {};
     return take(std::move(events), encoded);
   }
-  const std::int64_t events = std::ssize(batch.rows);
-  events_received.add(events);
-  Result<void> stored = store_.append_parsed(std::move(batch), encoded, std::chrono::system_clock::now());
-  if (stored) events_stored.add(events);
-  return stored;
+  const std::int64_t count = std::ssize(batch.rows);
+  events_received.add(count);
+  note_triggers(events);
+  if (auto stored = store_.append_parsed(std::move(batch), encoded, std::chrono::system_clock::now()); !stored)
+    return stored;
+  events_stored.add(count);
+  if (forwarder_) forwarder_->note(events);
+  return {};
+}
+
+void Intake::note_triggers(const EventBatch& batch) {
+  std::unique_lock lock(mutex_);
+  const Duration hold = orders_.hold;
+  lock.unlock();
+  if (hold > Duration() && !batch.is_wanted && triggers_.add_from(batch, hold)) on_triggers_();
 }
 
 void Intake::pass_on_triggers(std::span<const ShortTaskId> tasks) {

@@ -38,6 +38,7 @@ class Intake {
  private:
   Result<void> restore_settings();
   Result<void> apply(const SamplingSettings& changes, bool saves);
+  void note_triggers(const EventBatch& batch);
   Result<void> keep(const EventBatch& batch);
 
   Store& store_;

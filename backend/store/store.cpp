@@ -19,6 +19,7 @@ Result<void> Store::append_parsed(ParsedBatch&& batch, std::string_view /*encode
 
 Catalog catalog_of(const EventBatch& events) {
   Catalog catalog{events.shapes(), {}};
+  std::ranges::sort(catalog.shapes, [](const Shape* a, const Shape* b) { return *a < *b; });
   for (const auto& [process, dropped] : events.dropped) catalog.losses.push_back({process, dropped});
   return catalog;
 }

@@ -7,6 +7,7 @@
 #include <absl/container/node_hash_map.h>
 
 #include "crosstrace/internal/event.hpp"
+#include "crosstrace/internal/id_code.hpp"
 
 namespace crosstrace::backend {
 
@@ -16,7 +17,7 @@ class ShapeMemo {
  public:
   template <typename WorkOut>
   const Facts& of(const Shape& shape, WorkOut work_out) {
-    Recent& recent = recent_[reinterpret_cast<std::uintptr_t>(&shape) * 0x9e3779b97f4a7c15 >> 56];
+    Recent& recent = recent_[reinterpret_cast<std::uintptr_t>(&shape) * kIdStride >> 56];
     if (recent.shape != &shape) [[unlikely]] {
       const auto [entry, is_new] = all_.try_emplace(&shape);
       if (is_new) entry->second = work_out(shape);

@@ -6,6 +6,7 @@
 
 #include <fmt/chrono.h>
 
+#include "crosstrace/backend/ordered_task.hpp"
 #include "tree/inferred_edges.hpp"
 #include "tree/tree_builder.hpp"
 
@@ -23,7 +24,25 @@ struct Worker {
            (!scan.shape || std::ranges::any_of(events, has_shape));
   }
 
+  Result<void> check_now_and_then(const Deadline& deadline, std::size_t events) {
+    if ((unchecked_events += events) < kEventsBetweenDeadlineChecks) return {};
+    unchecked_events = 0;
+    return deadline.check();
+  }
+
+  Result<void> take(std::span<const Event> events, const Scan& scan, const Limits& limits) {
+    if (has_more_events_than(events, scan.max_events)) {
+      warnings.push_back(too_many_events(events.front().task, limits).message + ", so it was left out");
+    } else if (is_selected(events, scan)) {
+      for (const TaskTree& tree : trees.build(events)) {
+        if (auto made = make_rows(tree, result); !made) return made;
+      }
+    }
+    return {};
+  }
+
   RowMaker make_rows;
+  QuickRowMaker make_rows_quickly;
   query::ResultBuilder result;
   std::vector<std::string> warnings;
   std::size_t unchecked_events = kEventsBetweenDeadlineChecks;
@@ -50,7 +69,8 @@ Result<void> Deadline::check() const {
 }
 
 Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query::Output& output, const Budget& budget,
-                                const std::function<RowMaker(const Deadline&)>& make_worker) {
+                                const std::function<RowMaker(const Deadline&)>& make_worker,
+                                const std::function<QuickRowMaker()>& make_shortcut) {
   scan.workers = std::max(1U, std::thread::hardware_concurrency());
   scan.max_events = budget.limits.task_events;
   if (scan.fields) {
@@ -66,23 +86,21 @@ Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query
     const std::lock_guard lock(making);
     workers[number] =
         std::make_unique<Worker>(make_worker(deadline), query::ResultBuilder(output, budget.limits.groups));
+    if (make_shortcut) workers[number]->make_rows_quickly = make_shortcut();
     return *workers[number];
   };
+  if (make_shortcut) {
+    scan.shortcut = [&](std::size_t number, const OrderedTask& task) -> Result<bool> {
+      Worker& worker = worker_for(number);
+      if (auto going = worker.check_now_and_then(deadline, 1 + task.steps.size()); !going) return going.error();
+      return worker.make_rows_quickly(task, worker.result);
+    };
+  }
 
   const Result<void> scanned = source.scan(scan, [&](std::size_t number, std::span<const Event> events) {
     Worker& worker = worker_for(number);
-    if ((worker.unchecked_events += events.size()) >= kEventsBetweenDeadlineChecks) {
-      worker.unchecked_events = 0;
-      if (auto going = deadline.check(); !going) return going;
-    }
-    if (has_more_events_than(events, scan.max_events)) {
-      worker.warnings.push_back(too_many_events(events.front().task, budget.limits).message + ", so it was left out");
-    } else if (worker.is_selected(events, scan)) {
-      for (const TaskTree& tree : worker.trees.build(events)) {
-        if (auto made = worker.make_rows(tree, worker.result); !made) return made;
-      }
-    }
-    return Result<void>();
+    if (auto going = worker.check_now_and_then(deadline, events.size()); !going) return going;
+    return worker.take(events, scan, budget.limits);
   });
   if (!scanned) return scanned.error();
 

@@ -32,10 +32,14 @@ class Deadline {
 // Adds a task's rows to one thread's share of the answer.
 using RowMaker = std::function<Result<void>(const TaskTree& tree, query::ResultBuilder& result)>;
 
+// The same for a task that is offered as Scan::shortcut says.
+using QuickRowMaker = std::function<Result<bool>(const OrderedTask& task, query::ResultBuilder& result)>;
+
 // Runs a RowMaker on each thread over the tasks that `scan` selects, and merges the shares. It makes at least one,
 // and one at a time. A task that is over the limit is left out, with a warning.
 Result<query::Table> scan_trees(const TaskSource& source, Scan scan, const query::Output& output, const Budget& budget,
-                                const std::function<RowMaker(const Deadline&)>& make_worker);
+                                const std::function<RowMaker(const Deadline&)>& make_worker,
+                                const std::function<QuickRowMaker()>& make_shortcut = {});
 
 // The same for any summary that can be merged. Each thread adds trees to one of its own.
 template <typename Summary, typename Add>

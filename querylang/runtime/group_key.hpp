@@ -5,6 +5,7 @@
 #include <span>
 
 #include <absl/hash/hash.h>
+#include <absl/strings/string_view.h>
 
 #include "crosstrace/query/operators.hpp"
 #include "crosstrace/query/table.hpp"
@@ -48,7 +49,7 @@ struct GroupKey {
     if (const auto* const task = std::get_if<TaskId>(&value)) return task->low;
     if (const auto* const event = std::get_if<EventId>(&value)) return event->value;
     const FlatValue flat = flatten(value);
-    return flat.has_bytes() ? absl::Hash<std::string_view>()(flat.bytes) : flat.number;
+    return flat.has_bytes() ? absl::HashOf(absl::string_view(flat.bytes.data(), flat.bytes.size())) : flat.number;
   }
 
   // NaN is the same as itself.

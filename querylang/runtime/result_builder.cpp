@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
+#include <absl/container/node_hash_map.h>
 #include <fmt/core.h>
 
 #include "crosstrace/internal/limits.hpp"
 #include "crosstrace/query/operators.hpp"
 #include "group_key.hpp"
+#include "group_memo.hpp"
 #include "value_bytes.hpp"
 
 namespace crosstrace::query {
@@ -66,15 +68,22 @@ class ResultBuilder::State {
       add_row(evaluate_all(output_.values, slots));
       return check_size();
     }
-    for (std::size_t i = 0; i < key_values_.size(); ++i) output_.keys[i].evaluate_into(key_values_[i], slots);
-    Group* const group = group_for(1);
-    for (std::size_t i = 0; group != nullptr && i < output_.aggregates.size(); ++i) {
-      if (const Value value = output_.aggregates[i].argument.evaluate(slots); !is_null(value))
-        change(*group->aggregates[i], [&](Aggregate& aggregate) {
-          weight.times == 1 ? aggregate.add(value) : aggregate.add_weighted(value, weight);
-        });
-    }
+    evaluate_keys(slots);
+    if (Group* const group = group_for(1)) aggregate(*group, slots, weight);
     return check_size();
+  }
+
+  [[gnu::flatten]] Result<void> add_lasting(std::span<const Value> slots) {
+    if (!output_.grouped() || when_full_ != kFail) return add(slots, {});
+    evaluate_keys(slots);
+    Group*& group = memo_.entry_for(key_values_);
+    if (group == nullptr) {
+      group = group_for(0);
+      if (auto fits = check_size(); !fits) return fits;
+    }
+    ++group->rows;
+    aggregate(*group, slots, {});
+    return {};
   }
 
   Result<void> merge(State& other) {
@@ -118,7 +127,7 @@ class ResultBuilder::State {
  private:
   struct Group {
     Row keys;
-    std::vector<std::unique_ptr<Aggregate>> aggregates{};
+    absl::InlinedVector<std::unique_ptr<Aggregate>, 2> aggregates{};
     std::uint64_t rows = 0;
 
     std::size_t bytes() const {
@@ -127,6 +136,18 @@ class ResultBuilder::State {
       return all;
     }
   };
+
+  void evaluate_keys(std::span<const Value> slots) {
+    for (std::size_t i = 0; i < key_values_.size(); ++i) output_.keys[i].evaluate_into(key_values_[i], slots);
+  }
+
+  void aggregate(Group& group, std::span<const Value> slots, const Weight& weight) {
+    for (std::size_t i = 0; i < output_.aggregates.size(); ++i) {
+      if (const Value value = output_.aggregates[i].argument.evaluate(slots); !is_null(value))
+        change(*group.aggregates[i],
+               [&](Aggregate& each) { weight.times == 1 ? each.add(value) : each.add_weighted(value, weight); });
+    }
+  }
 
   template <typename Change>
   void change(Aggregate& aggregate, Change how) {
@@ -144,7 +165,7 @@ class ResultBuilder::State {
   }
 
   // That of `key_values_`, which gains `rows`. Null if they are cut.
-  [[gnu::flatten]] Group* group_for(std::uint64_t rows) {
+  [[gnu::flatten, gnu::noinline]] Group* group_for(std::uint64_t rows) {
     bool is_respelled = false;
     for (std::size_t i = 0; i < key_values_.size(); ++i) {
       const auto* const text = std::get_if<std::string_view>(&key_values_[i]);
@@ -275,7 +296,8 @@ class ResultBuilder::State {
   std::size_t max_rows_;
   WhenFull when_full_;
   std::vector<Row> rows_;
-  absl::flat_hash_map<GroupKey, Group, GroupKey::Hash, GroupKey::Equal> groups_;
+  absl::node_hash_map<GroupKey, Group, GroupKey::Hash, GroupKey::Equal> groups_;
+  GroupMemo<Group> memo_;
   std::size_t bytes_ = 0;  // Of the rows' text, or the groups' keys and aggregates.
   std::uint64_t rows_cut_ = 0;
   std::vector<Value> key_values_;
@@ -290,6 +312,7 @@ ResultBuilder::~ResultBuilder() = default;
 Result<void> ResultBuilder::add(std::span<const Value> slots, const Weight& weight) {
   return state_->add(slots, weight);
 }
+Result<void> ResultBuilder::add_lasting(std::span<const Value> slots) { return state_->add_lasting(slots); }
 Result<void> ResultBuilder::merge(ResultBuilder other) { return state_->merge(*other.state_); }
 Table ResultBuilder::finish() { return state_->finish(); }
 Table ResultBuilder::so_far() const { return state_->so_far(); }

@@ -6,6 +6,7 @@
 #include <gmock/gmock.h>
 
 #include "crosstrace/backend/ingest.hpp"
+#include "crosstrace/backend/ordered_task.hpp"
 #include "support/events.hpp"
 #include "support/whole_event.hpp"
 
@@ -79,6 +80,7 @@ class RandomTask {
                     .task = task_};
     if (below(6) == 0) std::ranges::copy(branches_[below(branches_.size())].causes, std::back_inserter(event.causes));
     if (below(2) == 0) event.fields.emplace_back(below(2) == 0 ? "n" : "m", static_cast<std::int64_t>(below(4)));
+    if (below(3) == 0) event.fields.emplace_back("t", std::array{"x", "xy", "", "1", "1.0"}.at(below(5)));
     if (const std::size_t kind = below(5); kind < 2) {
       event.kind = kBegin;
       branch.open.push_back(event);
@@ -138,6 +140,14 @@ TEST_F(Segments, AnswerQueriesAsTheEventsInMemoryDo) {
            "From a In A Join b In B On a Contains b Select a.id, b.id",
            "From e In * GroupBy e.name, e.n Select e.name, e.n, COUNT",
            "From a In A Join s In (From b In B Join c In C On c -> b Select COUNT As k) On s -> a Select a.id, s.k",
+           // Without IDs, these can be joined in one pass.
+           "From a In A Join b In B On b -> a Select a.task, a.timestamp, a.m, b.timestamp",
+           "From a In A Join b In First(B, C) On b -> a GroupBy a.t, b.t, b.name Select a.t, b.t, b.name, SUM(b.n)",
+           "From a In A, A.end Left Join b In MostRecent(B.end, C) On b -> a Select a.task, a.n, b.timestamp, b.t",
+           "From a In A.begin Join b In MostRecent(A) On b -> a Where b.n < 2 Select a.task, a.t, b.duration, b.error",
+           ("From a In A Left Join b In First(B) On b -> a Left Join c In MostRecent(C) On c -> b "
+            "Where a.n = null Or a.n > c.m Select a.task, a.timestamp, b.m, c.timestamp"),
+           "From a In * Where a.m > 0 GroupBy a.task, a.error Select a.task, a.error, COUNT, MAX(a.duration)",
        }) {
     const std::string expected = in_memory.rows(query);
     EXPECT_THAT(expected, testing::StartsWith("[[")) << query;
@@ -170,6 +180,60 @@ TEST_F(Segments, LeaveOutTheEventsThatAScanCanSpare) {
     return Result<void>();
   }));
   EXPECT_THAT(seen, testing::UnorderedElementsAre("0>1 1>4 ", "0>1 1>2 2>3 3>4 "));
+}
+
+TEST_F(Segments, OfferAShortcutTheTasksThatNameNothingElse) {
+  std::vector<EventSpec> events;
+  for (std::uint64_t task = 1; task <= 3; ++task) {
+    const std::vector<std::uint64_t> first_causes(task == 2 ? 1 : 0, 99);
+    for (EventSpec event : std::vector<EventSpec>{{1, "wanted", first_causes},
+                                                  {2, "spare", {1}},
+                                                  {3, "wanted", {1}},
+                                                  {4, "spare", {2, 3}},
+                                                  {5, "wanted", {4}}}) {
+      event.task.low = task;
+      events.push_back(event);
+    }
+  }
+  append(events);
+  seal();
+  std::vector<std::string> seen;
+  const backend::Scan scan{
+      .need = [](const Shape& shape) { return shape.name == "wanted" ? backend::Need::kEvent : backend::Need::kOrder; },
+      .shortcut =
+          [&](std::size_t /*worker*/, const backend::OrderedTask& task) {
+            std::string& line = seen.emplace_back(std::to_string(task.steps.front().event.task.low));
+            for (const auto& step : task.steps) {
+              line += step.event.shape != nullptr ? " event" : " meeting";
+              for (const auto cause : task.causes_of(step)) line += std::to_string(cause);
+            }
+            return task.steps.front().event.task.low == 1;
+          }};
+  must(store->scan(scan, [&](std::size_t /*worker*/, std::span<const Event> visited) {
+    seen.push_back("tree of " + std::to_string(visited.front().task.low));
+    return Result<void>();
+  }));
+  EXPECT_THAT(seen, testing::UnorderedElementsAre("1 event event0 meeting01 event2", "3 event event0 meeting01 event2",
+                                                  "tree of 2", "tree of 3"));
+}
+
+TEST_F(Segments, GroupMoreTextsThanAScanKeepsOrRemembers) {
+  constexpr std::uint64_t kTexts = 20'000;
+  std::vector<std::string> texts;
+  std::vector<EventSpec> events;
+  for (std::uint64_t i = 0; i < kTexts; ++i) texts.push_back(std::string(100, 'x') + std::to_string(i));
+  for (std::uint64_t i = 0; i < 3 * kTexts; ++i)
+    events.push_back(
+        {.id = 1, .fields = {{"t", texts[i % kTexts]}, {"n", std::int64_t(i % kTexts)}}, .task = {1, 1 + i}});
+  append(events);
+  seal();
+  const Traces in_memory(make_events(events));
+  for (const char* const query :
+       {"From e In e GroupBy e.t Select e.t, COUNT, SUM(e.n)", "From e In e GroupBy e.n Select e.n, COUNT"}) {
+    EXPECT_THAT(in_memory.rows(query), testing::StartsWith("[[")) << query;
+    EXPECT_TRUE(rows_of(*store, query) == in_memory.rows(query)) << query;
+    EXPECT_THAT(rows_of(*store, query, {}, {.limits = {.groups = 100}}), HasSubstr("more than 100 groups"));
+  }
 }
 
 TEST_F(Segments, KeepTheEventsThatEdgesAreInferredFrom) {

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include <gmock/gmock.h>
+#include <rocksdb/db.h>
 
 #include "support/clickhouse.hpp"
 #include "support/events.hpp"
@@ -165,7 +166,8 @@ TEST(EmbeddedStore, ExpiresNoMoreForAQueryThatKeepsDeletedRowsOnDiskOrForARestar
     return Error{"enough"};
   }));
   const std::string left = rows_of(*store, "From s In http.server Select COUNT");
-  EXPECT_THAT(std::stoi(left.substr(2)), testing::AllOf(testing::Ge(10'000), testing::Le(18'000)));
+  EXPECT_THAT(std::stoi(left.substr(2)), testing::AllOf(testing::Ge(12'000), testing::Le(16'000)));
+
   reopen();
   EXPECT_LE(must(store->expire(retention)), retention.bytes);
   EXPECT_EQ(rows_of(*store, "From s In http.server Select COUNT"), left);
@@ -176,6 +178,15 @@ TEST(EmbeddedStore, RefusesADirectoryThatIsInUseOrForeign) {
   const auto store = must(backend::open_rocks_store(scratch / "store"));
   EXPECT_THAT(backend::open_rocks_store(scratch / "store").error().message, HasSubstr("another backend"));
   EXPECT_THAT(backend::open_rocks_store(scratch.path()).error().message, HasSubstr("holds other files"));
+}
+
+TEST(EmbeddedStore, RefusesALayoutThatNoReleaseHad) {
+  const testbed::ScratchDirectory scratch;
+  must(backend::open_rocks_store(scratch / "store"));
+  rocksdb::DB* opened = nullptr;
+  ASSERT_TRUE(rocksdb::DB::Open({}, scratch / "store", &opened).ok());
+  ASSERT_TRUE(std::unique_ptr<rocksdb::DB>(opened)->Put({}, "a1", "").ok());
+  EXPECT_THAT(backend::open_rocks_store(scratch / "store").error().message, HasSubstr("the layout of no release"));
 }
 
 }  // namespace

@@ -136,7 +136,7 @@ void Holdings::publish(std::shared_ptr<const RecentBatch> batch) {
   recent_.push_back(std::move(batch));
 }
 
-// Others go on appending during a seal, until there is half as much again.
+// Others go on appending during a seal, until there is twice as much.
 Result<void> Holdings::seal_if_due(Timestamp arrival) {
   const auto is_over = [&](std::size_t bytes) {
     const std::lock_guard lock(mutex_);
@@ -144,7 +144,7 @@ Result<void> Holdings::seal_if_due(Timestamp arrival) {
   };
   if (!is_over(most_recent_bytes_)) return {};
   std::unique_lock reshaping(reshaping_, std::try_to_lock);
-  if (!reshaping && !is_over(most_recent_bytes_ * 3 / 2)) return {};
+  if (!reshaping && !is_over(2 * most_recent_bytes_)) return {};
   if (!reshaping) reshaping.lock();
   return is_over(most_recent_bytes_) ? seal() : Result<void>();
 }

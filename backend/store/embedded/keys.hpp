@@ -17,6 +17,7 @@
 
 #include "crosstrace/internal/bytes.hpp"
 #include "crosstrace/internal/flat_value.hpp"
+#include "crosstrace/internal/id_code.hpp"
 
 namespace crosstrace::backend::keys {
 
@@ -59,7 +60,7 @@ class TextEntry {
 
   static bool is_other(ValueType type) { return type != ValueType::kText && type != ValueType::kNull; }
 
-  TextEntry(std::uint32_t key, std::uint64_t text_hash) : hash_((text_hash + key) * 0x9e3779b97f4a7c15) {}
+  TextEntry(std::uint32_t key, std::uint64_t text_hash) : hash_((text_hash + key) * kIdStride) {}
 
   std::uint8_t shard() const { return static_cast<std::uint8_t>(hash_ >> 56); }
   // 24 more bits of the hash, and the low byte of the page's number.

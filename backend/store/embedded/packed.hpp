@@ -8,6 +8,7 @@
 #include <limits>
 #include <span>
 #include <string>
+#include <vector>
 
 #include <boost/endian/conversion.hpp>
 
@@ -22,9 +23,12 @@ inline void write_packed(std::span<const std::int64_t> numbers, std::string& byt
   constexpr unsigned kWidestAstride = 56;  // A wider one could touch nine bytes, so it gets eight of its own.
   std::int64_t least = numbers.empty() ? 0 : numbers.front();
   std::int64_t greatest = least;
-  for (const std::int64_t number : numbers) {
-    least = std::min(least, number);
-    greatest = std::max(greatest, number);
+  // Many columns have one number throughout.
+  if (!numbers.empty() && !std::equal(numbers.begin() + 1, numbers.end(), numbers.begin())) {
+    for (const std::int64_t number : numbers) {
+      least = std::min(least, number);
+      greatest = std::max(greatest, number);
+    }
   }
   const auto base = static_cast<std::uint64_t>(least);
   auto width = static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(greatest) - base));
@@ -39,17 +43,20 @@ inline void write_packed(std::span<const std::int64_t> numbers, std::string& byt
   std::uint64_t pending = 0;
   unsigned bits = 0;
   for (const std::int64_t number : numbers) {
-    pending |= (static_cast<std::uint64_t>(number) - base) << bits;
-    boost::endian::store_little_u64(next, pending);
+    const std::uint64_t distance = static_cast<std::uint64_t>(number) - base;
+    pending |= distance << bits;
     bits += width;
-    next += bits / 8;
-    pending = width == 64 ? 0 : pending >> (bits & ~7U);
-    bits %= 8;
+    if (bits < 64) continue;
+    boost::endian::store_little_u64(next, pending);
+    next += sizeof pending;
+    bits -= 64;
+    pending = bits == 0 ? 0 : distance >> (width - bits);
   }
+  boost::endian::store_little_u64(next, pending);
   bytes.resize(start + size);
 }
 
-// A view, with a place in it.
+// A view.
 class Packed {
  public:
   Packed() = default;
@@ -61,24 +68,35 @@ class Packed {
   }
 
   std::size_t size() const { return size_; }
-  std::size_t left() const { return size_ - std::min(size_, next_); }
 
   // Zero past the end.
-  std::uint64_t operator[](std::size_t index) const {
-    if (index >= size_) return 0;
-    const std::size_t bit = index * width_;
+  std::uint64_t operator[](std::size_t index) const { return index < size_ ? at_bit(index * width_) : 0; }
+
+  // Only their low halves.
+  void unpack(std::vector<std::uint32_t>& into) const {
+    constexpr std::size_t kRun = 8;  // So many take whole bytes, and narrow ones come with one load.
+    into.resize(size_);
+    const Packed own = *this;  // So that it stays in registers.
+    std::size_t index = 0;
+    for (; own.width_ <= kRun && index + kRun <= own.size_; index += kRun) {
+      std::uint64_t word = boost::endian::load_little_u64(own.bits_ + index / kRun * own.width_);
+#pragma GCC unroll 8
+      for (std::size_t i = 0; i < kRun; ++i, word >>= own.width_)
+        into[index + i] = static_cast<std::uint32_t>(own.base_ + (word & own.mask_));
+    }
+    for (; index < own.size_; ++index) into[index] = static_cast<std::uint32_t>(own[index]);
+  }
+
+ private:
+  std::uint64_t at_bit(std::size_t bit) const {
     return base_ + (boost::endian::load_little_u64(bits_ + bit / 8) >> bit % 8 & mask_);
   }
 
-  std::uint64_t next() { return (*this)[next_++]; }
-
- private:
   std::size_t size_ = 0;
   std::uint64_t base_ = 0;
   std::uint64_t width_ = 0;
   std::uint64_t mask_ = 0;
   const unsigned char* bits_ = nullptr;
-  std::size_t next_ = 0;
 };
 
 }  // namespace crosstrace::backend

@@ -1,7 +1,5 @@
 #include "store/embedded/page_reader.hpp"
 
-#include <lz4.h>
-
 #include "crosstrace/internal/id_code.hpp"
 #include "store/embedded/keys.hpp"
 
@@ -16,28 +14,15 @@ Projection::Projection(const Names& all_names, const Scan& scan) : names(all_nam
     for (std::uint32_t i = 0; i < shape->keys.size(); ++i) {
       if (wants_key[shape->keys[i]]) wanted.push_back({i, shape->keys[i]});
     }
-    if (scan.need) needs.push_back(scan.need(*shape->shape));
+    if (scan.need) roles.push_back({scan.need(*shape->shape), shape->kind == EventKind::kEnd, !wanted.empty()});
     nulls.resize(std::max(nulls.size(), shape->keys.size()));
   }
 }
 
-void PageReader::Texts::read(ByteReader& in) {
-  views_.clear();
-  const Packed sizes(in);
-  if (sizes.size() == 0) return;
-  const std::string_view compressed = in.counted();
-  const std::size_t most = std::min<std::size_t>(255 * compressed.size(), LZ4_MAX_INPUT_SIZE);
-  std::size_t size = 0;
-  for (std::size_t i = 0; i < sizes.size() && size <= most; ++i) size += std::min(sizes[i], most + 1);
-  if (size > most || sizes.size() > size + 1) return in.fail();
-
-  bytes_.resize(size);
-  if (std::cmp_not_equal(LZ4_decompress_safe(compressed.data(), bytes_.data(), static_cast<int>(compressed.size()),
-                                             static_cast<int>(size)),
-                         size))
-    return in.fail();
-  for (std::size_t i = 0, start = 0; i < sizes.size(); start += sizes[i++])
-    views_.emplace_back(&bytes_[start], sizes[i]);
+void PageReader::Field::read_into(Value& value, std::size_t index) const {
+  FlatValue flat{static_cast<ValueType>(types[index]), static_cast<std::int64_t>(numbers[index])};
+  if (flat.has_bytes()) flat.bytes = texts[flat.number];
+  unflatten_into(value, flat);
 }
 
 PageReader::PageReader(const Projection& projection) : projection_(projection), fields_(projection.wants_key.size()) {}
@@ -63,9 +48,9 @@ bool PageReader::open(std::string_view bytes) {
     field.next = 0;
     if (!section.ok()) return false;
   }
-  next_piece_ = first_event_ = first_edge_ = 0;
-  steps_.all.clear();
-  steps_.causes.clear();
+  next_ = {};
+  next_written_id_ = ids_read_to_ = 0;
+  reducer_has_page_.reset();
   return in.ok();
 }
 
@@ -76,12 +61,10 @@ bool PageReader::skip() {
 }
 
 [[gnu::flatten]] bool PageReader::read(bool is_whole_task) {
-  const std::size_t piece = next_piece_;
   if (!read_steps()) return false;
-  const TaskId task{columns_[page::kTaskHigh][piece], TaskKey{columns_[page::kTaskKey][piece]}.task().value};
-  const std::uint64_t start = columns_[page::kStart][piece];
-  const bool is_thinned = is_whole_task && !projection_.needs.empty() && columns_[page::kIsPlain][piece] != 0 &&
-                          steps_.all.size() <= projection_.max_events && thinner_.thin(steps_, projection_.needs);
+  const bool is_thinned = is_whole_task && !projection_.roles.empty() && columns_[page::kIsPlain][first_.piece] != 0 &&
+                          steps_.all.size() <= projection_.max_events && thinner_.thin(steps_, projection_.roles);
+  const Head head = head_of(first_.piece);
 
   events_.resize(std::max(events_.size(), steps_.all.size()));
   events_read_ = 0;
@@ -95,56 +78,112 @@ bool PageReader::skip() {
       skip_values(*step.shape);
       continue;
     }
-    const std::uint64_t process = columns_[page::kProcess][first_event_ + i];
-    if (process >= projection_.names.processes.size()) return false;
     const bool has_lost_operation =
         is_thinned && step.operation.step != kNoStep && !thinner_.stays(step.operation.step);
     Event& event = events_[events_read_++];
-    event.task = task;
+    if (!read_event(head, first_.event + i, *step.shape, event)) return false;
     event.id = step.id;
     event.operation = has_lost_operation ? EventId() : step.operation.id;
-    event.time = clamp_time(static_cast<std::int64_t>(start + columns_[page::kTime][first_event_ + i]));
-    event.shape = step.shape->shape;
-    event.process = projection_.names.processes[process];
     event.edges = is_thinned ? edges_as_thinned(i) : edges_as_reported(step);
     event.values = read_values(*step.shape);
   }
   return true;
 }
 
+[[gnu::flatten]] const OrderedTask* PageReader::look_ordered() {
+  if (!reducer_has_page_) {
+    reducer_has_page_ = reducer_.open(columns_);
+    ordered_.texts_last =
+        std::ranges::all_of(keys_in_use_, [this](std::uint32_t key) { return fields_[key].texts.move_to(pool_); });
+  }
+  const std::uint64_t events = columns_[page::kEvents][next_.piece];
+  if (!*reducer_has_page_ || columns_[page::kIsPlain][next_.piece] == 0 || events > projection_.max_events ||
+      !reducer_.reduce(next_.event, next_.edge, events, projection_.roles))
+    return nullptr;
+
+  const std::span<const NumberedShape* const> shapes = projection_.names.shapes;
+  std::size_t values = 0;
+  for (const StepReducer::Mention& mention : reducer_.mentions()) values += shapes[mention.shape]->keys.size();
+  if (values_.size() < values) values_.resize(values);
+  for (const std::uint32_t key : keys_in_use_) fields_[key].next_in_look = fields_[key].next;
+
+  const Head head = head_of(next_.piece);
+  Value* room = values_.data();
+  for (const StepReducer::Mention& mention : reducer_.mentions()) {
+    const bool is_needed = mention.step != OrderedTask::kNone;
+    for (const auto [position, key] : projection_.fields[mention.shape]) {
+      Field& field = fields_[key];
+      if (is_needed) field.read_into(room[position], field.next_in_look);
+      ++field.next_in_look;
+    }
+    if (!is_needed) continue;
+    const NumberedShape& shape = *shapes[mention.shape];
+    Event& event = reducer_.steps()[mention.step].event;
+    if (!read_event(head, mention.event, shape, event)) return nullptr;
+    event.values = {room, shape.keys.size()};
+    room += shape.keys.size();
+  }
+  ordered_.steps = reducer_.steps();
+  ordered_.causes = reducer_.causes();
+  return &ordered_;
+}
+
+void PageReader::pass_ordered() {
+  for (const std::uint32_t key : keys_in_use_) fields_[key].next = fields_[key].next_in_look;
+  next_ = {next_.piece + 1, next_.event + columns_[page::kEvents][next_.piece], reducer_.end_edge()};
+}
+
+PageReader::Head PageReader::head_of(std::size_t piece) const {
+  return {{columns_[page::kTaskHigh][piece], TaskKey{columns_[page::kTaskKey][piece]}.task().value},
+          columns_[page::kStart][piece]};
+}
+
+bool PageReader::read_event(const Head& head, std::size_t event, const NumberedShape& shape, Event& into) const {
+  const std::uint64_t process = columns_[page::kProcess][event];
+  if (process >= projection_.names.processes.size()) return false;
+  into.task = head.task;
+  into.time = clamp_time(static_cast<std::int64_t>(head.start + columns_[page::kTime][event]));
+  into.shape = shape.shape;
+  into.process = projection_.names.processes[process];
+  return true;
+}
+
 [[gnu::flatten]] bool PageReader::read_steps() {
-  first_event_ += steps_.all.size();
-  first_edge_ += steps_.causes.size();
+  // The pieces that took a shortcut have no other IDs written than their events' own.
+  for (; ids_read_to_ < next_.event; ++ids_read_to_)
+    next_written_id_ += columns_[page::kIdCode][ids_read_to_] == kWrittenIdCode ? 1 : 0;
+  first_ = next_;
   steps_.all.clear();
   steps_.causes.clear();
   most_values_ = 0;
   const std::span<const NumberedShape* const> shapes = projection_.names.shapes;
-  const std::uint64_t events = columns_[page::kEvents][next_piece_++];
-  if (events == 0 || events > columns_[page::kShape].left()) return false;
+  const std::uint64_t events = columns_[page::kEvents][next_.piece++];
+  if (events == 0 || events > columns_[page::kShape].size() - next_.event) return false;
 
   EventId id;
-  for (StepIndex place = 0; place < events; ++place) {
-    const std::uint64_t shape = columns_[page::kShape].next();
-    const std::uint64_t causes = columns_[page::kCauses].next();
-    if (shape >= shapes.size() || causes > columns_[page::kCause].left()) return false;
-    const std::uint64_t code = columns_[page::kIdCode].next();
-    id = code == kWrittenIdCode ? EventId{columns_[page::kWrittenId].next()} : id_from_code(code, id);
+  for (StepIndex place = 0; place < events; ++place, ++next_.event) {
+    const std::uint64_t shape = columns_[page::kShape][next_.event];
+    const std::uint64_t causes = columns_[page::kCauses][next_.event];
+    if (shape >= shapes.size() || causes > columns_[page::kCause].size() - next_.edge) return false;
+    const std::uint64_t code = columns_[page::kIdCode][next_.event];
+    id = code == kWrittenIdCode ? EventId{columns_[page::kWrittenId][next_written_id_++]} : id_from_code(code, id);
     Step& step = steps_.all.emplace_back();
     step.id = id;
     step.shape = shapes[shape];
-    read_reference(page::kOperation, place, step.operation);
+    read_reference(columns_[page::kOperation][next_.event], place, step.operation);
     step.first_cause = static_cast<std::uint32_t>(steps_.causes.size());
     step.end_cause = static_cast<std::uint32_t>(step.first_cause + causes);
-    for (std::uint64_t i = 0; i < causes; ++i) read_reference(page::kCause, place, steps_.causes.emplace_back());
+    for (std::uint64_t i = 0; i < causes; ++i)
+      read_reference(columns_[page::kCause][next_.edge++], place, steps_.causes.emplace_back());
     most_values_ += shapes[shape]->keys.size();
   }
+  ids_read_to_ = next_.event;
   return true;
 }
 
-void PageReader::read_reference(page::Column column, StepIndex place, Reference& into) {
-  const std::uint64_t code = columns_[column].next();
+void PageReader::read_reference(std::uint64_t code, StepIndex place, Reference& into) {
   if (code == page::kIdIsWritten) {
-    into.id.value = columns_[page::kWrittenId].next();
+    into.id.value = columns_[page::kWrittenId][next_written_id_++];
   } else if (code - 1 <= place) {
     into.step = static_cast<StepIndex>(place - (code - 1));
     into.id = steps_.all[into.step].id;
@@ -158,11 +197,7 @@ std::span<const Value> PageReader::read_values(const NumberedShape& shape) {
   values_.resize(first + shape.keys.size());
   for (const auto [position, key] : wanted) {
     Field& field = fields_[key];
-    FlatValue flat{static_cast<ValueType>(field.types[field.next]),
-                   static_cast<std::int64_t>(field.numbers[field.next])};
-    if (flat.has_bytes()) flat.bytes = field.texts[flat.number];
-    unflatten_into(values_[first + position], flat);
-    ++field.next;
+    field.read_into(values_[first + position], field.next++);
   }
   return std::span(values_).subspan(first);
 }
@@ -174,10 +209,10 @@ void PageReader::skip_values(const NumberedShape& shape) {
 std::span<const Edge> PageReader::edges_as_reported(const Step& step) {
   const std::size_t first = edges_.size();
   for (std::size_t i = step.first_cause; i < step.end_cause; ++i) {
-    const std::uint64_t kind = columns_[page::kEdgeKind][first_edge_ + i];
+    const std::uint64_t kind = columns_[page::kEdgeKind][first_.edge + i];
     edges_.push_back({steps_.causes[i].id,
                       static_cast<EdgeKind>(std::min(kind, static_cast<std::uint64_t>(EdgeKind::kUp))),
-                      rules_[columns_[page::kRule][first_edge_ + i] - 1]});
+                      rules_[columns_[page::kRule][first_.edge + i] - 1]});
   }
   return std::span(edges_).subspan(first);
 }

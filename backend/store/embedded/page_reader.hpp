@@ -2,12 +2,14 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "store/embedded/packed.hpp"
 #include "store/embedded/page.hpp"
+#include "store/embedded/page_texts.hpp"
+#include "store/embedded/step_reducer.hpp"
 #include "store/embedded/steps.hpp"
 #include "store/embedded/task_key.hpp"
 
@@ -26,7 +28,7 @@ struct Projection {
   std::size_t max_events;
   std::vector<bool> wants_key;
   std::vector<std::vector<Field>> fields;  // These two by shape.
-  std::vector<Need> needs;                 // None if tasks may not be thinned.
+  std::vector<Role> roles;                 // None if tasks may not be thinned.
   std::vector<Value> nulls;                // Enough for any shape.
 };
 
@@ -37,8 +39,8 @@ class PageReader {
 
   // `bytes` must last until the next page is opened, and have kPackedSlack readable bytes after them.
   [[nodiscard]] bool open(std::string_view bytes);
-  bool is_at_end() const { return next_piece_ >= columns_[page::kTaskKey].size(); }
-  bool is_at(TaskKey task) const { return !is_at_end() && columns_[page::kTaskKey][next_piece_] == task.value; }
+  bool is_at_end() const { return next_.piece >= columns_[page::kTaskKey].size(); }
+  bool is_at(TaskKey task) const { return !is_at_end() && columns_[page::kTaskKey][next_.piece] == task.value; }
 
   [[nodiscard]] bool skip();
   // It thins only a piece that is said to be all of its task.
@@ -46,26 +48,39 @@ class PageReader {
   // Those that were last read.
   std::span<const Event> events() const { return std::span(events_).first(events_read_); }
 
+  // For a piece that is all of its task. Null if it is not one for a shortcut. It stays the next until pass_ordered().
+  const OrderedTask* look_ordered();
+  void pass_ordered();
+
  private:
-  class Texts {
-   public:
-    void read(ByteReader& in);
-    std::string_view operator[](std::size_t number) const { return number < views_.size() ? views_[number] : ""; }
-
-   private:
-    std::string bytes_;
-    std::vector<std::string_view> views_;
-  };
-
   struct Field {
     Packed types;
     Packed numbers;
-    Texts texts;
+    PageTexts texts;
     std::size_t next = 0;
+    std::size_t next_in_look = 0;
+
+    void read_into(Value& value, std::size_t index) const;
+  };
+
+  // What a piece's events share.
+  struct Head {
+    TaskId task;
+    std::uint64_t start;
+  };
+
+  // In the columns.
+  struct Place {
+    std::size_t piece = 0;
+    std::size_t event = 0;
+    std::size_t edge = 0;
   };
 
   bool read_steps();
-  void read_reference(page::Column column, StepIndex place, Reference& into);
+  void read_reference(std::uint64_t code, StepIndex place, Reference& into);
+  Head head_of(std::size_t piece) const;
+  // All but its IDs, edges and values.
+  bool read_event(const Head& head, std::size_t event, const NumberedShape& shape, Event& into) const;
   std::span<const Value> read_values(const NumberedShape& shape);
   void skip_values(const NumberedShape& shape);
   std::span<const Edge> edges_as_reported(const Step& step);
@@ -73,17 +88,23 @@ class PageReader {
 
   const Projection& projection_;
   std::array<Packed, page::kColumns> columns_;
-  Texts rules_;
+  PageTexts rules_;
   std::vector<Field> fields_;  // By key.
   std::vector<std::uint32_t> keys_in_use_;
 
-  // Where the piece of `steps_` stands in the columns, and how much it has.
-  std::size_t next_piece_ = 0;
-  std::size_t first_event_ = 0;
-  std::size_t first_edge_ = 0;
+  TextPool pool_;
+
+  Place next_;
+  Place first_;  // Of the piece of `steps_`.
+  std::size_t next_written_id_ = 0;
+  std::size_t ids_read_to_ = 0;  // A shortcut leaves this behind the next event.
   std::size_t most_values_ = 0;
   Steps steps_;
   StepThinner thinner_;
+
+  std::optional<bool> reducer_has_page_;  // Nothing until it is tried.
+  StepReducer reducer_;
+  OrderedTask ordered_;
 
   std::vector<Event> events_;  // And then room for more.
   std::size_t events_read_ = 0;

@@ -126,12 +126,30 @@ class EmbeddedScan::Worker {
   Result<void> take_piece(TaskKey id, Task& task) {
     const bool is_whole = task.pieces_left == 1 && !task.held;
     if (!task.held || !task.held->is_too_big) {
-      if (auto read = reader_.read(id, is_whole); !read) return read;
-      if (is_whole) return reader_.events().empty() ? Result<void>() : visit_(number_, reader_.events());
-      if (!task.held) task.held = std::make_unique<Gathering>();
+      if (auto found = reader_.seek(id); !found) return found;
+      if (is_whole) return visit_whole();
+      if (auto read = reader_.read(false); !read) return read;
+      begin_to_hold(task);
       for (const Event& event : reader_.events()) task.held->events.add(event);
     }
     return count_piece(task);
+  }
+
+  Result<void> visit_whole() {
+    if (const OrderedTask* const task = scan_.shortcut ? reader_.look_ordered() : nullptr) {
+      const Result<bool> is_done = scan_.shortcut(number_, *task);
+      if (!is_done) return is_done.error();
+      if (*is_done) {
+        reader_.pass_ordered();
+        return {};
+      }
+    }
+    if (auto read = reader_.read(true); !read) return read;
+    return reader_.events().empty() ? Result<void>() : visit_(number_, reader_.events());
+  }
+
+  void begin_to_hold(Task& task) {
+    if (!task.held) task.held = spare_ ? std::move(spare_) : std::make_unique<Gathering>();
   }
 
   Result<void> visit_recent(std::span<const RecentPiece> pieces) {
@@ -139,7 +157,7 @@ class EmbeddedScan::Worker {
       const auto found = tasks_.find(piece.task.value);
       if (found == tasks_.end()) continue;
       Task& task = found->second;
-      if (!task.held) task.held = spare_ ? std::move(spare_) : std::make_unique<Gathering>();
+      begin_to_hold(task);
       if (!task.held->is_too_big) view_.recent[piece.batch]->unpack(piece.place, *view_.names, task.held->events);
       if (auto counted = count_piece(task); !counted) return counted;
     }

@@ -45,7 +45,7 @@ Result<void> SegmentReader::open(const Segment& segment) {
   return {};
 }
 
-Result<void> SegmentReader::read(TaskKey task, bool is_whole_task) {
+Result<void> SegmentReader::seek(TaskKey task) {
   const std::vector<SegmentOutline::Page>& pages = segment_->outline().pages;
   if (!page_ || pages[*page_].last_task < task) {
     const auto page = std::ranges::lower_bound(pages, task, {}, &SegmentOutline::Page::last_task);
@@ -54,6 +54,10 @@ Result<void> SegmentReader::read(TaskKey task, bool is_whole_task) {
   while (!page_reader_.is_at(task)) {
     if (!page_reader_.skip()) return damage();
   }
+  return {};
+}
+
+Result<void> SegmentReader::read(bool is_whole_task) {
   if (!page_reader_.read(is_whole_task)) return damage();
   return {};
 }

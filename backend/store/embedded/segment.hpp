@@ -63,8 +63,12 @@ class SegmentReader {
   explicit SegmentReader(const Projection& projection) : page_reader_(projection) {}
 
   Result<void> open(const Segment& segment);
-  // The next piece of `task`, which must be no less than the one before.
-  Result<void> read(TaskKey task, bool is_whole_task);
+  // Goes to the next piece of `task`, which must be no less than the one before.
+  Result<void> seek(TaskKey task);
+  Result<void> read(bool is_whole_task);
+  // These two are as a PageReader's.
+  const OrderedTask* look_ordered() { return page_reader_.look_ordered(); }
+  void pass_ordered() { page_reader_.pass_ordered(); }
 
   // Or else page by page: read_next() is false when the page has no more.
   Result<void> turn_to(std::size_t page);

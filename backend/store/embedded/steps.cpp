@@ -73,13 +73,13 @@ bool StepSorter::put_causes_first(const Steps& steps) {
   return is_acyclic;
 }
 
-bool StepThinner::thin(const Steps& steps, std::span<const Need> need_by_shape) {
+bool StepThinner::thin(const Steps& steps, std::span<const Role> roles) {
   fates_.resize(std::max(fates_.size(), steps.all.size()));
   causes_.resize(std::max(causes_.size(), steps.causes.size() + steps.all.size()));
   std::uint32_t end = 0;
   for (StepIndex i = 0; i < steps.all.size(); ++i) {
     const Step& step = steps.all[i];
-    const Need need = need_by_shape[step.shape->number];
+    const Need need = roles[step.shape->number].need;
     if (need == Need::kWholeTask) return false;
 
     const std::uint32_t first = end;

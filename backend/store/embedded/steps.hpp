@@ -41,6 +41,13 @@ struct Steps {
   std::vector<Reference> causes;
 };
 
+// What a scan makes of one shape's events.
+struct Role {
+  Need need = Need::kOrder;
+  bool is_end = false;
+  bool has_wanted_fields = false;
+};
+
 // For one task after another.
 class StepSorter {
  public:
@@ -66,7 +73,7 @@ class StepSorter {
 class StepThinner {
  public:
   // For a whole task's plain steps. False if they must all stay as they are.
-  bool thin(const Steps& steps, std::span<const Need> need_by_shape);
+  bool thin(const Steps& steps, std::span<const Role> roles);
 
   bool stays(StepIndex step) const { return fates_[step].stays; }
   std::span<const EventId> causes_of(StepIndex step) const {

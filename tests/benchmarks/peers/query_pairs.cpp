@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include "benchmarks/peers/pair.hpp"
@@ -86,6 +87,33 @@ Side for_each_of(const Map& expected, Ask ask) {
   };
 }
 
+Side fetching_from(const LiveBackend& backend, const Sought& sought) {
+  return for_each_of(sought.spans_of_task, [&backend](const std::string& task, std::int64_t spans) {
+    const Json found = get_json(backend.url() + "/v1/tasks/" + task);
+    require_equal("a task's events", std::ssize(found.at("events").as_array()), 2 * spans);
+  });
+}
+
+// In milliseconds.
+double count_first_minute(const LiveBackend& backend, std::int64_t spans) {
+  constexpr std::int64_t kMicroseconds = 1'000'000;
+  Shop shop(spans);
+  std::vector<ShopSpan> batch = shop.next_batch();
+  const std::int64_t until = batch.front().start / kMicroseconds + 60;
+  std::int64_t requests = 0;
+  for (; !batch.empty() && batch.front().start <= until * kMicroseconds; batch = shop.next_batch()) {
+    requests += std::ranges::count_if(
+        batch, [&](const ShopSpan& span) { return span.parent == 0 && span.start <= until * kMicroseconds; });
+  }
+  const Words command{program_path(),
+                      "query",
+                      "--format=csv",
+                      fmt::format("--until={:%FT%TZ}", fmt::gmtime(until)),
+                      "From r In gateway.request Select COUNT As n",
+                      backend.url()};
+  return 1e3 * seconds_for([&] { require_equal("requests", output_of({command}), fmt::format("n\n{}\n", requests)); });
+}
+
 template <typename IdOf>
 void require_tasks(const Json& found, IdOf id_of, const std::set<std::string>& expected) {
   std::set<std::string> tasks;
@@ -133,15 +161,12 @@ void compare_searches(const Effort& effort) {
   const std::string traces = std::string(Jaeger::kQueryUrl) + "/api/traces";
   const std::string tasks = backend.url() + "/v1/tasks";
 
-  const auto our_task = [&](const std::string& task, std::int64_t spans) {
-    require_equal("a task's events", std::ssize(get_json(tasks + '/' + task).at("events").as_array()), 2 * spans);
-  };
   const auto jaegers_task = [&](const std::string& task, std::int64_t spans) {
     require_equal("a trace's spans", std::ssize(get_json(traces + '/' + task).at("data").at(0).at("spans").as_array()),
                   spans);
   };
-  compare(effort.rounds, {{"Fetching one task", "ms", "Jaeger on Badger", "1"}},
-          for_each_of(sought.spans_of_task, our_task), for_each_of(sought.spans_of_task, jaegers_task));
+  compare(effort.rounds, {{"Fetching one task", "ms", "Jaeger on Badger", "1"}}, fetching_from(backend, sought),
+          for_each_of(sought.spans_of_task, jaegers_task));
 
   // Each is what its own page asks for. We answer with a summary of each task, and Jaeger with its spans.
   const auto our_search = [&](const std::string& user, const std::set<std::string>& expected) {
@@ -177,14 +202,19 @@ void grow_store(const Effort& effort) {
     for (auto batch = shop.next_batch(); !batch.empty(); batch = shop.next_batch())
       queries += std::ranges::count(batch, "db.query", &ShopSpan::name);
     require_equal("joined rows", joined, queries);
-    return {ingest_seconds, ingest_mib, join_seconds, memory_mib(backend->process().pid(), "VmHWM")};
+    const double join_mib = memory_mib(backend->process().pid(), "VmHWM");
+    const Sought sought(spans);
+    const double fetch_ms = fetching_from(*backend, sought)().front();
+    return {ingest_seconds, ingest_mib, join_seconds, join_mib, fetch_ms, count_first_minute(*backend, spans)};
   };
   compare(
       effort.rounds,
       {{"Ingest of a store's events", "s", "ten times as many", "about 10"},
        {"Ingest of a store's events, memory", "MiB", "ten times as many", "about 1"},
        {"The join over them", "s", "ten times as many", "about 10"},
-       {"The join over them, memory", "MiB", "ten times as many", "about 1"}},
+       {"The join over them, memory", "MiB", "ten times as many", "about 1"},
+       {"Fetching one of their tasks", "ms", "ten times as many", "under 10"},
+       {"A count over one minute of them", "ms", "ten times as many", "under 10"}},
       [&] { return fill_and_join(effort.of(kUsualSpans)); },
       [&] { return fill_and_join(effort.of(10 * kUsualSpans)); });
 }

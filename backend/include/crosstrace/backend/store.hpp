@@ -25,6 +25,8 @@ struct Variable;
 
 namespace crosstrace::backend {
 
+struct OrderedTask;
+
 // Both ends count.
 struct TimeRange {
   Timestamp since = Timestamp::min();
@@ -64,6 +66,8 @@ struct Scan {
   // If it is set, a task may come thinned. Happened-before then holds among the needed events as it does in the whole
   // task, but the kinds of edges, and what encloses what, are lost.
   std::function<Need(const Shape&)> need{};
+  // With `need`, a task may be offered here first. If this gives true, it has been visited.
+  std::function<Result<bool>(std::size_t worker, const OrderedTask& task)> shortcut{};
 
   // For a search of the latest tasks. Those that start before this time no longer matter. It never goes back.
   std::function<Timestamp()> earliest_start{};

@@ -97,7 +97,6 @@ class EventBatch {
 
   const Shape* intern(const Shape& shape) { return &*shapes_.insert(shape).first; }
   const Process* intern(const Process& process) { return &*processes_.insert(process).first; }
-  // In order.
   std::vector<const Shape*> shapes() const;
 
   template <typename T>

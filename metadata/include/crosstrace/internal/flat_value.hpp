@@ -48,7 +48,7 @@ inline FlatValue flatten(const Value& value) {
   }
 }
 
-// In a loop this is several times as fast as assigning unflatten()'s result.
+// For loops: to assign unflatten()'s result would read it back whole just after its parts were written.
 inline void unflatten_into(Value& value, const FlatValue& flat) {
   switch (flat.type) {
     case ValueType::kBool: value.emplace<bool>(flat.number != 0); break;

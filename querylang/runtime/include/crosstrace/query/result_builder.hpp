@@ -62,6 +62,8 @@ class ResultBuilder {
   ~ResultBuilder();
 
   Result<void> add(std::span<const Value> slots, const Weight& weight = {});
+  // The same for a row whose texts keep their addresses until the last such row. That makes its group quick to find.
+  Result<void> add_lasting(std::span<const Value> slots);
   Result<void> merge(ResultBuilder other);
   // Rows that the order does not tell apart are sorted by their values, so the answer never depends on threads.
   Table finish();

@@ -1,0 +1,60 @@
+// From an ordered task to a query's joined rows, for the joins that baggage could make.
+#pragma once
+
+#include <vector>
+
+#include "crosstrace/backend/ordered_task.hpp"
+#include "crosstrace/backend/store.hpp"
+#include "evaluate/tuple_reader.hpp"
+
+namespace crosstrace::backend {
+
+// It hands one tuple of each joined variable along the steps, as a live query does along a request, and so needs no
+// tree. Its rows are those that a Joiner gives. For one task after another, on one thread.
+class OnePassJoiner {
+ public:
+  static bool can_run(const query::Plan& plan);
+
+  // Takes From's tuples from within `time`.
+  OnePassJoiner(const query::Plan& plan, const TimeRange& time);
+
+  // False, with no row added, if the task takes a Joiner: it is of a sample, several tuples join one, or only their IDs
+  // can tell which is picked.
+  Result<bool> join(const OrderedTask& task, query::ResultBuilder& result);
+
+ private:
+  using Index = OrderedTask::Index;
+
+  struct Carried {
+    Index reaching;
+    Index leaving;
+    std::uint32_t chain;  // Of a tuple's own step: the most tuples in a row that end with it.
+  };
+
+  struct Stage {
+    const query::Variable& variable;
+    TupleReader reader{variable};
+    std::vector<Carried> carried{};  // By step.
+    Index bound = OrderedTask::kNone;
+  };
+
+  struct ShapeFacts {
+    bool is_sampled = false;
+    std::uint64_t stages = 0;  // A bit for each that has a tuple at such an event.
+  };
+
+  ShapeFacts work_out(const Shape& shape);
+  bool carry(const OrderedTask& task, std::size_t stage_number);
+  static bool keep_better(const OrderedTask& task, const Stage& stage, Index& best, Index other);
+  void bind(const OrderedTask& task, Stage& stage, Index step);
+  bool hold(std::span<const query::Expression> filters) const;
+  bool complete_row(const OrderedTask& task);
+
+  TimeRange time_;
+  std::vector<Stage> stages_;
+  std::vector<Value> slots_;
+  ShapeMemo<ShapeFacts> shapes_;
+  std::vector<std::uint64_t> stages_at_;  // By step.
+};
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,60 @@
+// What a variable takes from events of each shape: which tuples, and the fields that the query uses.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "crosstrace/backend/tuple.hpp"
+#include "crosstrace/internal/flat_value.hpp"
+#include "crosstrace/query/plan.hpp"
+#include "tree/shape_memo.hpp"
+
+namespace crosstrace::backend {
+
+// Whether events of this shape can give the variable a tuple.
+bool selects(const query::Variable& variable, const Shape& shape);
+
+// For one variable, on one thread.
+class TupleReader {
+ public:
+  struct ShapeFacts {
+    bool whole = false;  // Which of Tuple's at(), begin_at() and end_at() it is named for.
+    bool begin = false;
+    bool end = false;
+    std::optional<std::size_t> unitary_rate;
+    std::vector<std::pair<std::size_t, std::size_t>> fields;  // A place among the variable's, and among the shape's.
+  };
+
+  explicit TupleReader(const query::Variable& variable);
+
+  const ShapeFacts& facts_of(const Shape& shape) {
+    return shapes_.of(shape, [this](const Shape& each) { return work_out(each); });
+  }
+
+  // `value_at` gives the Value for each place among the variable's fields. They must all be null before.
+  template <typename ValueAt>
+  void read(const Tuple& tuple, ValueAt value_at) {
+    for (const auto& [place, field] : standard_) value_at(place) = tuple.standard(field);
+    if (tuple.begin != nullptr) read_own(*tuple.begin, facts_of(*tuple.begin->shape), value_at);
+    if (tuple.end != nullptr) read_own(*tuple.end, facts_of(*tuple.end->shape), value_at);
+  }
+
+  // That is all it takes for a tuple of one event, if the variable has no standard fields.
+  template <typename ValueAt>
+  static void read_own(const Event& event, const ShapeFacts& facts, ValueAt value_at) {
+    for (const auto& [place, own] : facts.fields) {
+      if (!is_null(event.values[own])) value_at(place) = event.values[own];
+    }
+  }
+  bool has_standard_fields() const { return !standard_.empty(); }
+
+ private:
+  ShapeFacts work_out(const Shape& shape) const;
+
+  const query::Variable& variable_;
+  std::vector<std::pair<std::size_t, StandardField>> standard_;  // With their places among the variable's fields.
+  ShapeMemo<ShapeFacts> shapes_;
+};
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,36 @@
+// A task as a source may give it at far less cost than its tree: the events that a scan needs, and their order.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+
+#include "crosstrace/internal/event.hpp"
+
+namespace crosstrace::backend {
+
+// The task is whole, nothing in it is lost or said twice, and each end has its begin.
+struct OrderedTask {
+  using Index = std::uint32_t;
+  static constexpr Index kNone = std::numeric_limits<Index>::max();
+
+  struct Step {
+    // It has no IDs or edges, and only the scan's fields may be read. It has no shape either, and is no event, if the
+    // step is only where branches meet.
+    Event event;
+    Index partner = kNone;  // A begin's end, or an end's begin, if that is needed too.
+    std::uint32_t first_cause = 0;
+    std::uint32_t end_cause = 0;
+  };
+
+  // The earlier steps that lead straight to it.
+  std::span<const Index> causes_of(const Step& step) const {
+    return {causes.data() + step.first_cause, step.end_cause - step.first_cause};
+  }
+
+  std::span<const Step> steps;
+  std::span<const Index> causes;
+  bool texts_last = false;  // Until the scan ends. So two that are at one address are the same.
+};
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,39 @@
+// The texts of one column of a page.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <absl/container/node_hash_set.h>
+
+#include "crosstrace/internal/bytes.hpp"
+
+namespace crosstrace::backend {
+
+// One copy each of a limited number of texts, which stay where they are.
+class TextPool {
+ public:
+  // Nothing if it is new and there is no room.
+  std::optional<std::string_view> keep(std::string_view text);
+
+ private:
+  absl::node_hash_set<std::string> texts_;
+  std::size_t bytes_ = 0;
+};
+
+class PageTexts {
+ public:
+  void read(ByteReader& in);
+  // From then on they are the pool's copies. False if they are too many for that.
+  bool move_to(TextPool& pool);
+
+  std::string_view operator[](std::size_t number) const { return number < views_.size() ? views_[number] : ""; }
+
+ private:
+  std::string bytes_;
+  std::vector<std::string_view> views_;
+};
+
+}  // namespace crosstrace::backend

@@ -1,0 +1,62 @@
+// From a piece's columns straight to the order of the events that a scan needs.
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "crosstrace/backend/ordered_task.hpp"
+#include "store/embedded/packed.hpp"
+#include "store/embedded/page.hpp"
+#include "store/embedded/steps.hpp"
+
+namespace crosstrace::backend {
+
+// For one page after another. It thins as a StepThinner does, but for pieces that name nothing outside themselves. That
+// takes no IDs, and for most events no branch.
+class StepReducer {
+ public:
+  using Index = OrderedTask::Index;
+
+  // An event that is needed, or whose fields must be passed over.
+  struct Mention {
+    std::uint32_t event;  // In the page.
+    std::uint32_t shape;
+    Index step;  // None if it is not needed.
+  };
+
+  // False if they do not fit together.
+  [[nodiscard]] bool open(const std::array<Packed, page::kColumns>& columns);
+  // Of a plain piece. False if it cannot be given in this form.
+  [[nodiscard]] bool reduce(std::size_t first_event, std::size_t first_edge, std::size_t events,
+                            std::span<const Role> roles);
+
+  // The steps' events are left to the caller.
+  std::span<OrderedTask::Step> steps() { return std::span(steps_).first(made_.steps); }
+  std::span<const Index> causes() const { return causes_; }
+  std::span<const Mention> mentions() const { return std::span(mentions_).first(made_.mentions); }
+  std::size_t end_edge() const { return end_edge_; }
+
+ private:
+  struct Counts {
+    Index steps = 0;
+    std::uint32_t causes = 0;
+    std::uint32_t mentions = 0;
+  };
+
+  bool take_with_care(std::uint32_t place, std::uint32_t event, std::size_t edge, std::span<const Role> roles);
+
+  std::vector<std::uint32_t> shapes_;  // These four are the page's columns.
+  std::vector<std::uint32_t> operations_;
+  std::vector<std::uint32_t> cause_counts_;
+  std::vector<std::uint32_t> cause_references_;
+
+  std::vector<Index> stand_ins_;  // By place in the piece. This and the next three have room for more.
+  std::vector<OrderedTask::Step> steps_;
+  std::vector<Index> causes_;
+  std::vector<Mention> mentions_;
+  Counts made_;
+  std::size_t end_edge_ = 0;
+};
+
+}  // namespace crosstrace::backend

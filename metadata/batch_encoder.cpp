@@ -1,11 +1,15 @@
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include <absl/container/flat_hash_map.h>
+#include <google/protobuf/io/coded_stream.h>
+#define XXH_INLINE_ALL  // Most texts are so short that the call would cost more than the hash.
 #include <xxhash.h>
 
 #include "compression.hpp"
 #include "crosstrace/internal/batch.hpp"
+#include "crosstrace/internal/bytes.hpp"
 #include "crosstrace/internal/flat_value.hpp"
 #include "crosstrace/internal/id_code.hpp"
 #include "crosstrace_report.pb.h"
@@ -20,12 +24,38 @@ struct TextHash {
   std::size_t operator()(std::string_view text) const { return XXH3_64bits(text.data(), text.size()); }
 };
 
-void add_id(EventId id, EventId near, google::protobuf::RepeatedField<std::uint32_t>& codes,
-            google::protobuf::RepeatedField<std::uint64_t>& written) {
-  const std::uint32_t code = id_code(id, near);
-  codes.Add(code);
-  if (code == kWrittenIdCode) written.Add(id.value);
-}
+using Batch = report::Batch;
+
+// A batch's packed fields of varints, written as they grow. Protobuf would go over each three times: to hold it, to
+// measure it and to write it.
+class Varints {
+ public:
+  void add(int field, std::uint64_t number) {
+    auto& [bytes, size] = fields_[field];
+    if (size + kLongest > bytes.size()) [[unlikely]]
+      bytes.resize(2 * size + kLongest);
+    size = google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(number, &bytes[size]) - bytes.data();
+  }
+
+  void move_behind(std::string& message) {
+    constexpr std::uint64_t kLengthDelimited = 2;
+    for (std::size_t field = 0; field < fields_.size(); ++field) {
+      const std::span used(fields_[field].bytes.data(), std::exchange(fields_[field].size, 0));
+      if (!used.empty())
+        ByteWriter(message).varint(field << 3 | kLengthDelimited).counted(as_chars(std::as_bytes(used)));
+    }
+  }
+
+ private:
+  struct Field {
+    std::vector<std::uint8_t> bytes;
+    std::size_t size = 0;
+  };
+
+  static constexpr std::size_t kLongest = 10;
+
+  std::array<Field, Batch::kEdgeFromCodeFieldNumber + 1> fields_;
+};
 
 }  // namespace
 
@@ -34,23 +64,24 @@ class BatchEncoder::Builder {
   Builder(const Limits& limits, bool is_wanted) : limits_(limits), is_wanted_(is_wanted) {}
 
   void add(const Event& event) {
-    batch_.add_task(index_of(event.task));
-    batch_.add_process(index_of(*event.process));
-    batch_.add_shape(index_of(*event.shape));
-    add_id(event.id, std::exchange(last_id_, event.id), *batch_.mutable_id_code(), *batch_.mutable_id());
-    add_id(event.operation, event.id, *batch_.mutable_operation_code(), *batch_.mutable_operation());
-    batch_.add_time_step((event.time - std::exchange(last_time_, event.time)).count());
-    batch_.add_edge_count(static_cast<std::uint32_t>(event.edges.size()));
+    varints_.add(Batch::kTaskFieldNumber, index_of(event.task));
+    varints_.add(Batch::kProcessFieldNumber, index_of(*event.process));
+    varints_.add(Batch::kShapeFieldNumber, index_of(*event.shape));
+    add_id(event.id, std::exchange(last_id_, event.id), Batch::kIdCodeFieldNumber, *batch_.mutable_id());
+    add_id(event.operation, event.id, Batch::kOperationCodeFieldNumber, *batch_.mutable_operation());
+    varints_.add(Batch::kTimeStepFieldNumber, zigzag((event.time - std::exchange(last_time_, event.time)).count()));
+    varints_.add(Batch::kEdgeCountFieldNumber, event.edges.size());
     for (const Edge& edge : event.edges) {
-      add_id(edge.from, event.id, *batch_.mutable_edge_from_code(), *batch_.mutable_edge_from());
-      batch_.add_edge_kind(static_cast<std::uint32_t>(edge.kind));
-      batch_.add_edge_rule(edge.rule.empty() ? 0 : 1 + index_of(edge.rule));
+      add_id(edge.from, event.id, Batch::kEdgeFromCodeFieldNumber, *batch_.mutable_edge_from());
+      varints_.add(Batch::kEdgeKindFieldNumber, static_cast<std::uint32_t>(edge.kind));
+      varints_.add(Batch::kEdgeRuleFieldNumber, edge.rule.empty() ? 0 : 1 + index_of(edge.rule));
     }
     for (const Value& value : event.values) {
       const FlatValue flat = flatten(value);
-      batch_.add_value_type(static_cast<std::uint32_t>(flat.type));
-      batch_.add_value(flat.has_bytes() ? index_of(flat.bytes) : flat.number);
+      varints_.add(Batch::kValueTypeFieldNumber, static_cast<std::uint32_t>(flat.type));
+      varints_.add(Batch::kValueFieldNumber, zigzag(flat.has_bytes() ? index_of(flat.bytes) : flat.number));
     }
+    ++events_;
     unpacked_bytes_ += sizeof event + event.edges.size_bytes() + event.values.size_bytes();
   }
 
@@ -58,7 +89,7 @@ class BatchEncoder::Builder {
     batch_.mutable_processes(static_cast<int>(index_of(process)))->set_dropped(count);
   }
 
-  std::size_t events() const { return batch_.id_code_size(); }
+  std::size_t events() const { return events_; }
   bool full() const {
     return events() >= kFullEvents || unpacked_bytes_ >= std::min(kFullBytes, limits_.batch_bytes / 2);
   }
@@ -67,6 +98,7 @@ class BatchEncoder::Builder {
     batch_.set_version(kBatchVersion);
     batch_.set_is_wanted(is_wanted_);
     batch_.SerializeToString(&plain_);
+    varints_.move_behind(plain_);
     std::string compressed = compressor_.compress(plain_);
     batch_.Clear();
     strings_.clear();
@@ -75,13 +107,19 @@ class BatchEncoder::Builder {
     processes_.clear();
     last_id_ = {};
     last_time_ = {};
-    unpacked_bytes_ = 0;
+    events_ = unpacked_bytes_ = 0;
     return compressed;
   }
 
  private:
   template <typename Key>
   using Table = absl::flat_hash_map<Key, std::uint32_t>;
+
+  void add_id(EventId id, EventId near, int code_field, google::protobuf::RepeatedField<std::uint64_t>& written) {
+    const std::uint32_t code = id_code(id, near);
+    varints_.add(code_field, code);
+    if (code == kWrittenIdCode) written.Add(id.value);
+  }
 
   std::uint32_t index_of(std::string_view text) {
     if (text.size() <= limits_.field_bytes) return intern(text);
@@ -132,7 +170,8 @@ class BatchEncoder::Builder {
 
   Limits limits_;
   bool is_wanted_;
-  report::Batch batch_;
+  Batch batch_;
+  Varints varints_;
   std::string plain_;
   Compressor compressor_;
   absl::flat_hash_map<std::string_view, std::uint32_t, TextHash> strings_;  // The keys point into `batch_`.
@@ -141,6 +180,7 @@ class BatchEncoder::Builder {
   Table<const Process*> processes_;
   EventId last_id_;
   Timestamp last_time_;
+  std::size_t events_ = 0;
   std::size_t unpacked_bytes_ = 0;
 };
 

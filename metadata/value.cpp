@@ -14,7 +14,8 @@ std::vector<std::string_view> ListView::items() const {
 }
 
 void List::push_back(std::string_view item) {
-  std::replace_copy(item.begin(), item.end(), std::back_inserter(packed_), '\0', ' ');
+  packed_.append(item);
+  std::replace(packed_.end() - std::ssize(item), packed_.end(), '\0', ' ');
   packed_.push_back('\0');
 }
 

@@ -60,9 +60,9 @@ void read_our_value(std::string_view value, Context& context) {
 }
 
 std::string our_member(const Context& context) {
-  std::string member =
-      fmt::format(FMT_COMPILE("{}=e:{}"), kOurKey, to_string(context.latest.pushed.value_or(EdgeKind::kNext)));
-  if (context.sampling_rate != 1) member += fmt::format(";r:{}", context.sampling_rate);
+  std::string member(kOurKey);
+  member.append("=e:").append(to_string(context.latest.pushed.value_or(EdgeKind::kNext)));
+  if (context.sampling_rate != 1) member += fmt::format(FMT_COMPILE(";r:{}"), context.sampling_rate);
   return context.is_undecided ? member + ";u" : member;
 }
 

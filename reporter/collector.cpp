@@ -101,7 +101,7 @@ void Collector::encode(const std::byte* record, Note note) {
     FlatValue flat{read_part<ValueType>(record), read_part<std::int64_t>(record)};
     if (flat.has_bytes()) flat.bytes = {reinterpret_cast<const char*>(record), static_cast<std::size_t>(flat.number)};
     record += flat.bytes.size();
-    value = unflatten(flat);
+    unflatten_into(value, flat);
   }
   if (note != Note::kNone) values_.push_back(value_of(note, header.choice.rate));
   encoder_.add(

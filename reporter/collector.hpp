@@ -22,7 +22,7 @@ namespace crosstrace {
 class Collector {
  public:
   Collector(Sender& sender, const ReporterOptions& options, Process process);
-  ~Collector() { stop(); }
+  ~Collector() { stop(); }  // NOLINT(bugprone-exception-escape): variant::emplace() only seems to throw.
 
   // Hands the sender all that has been recorded so far.
   void flush();

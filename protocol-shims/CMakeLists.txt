@@ -1,8 +1,10 @@
 crosstrace_library(shims INSTALL
   SOURCES
     address.cpp
+    crew.cpp
     edge.cpp
     metrics_endpoint.cpp
+    polled_socket.cpp
     socket_error.cpp
     waiting.cpp
     agent/messages.cpp
@@ -12,6 +14,7 @@ crosstrace_library(shims INSTALL
     db/redis.cpp
     db/statement.cpp
     dns/ares_exchange.cpp
+    dns/datagram_reader.cpp
     dns/datagram_socket.cpp
     dns/direct_exchange.cpp
     dns/message.cpp
@@ -19,6 +22,7 @@ crosstrace_library(shims INSTALL
     dns/resolver.cpp
     dns/server.cpp
     dns/system_settings.cpp
+    dns/tcp_framing.cpp
     dns/tracing.cpp
     dns/udp_ports.cpp
     dns/upstream.cpp
@@ -31,6 +35,7 @@ crosstrace_library(shims INSTALL
     http/server_exchange.cpp
     http/tracing.cpp
     http/url.cpp
+    http/whole_messages.cpp
     http1/decoder.cpp
     http1/stream.cpp
     http2/fields.cpp

@@ -1,5 +1,7 @@
 #include "crosstrace/address.hpp"
 
+#include <array>
+
 #include <fmt/compile.h>
 
 #include "crosstrace/internal/text.hpp"
@@ -13,7 +15,8 @@ std::string address_text(const Address& address) {
   // Every event has two, and inet_ntop() goes through sprintf().
   const auto bytes =
       (address.is_v4() ? address.to_v4() : ip::make_address_v4(ip::v4_mapped, address.to_v6())).to_bytes();
-  return fmt::format(FMT_COMPILE("{}.{}.{}.{}"), bytes[0], bytes[1], bytes[2], bytes[3]);
+  std::array<char, sizeof "255.255.255.255"> text{};
+  return {text.data(), fmt::format_to(text.data(), FMT_COMPILE("{}.{}.{}.{}"), bytes[0], bytes[1], bytes[2], bytes[3])};
 }
 
 std::string to_string(const Endpoint& endpoint) {

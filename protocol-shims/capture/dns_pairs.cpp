@@ -1,10 +1,9 @@
-// Pairing the DNS queries and responses that a vantage sees.
+#include "capture/dns_pairs.hpp"
 
 #include <arpa/inet.h>
 
 #include <array>
 
-#include "capture/wire_dns.hpp"
 #include "crosstrace/link.hpp"
 #include "dns/tracing.hpp"
 

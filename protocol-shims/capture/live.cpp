@@ -1,6 +1,7 @@
 #include <poll.h>
 
 #include <array>
+#include <list>
 
 #include <fmt/format.h>
 #include <net/if.h>
@@ -158,7 +159,7 @@ class LiveCapture {
   const Listener& listener_;
   Analyzer analyzer_;
   Site& site_;
-  std::vector<Tap> taps_;
+  std::list<Tap> taps_;  // A frame points into its tap, which must not move.
   std::uint64_t dropped_ = 0;
 };
 

@@ -30,6 +30,12 @@ Origin Origin::carried(const Context& context, EdgeKind kind) {
   return origin;
 }
 
+std::optional<Origin> Origin::carried_by_either(const std::optional<Context>& context,
+                                                const std::optional<TcpOption>& ids) {
+  if (context) return carried(*context);
+  return ids ? std::optional(carried(*ids)) : std::nullopt;
+}
+
 Origin Origin::carried(const TcpOption& ids, EdgeKind kind) {
   return {{0, ids.task.value}, ids.parent, {{ids.parent, kind}}};
 }

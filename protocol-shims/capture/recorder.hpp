@@ -33,6 +33,9 @@ struct Origin {
   // Under the event that sent the context.
   static Origin carried(const Context& context, EdgeKind kind = EdgeKind::kNext);
   static Origin carried(const TcpOption& ids, EdgeKind kind = EdgeKind::kNext);
+  // A message's own context says more than its packet's IDs.
+  static std::optional<Origin> carried_by_either(const std::optional<Context>& context,
+                                                 const std::optional<TcpOption>& ids);
 };
 
 // The packet with which an exchange starts.

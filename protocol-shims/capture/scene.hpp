@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capture/answers.hpp"
+#include "capture/dns_pairs.hpp"
 #include "capture/reassembly.hpp"
-#include "capture/wire_dns.hpp"
 #include "crosstrace/internal/capture.hpp"
 
 namespace crosstrace::capture {

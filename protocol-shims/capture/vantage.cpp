@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "capture/wire_dns.hpp"
 #include "crosstrace/internal/bytes.hpp"
 #include "crosstrace/internal/packet_options.hpp"
 
@@ -111,12 +112,7 @@ void Vantage::add_udp(const Arrival& arrival, const packet::Udp& udp) {
     if (message && !message->is_response()) return;
   }
   if (!message) return;
-  std::optional<Origin> origin;
-  if (const auto context = context_in(*message)) {
-    origin = Origin::carried(*context);
-  } else if (ids) {
-    origin = Origin::carried(*ids);
-  }
+  const std::optional<Origin> origin = Origin::carried_by_either(context_in(*message), ids);
   const bool is_response = message->is_response();
   scene_.dns.add({*message, dns::Transport::kUdp, sighting(is_response ? udp.flow.reversed() : udp.flow),
                   is_response ? arrival.frame.destination_mac : arrival.frame.source_mac, origin});

@@ -1,64 +1,15 @@
-// `wire.dns`: queries and their responses, over UDP and TCP.
+// Finding DNS messages, over UDP and TCP.
 #pragma once
 
 #include <optional>
-#include <string>
 
-#include <boost/circular_buffer.hpp>
-
-#include "capture/answers.hpp"
-#include "crosstrace/dns.hpp"
-#include "dns/recursion.hpp"
+#include "capture/recorder.hpp"
+#include "crosstrace/dns_message.hpp"
 
 namespace crosstrace::capture {
 
 // Nothing unless the bytes are surely DNS.
 std::optional<dns::Message> recognize_dns(packet::Payload payload);
 std::optional<Context> context_in(const dns::Message& message);
-
-// A query that is never answered stays unfinished.
-class DnsPairs {
- public:
-  struct Seen {
-    const dns::Message& message;
-    dns::Transport transport;
-    Sighting sighting;
-    std::string_view client_mac;
-    std::optional<Origin> origin;  // If anything is known to have caused it.
-  };
-
-  DnsPairs(Recorder& recorder, Answers& answers, std::size_t capacity)
-      : recorder_(recorder), answers_(answers), pending_(std::chrono::seconds(30), capacity) {}
-
-  bool awaits(const packet::Flow& from_client, std::uint16_t id) { return pending_.find({from_client, id}) != nullptr; }
-  void add(const Seen& seen);
-
-  // The query that an ICMP error is about. With an error, that ends it. Some routers quote too little for
-  // the ID: then it is the last query from that port, if that is one of the latest.
-  std::optional<Recorded> on_icmp(const packet::Flow& from_client, std::optional<std::uint16_t> id,
-                                  std::string_view error, Timestamp time);
-
- private:
-  struct Pending {
-    Recorded begin;
-    std::string name;
-    dns::Type type{};
-    std::optional<TaskMerger::Mark> began;
-    std::shared_ptr<dns::Recursion::Step> step;
-    dns::Recursion::QuestionId question = 0;
-    std::uint32_t retransmits = 0;
-    bool is_answered = false;
-  };
-
-  void add_query(const Seen& query);
-  void add_response(const Seen& response);
-  std::vector<Edge> close_question(const Pending& query, const dns::Message& message, Sighting response);
-
-  Recorder& recorder_;
-  Answers& answers_;
-  dns::Recursion recursion_;
-  RecentMap<std::pair<packet::Flow, std::uint16_t>, Pending> pending_;
-  boost::circular_buffer<std::pair<packet::Flow, std::uint16_t>> latest_{256};
-};
 
 }  // namespace crosstrace::capture

@@ -111,6 +111,9 @@ class WireHttp1 final : public stream::Observer {
       take_oldest();
       finish(cause);
     }
+    for (Direction& direction : directions_) {
+      if (direction.state == State::kHead) direction.state = State::kLost;
+    }
   }
 
   bool has_handed_over() const override { return handed_over_; }

@@ -182,12 +182,7 @@ bool WireTcp::recognize(std::size_t direction, const Segment& segment) {
 Conversation::Placement WireTcp::place(const Start& start, const std::optional<Context>& context,
                                        std::string_view server_name) {
   const Sighting sighting{start.time, flow_from(decoder_client_), directions_[decoder_client_].ttl, start.sequence};
-  std::optional<Origin> carried;
-  if (context) {
-    carried = Origin::carried(*context);
-  } else if (start.ids) {
-    carried = Origin::carried(*start.ids);
-  }
+  std::optional<Origin> carried = Origin::carried_by_either(context, start.ids);
   const bool has_placed_connection = begin_with(carried, server_name);
   Origin in_connection = begin_->within("connection", EdgeKind::kUp);
   latest_sender_.reset();

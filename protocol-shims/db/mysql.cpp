@@ -9,6 +9,7 @@
 #include <absl/strings/ascii.h>
 
 #include "crosstrace/internal/bytes.hpp"
+#include "db/prepared.hpp"
 #include "db/protocol.hpp"
 
 namespace crosstrace::db {
@@ -118,7 +119,14 @@ class Mysql final : public MessageObserver {
     Due& due = due_.emplace_back(Due{command});
     if (command == kQuery) begin_query(start, read_sql(sql_in(in.rest()), Dialect::kMysql));
     if (command == kPrepare) statements_.add(kLastPrepared, due.prepared = read_sql(in.rest(), Dialect::kMysql));
-    if (command == kExecute || command == kBulkExecute) begin_query(start, statements_.use(little_endian(in, 4)));
+    if (command == kExecute || command == kBulkExecute) execute(little_endian(in, 4), start);
+  }
+
+  void execute(std::uint64_t statement, const Start& start) {
+    // Its context is spent, whatever ID it then gets.
+    const auto preparing = std::ranges::find(due_.rbegin(), due_.rend(), kPrepare, &Due::command);
+    if (statement == kLastPrepared && preparing != due_.rend()) preparing->prepared.context.reset();
+    begin_query(start, statements_.use(statement));
   }
 
   bool starts_result(Packet packet) {

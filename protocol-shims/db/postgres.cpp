@@ -7,6 +7,7 @@
 
 #include "crosstrace/internal/bytes.hpp"
 #include "crosstrace/internal/text.hpp"
+#include "db/prepared.hpp"
 #include "db/protocol.hpp"
 
 namespace crosstrace::db {
@@ -87,6 +88,7 @@ class Postgres final : public MessageObserver {
   }
 
   void from_client(char type, ByteReader& in, const Start& start) {
+    if (type == 'Q' || type == 'S' || type == 'H') batch_start_.reset();
     if (type == 'Q') {
       due_.push_back(Due::kSimple);
       begin_query(start, read_sql(take_text(in), Dialect::kPostgres));
@@ -94,7 +96,6 @@ class Postgres final : public MessageObserver {
     }
     if (type == 'S' || type == 'F') due_.push_back(Due::kSync);
     // An execution starts with the first message that prepares for it, which is also where a TCP option would be.
-    if (type == 'S') batch_start_.reset();
     if ((type == 'P' || type == 'B' || type == 'E') && !batch_start_) batch_start_ = start;
     const bool closes_portal = type == 'C' && in.bytes(1) == "P";
     const std::string name = take_name(in);
@@ -123,7 +124,8 @@ class Postgres final : public MessageObserver {
         outcome_.error = "sqlstate " + std::string(field.substr(1, 5));
     }
     if (type == 'E' && outcome_.error.empty()) outcome_.error = "failed";
-    if (type == 'E' && outcome_.error == kDuplicateStatement) statements_.add(replaced_.first, replaced_.second);
+    if (type == 'E' && outcome_.error == kDuplicateStatement && due_.front() != Due::kSimple)
+      statements_.add(replaced_.first, replaced_.second);
   }
 
   void from_server(char type, ByteReader& in) {

@@ -3,8 +3,6 @@
 
 #include <array>
 #include <cstddef>
-#include <list>
-#include <map>
 
 #include "db/observer.hpp"
 
@@ -29,7 +27,7 @@ class MessageObserver : public stream::Observer {
  protected:
   // A statement's comment comes last, so much more is kept of one than is recorded.
   static constexpr std::size_t kStatementBytes = 1 << 20;
-  static constexpr std::size_t kMostOpen = 16 << 10;  // Queries, and prepared statements.
+  static constexpr std::size_t kMostOpen = 16 << 10;  // Queries.
 
   struct Extent {
     std::uint64_t size = 0;  // Zero if more bytes are needed to tell.
@@ -60,44 +58,6 @@ class MessageObserver : public stream::Observer {
   std::size_t open_ = 0;
   Timestamp now_;
   bool handed_over_ = false;
-};
-
-// Prepared statements. The context in one's comment is that of its first use only. Not every way of dropping one can be
-// seen, so those that have gone unused for longest make room.
-template <typename Name>
-class Prepared {
- public:
-  void add(const Name& name, Statement statement) {
-    remove(name);
-    bytes_ += cost_of(statement);
-    by_name_[name] = by_use_.emplace(by_use_.end(), name, std::move(statement));
-    while (bytes_ > kMostBytes) remove(Name(by_use_.front().first));
-  }
-
-  void remove(const Name& name) {
-    if (const auto entry = by_name_.extract(name)) {
-      bytes_ -= cost_of(entry.mapped()->second);
-      by_use_.erase(entry.mapped());
-    }
-  }
-
-  Statement use(const Name& name) {
-    const auto entry = by_name_.find(name);
-    if (entry == by_name_.end()) return {};
-    by_use_.splice(by_use_.end(), by_use_, entry->second);
-    Statement& statement = entry->second->second;
-    return {statement.masked, std::exchange(statement.context, std::nullopt)};
-  }
-
- private:
-  using Entries = std::list<std::pair<Name, Statement>>;
-
-  static constexpr std::size_t kMostBytes = 4 << 20;
-  static std::size_t cost_of(const Statement& statement) { return statement.masked.size() + 512; }
-
-  Entries by_use_;
-  std::map<Name, typename Entries::iterator> by_name_;
-  std::size_t bytes_ = 0;
 };
 
 struct Protocol {

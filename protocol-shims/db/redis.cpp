@@ -142,7 +142,7 @@ class Redis final : public MessageObserver {
 
   static Outcome outcome_of(const Element& reply) {
     if (is_one_of("-!", reply.type)) {
-      const std::string_view text = reply.type == '-' ? reply.text : reply.after;
+      const std::string_view text = reply.type == '-' ? reply.text : reply.after.substr(0, reply.count());
       // A code is in capitals. A script's error may start with anything.
       const std::string_view code = text.substr(0, text.find(' '));
       const bool is_code =

@@ -31,7 +31,7 @@ class Masker {
         if (is_ambiguous(take(literal))) give_up();
       } else {
         read_.masked += take(rest_.front() == (is_mysql_ ? '`' : '"') ? quoted_size(0, false)
-                                                                      : std::max<std::size_t>(1, word_size(0)));
+                                                                      : std::max<std::size_t>(1, word_size()));
       }
     }
     if (read_.masked.ends_with(' ')) read_.masked.pop_back();
@@ -66,9 +66,7 @@ class Masker {
     if (!read_.masked.empty() && !read_.masked.ends_with(' ')) read_.masked += ' ';
   }
 
-  std::size_t word_size(std::size_t from) const {
-    return std::find_if_not(rest_.begin() + from, rest_.end(), in_word) - rest_.begin();
-  }
+  std::size_t word_size() const { return std::find_if_not(rest_.begin(), rest_.end(), in_word) - rest_.begin(); }
 
   std::size_t comment_size() const {
     // In MySQL, two dashes start a comment only before white space.

@@ -1,18 +1,10 @@
 // A UDP server's socket.
 #pragma once
 
-#include <sys/socket.h>
+#include <vector>
 
-#include <array>
-#include <optional>
-#include <string>
-#include <string_view>
-
-#include <boost/asio/ip/udp.hpp>
-
-#include "crosstrace/address.hpp"
-#include "crosstrace/asio.hpp"
-#include "crosstrace/tcp_option.hpp"
+#include "crosstrace/dns_message.hpp"
+#include "dns/datagram_reader.hpp"
 
 namespace crosstrace::dns {
 
@@ -20,32 +12,34 @@ namespace crosstrace::dns {
 // and the client would take the reply for a stranger's.
 class DatagramSocket {
  public:
-  struct ReturnPath {
-    asio::ip::udp::endpoint client;
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(in6_pktinfo))> destination{};
-    std::size_t destination_size = 0;
-  };
-
-  struct Datagram {
-    std::string bytes;
-    ReturnPath from;
-    std::optional<TcpOption> ip_option;
-  };
-
   explicit DatagramSocket(const asio::any_io_executor& executor) : socket_(executor) {}
 
   Result<void> bind(const Endpoint& local);
-  std::uint16_t port() const { return socket_.local_endpoint().port(); }
-  void stop_waiting();
+  std::uint16_t port() const { return socket_.local().port; }
+  void stop_waiting() { socket_.cancel(); }
 
-  asio::awaitable<void> wait();
-  // Nothing if none is waiting.
-  std::optional<Datagram> receive();
-  // Like any datagram, it may be lost.
-  void send(std::string_view bytes, ReturnPath path);
+  // False if it is stopped meanwhile.
+  asio::awaitable<bool> wait() { return socket_.wait(PolledSocket::kIn); }
+  // Some of those that are waiting. They last until the next call.
+  std::span<Datagram> receive();
+  // Responses gather, to leave with one system call. True for the first, which calls for a flush().
+  bool put(Message response, const ReturnPath& path);
+  // Like any datagram, each may be lost.
+  void flush();
 
  private:
-  asio::ip::udp::socket socket_;
+  static constexpr std::size_t kDatagramsPerTurn = 32;  // Then other work gets the thread.
+
+  struct Response {
+    Message message;
+    ReturnPath path;
+    iovec data{};
+  };
+
+  PolledSocket socket_;
+  std::vector<Response> outbox_;
+  std::vector<mmsghdr> headers_;
+  DatagramReader reader_{kDatagramsPerTurn};
 };
 
 }  // namespace crosstrace::dns

@@ -1,17 +1,11 @@
-#include <fmt/core.h>
-
-#include "crosstrace/internal/bytes.hpp"
 #include "dns/exchange.hpp"
+#include "dns/tcp_framing.hpp"
 #include "dns/udp_ports.hpp"
 #include "packet/agent_link.hpp"
 #include "socket_error.hpp"
 
 namespace crosstrace::dns {
 namespace {
-
-Error malformed(const Endpoint& peer) {
-  return {fmt::format("{} sent something other than the DNS message that was due", to_string(peer)), "malformed"};
-}
 
 asio::awaitable<Result<Message>> over_tcp(const Route& route, const Message& query) {
   auto connection = co_await tcp::connect(route.executor, route.server, route.timeout);
@@ -40,26 +34,6 @@ asio::awaitable<Result<PollableSocket>> open_udp_socket(const Route& route) {
 
 asio::awaitable<Result<Message>> exchange_directly(const Route& route, Transport transport, const Message& query) {
   return transport == Transport::kTcp ? over_tcp(route, query) : route.ports->exchange(route, query);
-}
-
-std::string with_length(const Message& message) {
-  std::string framed;
-  ByteWriter(framed).fixed(static_cast<std::uint16_t>(message.bytes().size())).bytes(message.bytes());
-  return framed;
-}
-
-asio::awaitable<Result<Message>> read_message(tcp::Connection& connection) {
-  while (true) {
-    ByteReader in(connection.buffered());
-    const std::string_view bytes = in.bytes(in.fixed<std::uint16_t>());
-    if (in.ok()) {
-      auto message = Message::parse(std::string(bytes));
-      connection.consume(2 + bytes.size());
-      if (!message) co_return malformed(connection.peer());
-      co_return *std::move(message);
-    }
-    if (const auto filled = co_await connection.fill(); !filled) co_return filled.error();
-  }
 }
 
 }  // namespace crosstrace::dns

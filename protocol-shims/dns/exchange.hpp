@@ -4,7 +4,6 @@
 #include <functional>
 
 #include "crosstrace/dns.hpp"
-#include "crosstrace/tcp.hpp"
 #include "crosstrace/tcp_option.hpp"
 #include "waiting.hpp"
 
@@ -30,9 +29,5 @@ using Exchange =
 asio::awaitable<Result<Message>> exchange_with_ares(const Route& route, Transport transport, const Message& query);
 // The proxy's way, which also carries what c-ares would not: updates, and queries that nobody can read.
 asio::awaitable<Result<Message>> exchange_directly(const Route& route, Transport transport, const Message& query);
-
-// Over TCP each message follows its length.
-std::string with_length(const Message& message);
-asio::awaitable<Result<Message>> read_message(tcp::Connection& connection);
 
 }  // namespace crosstrace::dns

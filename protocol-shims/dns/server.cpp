@@ -2,10 +2,13 @@
 
 #include <deque>
 
+#include <boost/asio/post.hpp>
+
+#include "crew.hpp"
 #include "crosstrace/internal/edge.hpp"
 #include "crosstrace/internal/metrics.hpp"
 #include "dns/datagram_socket.hpp"
-#include "dns/exchange.hpp"
+#include "dns/tcp_framing.hpp"
 #include "dns/tracing.hpp"
 #include "packet/agent_link.hpp"
 #include "waiting.hpp"
@@ -15,7 +18,6 @@ namespace {
 
 constexpr auto kTcpTimeout = std::chrono::seconds(30);
 constexpr std::size_t kMaxPendingDatagrams = 10'000;  // More are dropped, and their clients ask again.
-constexpr int kDatagramsPerTurn = 32;                 // Then other work gets the thread.
 constexpr std::size_t kMaxPendingOnConnection = 64;
 constexpr int kTriesForFreePort = 20;
 
@@ -167,18 +169,16 @@ class Server final : public Service, public std::enable_shared_from_this<Server>
 
  private:
   static asio::awaitable<void> receive_all(std::shared_ptr<Server> self) {
+    Crew crew(self->executor_);
     while (!self->stopping_) {
-      for (int i = 0; i < kDatagramsPerTurn; ++i) {
-        auto datagram = self->udp_.receive();
-        if (!datagram) break;
-        if (self->pending_.count() < kMaxPendingDatagrams)
-          spawn(self->executor_, serve_datagram(self, *std::move(datagram)), Context());
+      for (Datagram& datagram : self->udp_.receive()) {
+        if (self->pending_.count() < kMaxPendingDatagrams) crew.start(serve_datagram(self, std::move(datagram)));
       }
-      co_await self->udp_.wait();
+      if (const bool goes_on = co_await self->udp_.wait(); !goes_on) break;
     }
   }
 
-  static asio::awaitable<void> serve_datagram(std::shared_ptr<Server> self, DatagramSocket::Datagram datagram) {
+  static asio::awaitable<void> serve_datagram(std::shared_ptr<Server> self, Datagram datagram) {
     std::optional<Message> message = Message::parse(std::move(datagram.bytes));
     if (!message || message->is_response()) co_return;  // Answering a response could start an endless exchange.
     const auto& client = datagram.from.client;
@@ -187,8 +187,9 @@ class Server final : public Service, public std::enable_shared_from_this<Server>
     const Endpoint local = self->local();
 
     self->pending_.add();
-    const Message response = co_await answer(self->settings_.handler, query, local, arrival);
-    if (response.is_response()) self->udp_.send(response.bytes(), datagram.from);
+    Message response = co_await answer(self->settings_.handler, query, local, arrival);
+    if (response.is_response() && self->udp_.put(std::move(response), datagram.from))
+      asio::post(self->executor_, [self] { self->udp_.flush(); });
     self->pending_.finish();
   }
 

@@ -1,11 +1,6 @@
 #include "dns/udp_ports.hpp"
 
-#include <array>
-
-#include <absl/container/flat_hash_set.h>
-#include <boost/asio/as_tuple.hpp>
-#include <boost/asio/ip/udp.hpp>
-#include <boost/asio/use_awaitable.hpp>
+#include <bitset>
 
 #include "socket_error.hpp"
 
@@ -19,14 +14,15 @@ constexpr Duration kUsableFor = std::chrono::seconds(1);
 // Between queries only its watchdog keeps it alive.
 class UdpPorts::Port : public std::enable_shared_from_this<Port> {
  public:
-  Port(const Route& route, PollableSocket socket)
-      : socket_(route.executor, asio::ip::udp::endpoint(route.server.address, 0).protocol(), socket.release()),
+  explicit Port(const Route& route)
+      : socket_(route.executor),
         watchdog_(route.executor, std::min(kUsableFor, route.timeout)),
         retires_(watchdog_.expiry()) {}
 
-  Result<void> start(const Route& route) {
-    boost::system::error_code code;
-    socket_.connect({route.server.address, route.server.port}, code);
+  Result<void> start(const Route& route, Descriptor socket) {
+    socket_.adopt(std::move(socket));
+    boost::system::error_code code = socket_.connect(route.server);
+    if (!code) code = socket_.watch_input();
     if (code) return socket_error("ask", route.server, code);
     watch();
     return {};
@@ -35,49 +31,48 @@ class UdpPorts::Port : public std::enable_shared_from_this<Port> {
   bool is_usable() const { return SteadyClock::now() < retires_; }
   // False if something that is not the answer to this query could be taken for it.
   bool can_carry(const Message& query) {
-    return is_usable() && !carried_ids_.contains(query.id()) &&
-           ::recv(socket_.native_handle(), nullptr, 0, MSG_DONTWAIT) < 0 && errno == EAGAIN;
+    return is_usable() && !carried_ids_[query.id()] &&
+           (socket_.is_known_quiet() ||
+            (::recv(socket_.descriptor(), nullptr, 0, MSG_DONTWAIT) < 0 && errno == EAGAIN));
   }
 
   void retire() { watchdog_.cancel(); }
 
-  asio::awaitable<Result<Message>> exchange(const Route& route, const Message& query) {
-    if (::send(socket_.native_handle(), query.bytes().data(), query.bytes().size(), 0) < 0)
+  // Strays are passed over.
+  asio::awaitable<Result<Message>> exchange(const Route& route, const Message& query, DatagramReader& reader) {
+    if (::send(socket_.descriptor(), query.bytes().data(), query.bytes().size(), 0) < 0)
       co_return socket_error("ask", route.server, errno);
-    carried_ids_.insert(query.id());
+    carried_ids_.set(query.id());
     deadline_ = SteadyClock::now() + route.timeout;
-    // Strays are passed over.
     while (socket_.is_open()) {
-      const auto [code, size] =
-          co_await socket_.async_receive(asio::buffer(*buffer_), asio::as_tuple(asio::use_awaitable));
-      if (code == asio::error::operation_aborted) break;
+      if (const bool is_ready = co_await socket_.wait(PolledSocket::kIn); !is_ready) break;
+      boost::system::error_code code;
+      for (Datagram& datagram : reader.read(socket_, code)) {
+        auto response = Message::parse(std::move(datagram.bytes));
+        if (!response || !response->answers_query(query)) continue;
+        deadline_ = {};
+        co_return *std::move(response);
+      }
       if (code) co_return socket_error("ask", route.server, code);
-      auto response = Message::parse(std::string(buffer_->data(), size));
-      if (!response || !response->answers_query(query)) continue;
-      deadline_ = {};
-      co_return *std::move(response);
     }
     co_return socket_error("ask", route.server, ETIMEDOUT);
   }
 
  private:
-  using Buffer = std::array<char, Message::kMaxSize>;
-
   // It first wakes when the port retires, and no query's deadline is earlier than that.
   void watch() {
     watchdog_.async_wait([self = shared_from_this()](boost::system::error_code code) {
-      if (code || SteadyClock::now() >= self->deadline_) return void(self->socket_.close(code));
+      if (code || SteadyClock::now() >= self->deadline_) return self->socket_.close();
       self->watchdog_.expires_at(self->deadline_);
       self->watch();
     });
   }
 
-  asio::ip::udp::socket socket_;
+  PolledSocket socket_;
   asio::steady_timer watchdog_;
   SteadyClock::time_point retires_;
   SteadyClock::time_point deadline_;  // In the past unless a query waits.
-  absl::flat_hash_set<std::uint16_t> carried_ids_;
-  std::unique_ptr<Buffer> buffer_ = std::make_unique_for_overwrite<Buffer>();
+  std::bitset<1 << 16> carried_ids_;
 };
 
 asio::awaitable<Result<Message>> UdpPorts::exchange(const Route& route, const Message& query) {
@@ -86,10 +81,10 @@ asio::awaitable<Result<Message>> UdpPorts::exchange(const Route& route, const Me
   if (!port) {
     auto socket = co_await open_udp_socket(route);
     if (!socket) co_return socket.error();
-    port = std::make_shared<Port>(route, *std::move(socket));
-    if (const auto started = port->start(route); !started) co_return started.error();
+    port = std::make_shared<Port>(route);
+    if (const auto started = port->start(route, Descriptor(socket->release())); !started) co_return started.error();
   }
-  Result<Message> response = co_await port->exchange(route, query);
+  Result<Message> response = co_await port->exchange(route, query, reader_);
   if (response && !route.ip_option && port->is_usable()) {
     idle_.push_back(port);
   } else {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "dns/datagram_reader.hpp"
 #include "dns/exchange.hpp"
 
 namespace crosstrace::dns {
@@ -21,6 +22,7 @@ class UdpPorts {
   std::shared_ptr<Port> take_idle(const Message& query);
 
   std::vector<std::weak_ptr<Port>> idle_;  // Each closes itself once its time is up.
+  DatagramReader reader_{2};               // The second place tells whether anything came behind an answer.
 };
 
 }  // namespace crosstrace::dns

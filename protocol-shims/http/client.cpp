@@ -140,7 +140,7 @@ class Client::State {
       auto lease = co_await pool_.open(request.url.server, request.head, tries > 1);
       if (!lease) co_return lease.error();
       Result<Response> response = co_await attempt(*lease->stream, request, sink);
-      if (response) pool_.give_back(*lease);
+      if (response && pool_.give_back(*lease)) lease->stream->cancel();  // Its timer would keep the loop running.
       if (response || tries == ConnectionPool::kMostTries ||
           !lease->allows_retry(response.error(), request.head.method))
         co_return response;

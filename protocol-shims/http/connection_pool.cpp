@@ -21,6 +21,12 @@ void link_to_opener(tcp::Connection& connection) {
     record_link({to_string(LinkKind::kReused), opener.task, opener.event}, Layer::kTcp);
 }
 
+// A request that can be sent again may take the chance that the server has closed within the last moment.
+bool is_still_good(tcp::Connection& connection, const Head& request) {
+  const tcp::Connection::State& state = state_of(connection);
+  return (!state.tls && is_idempotent(request.method) && state.socket.is_known_quiet()) || connection.is_quiet();
+}
+
 }  // namespace
 
 bool ConnectionPool::Lease::allows_retry(const Error& error, std::string_view method) const {
@@ -39,11 +45,11 @@ asio::awaitable<Result<ConnectionPool::Lease>> ConnectionPool::open(const Destin
                                                                     bool is_retry) {
   close_expired();
   const std::optional<Version> version = version_for(server, request);
-  Lease lease{take(server, version, is_retry), server, true};
+  Lease lease{take(server, request, version, is_retry), server, true};
   while (!lease.stream && version != Version::kHttp1 && !servers_[server].dialing.expired()) {
     Signal& dialing = *servers_[server].dialing.lock();
     co_await dialing.wait();
-    lease.stream = take(server, version, is_retry);
+    lease.stream = take(server, request, version, is_retry);
     // If that connection has failed, its waiters should not fail one after another.
     if (servers_[server].shared.empty()) break;
   }
@@ -67,7 +73,8 @@ std::optional<Version> ConnectionPool::version_for(const Destination& server, co
   return server.uses_tls ? std::nullopt : std::optional(Version::kHttp1);
 }
 
-std::unique_ptr<Stream> ConnectionPool::take(const Destination& server, std::optional<Version> version, bool is_retry) {
+std::unique_ptr<Stream> ConnectionPool::take(const Destination& server, const Head& request,
+                                             std::optional<Version> version, bool is_retry) {
   Server& known = servers_[server];
   for (const auto& multiplexer : known.shared) {
     if (version != Version::kHttp1 && multiplexer->has_room()) return multiplexer->open();
@@ -76,7 +83,7 @@ std::unique_ptr<Stream> ConnectionPool::take(const Destination& server, std::opt
   while (version != Version::kHttp2 && !is_retry && !known.kept.empty()) {
     tcp::Connection connection = std::move(known.kept.back().connection);
     known.kept.pop_back();
-    if (connection.is_quiet()) return http1_on(std::move(connection));
+    if (is_still_good(connection, request)) return http1_on(std::move(connection));
   }
   return nullptr;
 }
@@ -104,12 +111,12 @@ asio::awaitable<Result<std::unique_ptr<Stream>>> ConnectionPool::dial(const Dest
   co_return known.shared.back()->open();
 }
 
-void ConnectionPool::give_back(const Lease& lease) {
-  if (!lease.stream->leaves_connection_free()) return;
-  lease.stream->cancel();
+bool ConnectionPool::give_back(const Lease& lease) {
+  if (!lease.stream->leaves_connection_free()) return false;
   std::deque<Kept>& kept = servers_[lease.server].kept;
   if (kept.size() == kMaxKeptPerServer) kept.pop_front();
   kept.push_back({tcp::second_handle(lease.stream->connection()), SteadyClock::now() + idle_timeout_});
+  return true;
 }
 
 void ConnectionPool::close_expired() {

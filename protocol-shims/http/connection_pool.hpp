@@ -33,8 +33,8 @@ class ConnectionPool {
 
   // In the version that suits `request`. A retry takes no HTTP/1.x connection that has been idle.
   asio::awaitable<Result<Lease>> open(const Destination& server, const Head& request, bool is_retry);
-  // Keeps its connection, if that is free for another request.
-  void give_back(const Lease& lease);
+  // Keeps its connection, and says so, if that is free for another request.
+  bool give_back(const Lease& lease);
   // open() does this too. The pool has no timer of its own, which would keep its event loop running.
   void close_expired();
 
@@ -53,7 +53,8 @@ class ConnectionPool {
   };
 
   std::optional<Version> version_for(const Destination& server, const Head& request) const;
-  std::unique_ptr<Stream> take(const Destination& server, std::optional<Version> version, bool is_retry);
+  std::unique_ptr<Stream> take(const Destination& server, const Head& request, std::optional<Version> version,
+                               bool is_retry);
   asio::awaitable<Result<std::unique_ptr<Stream>>> dial(const Destination& server, std::optional<Version> version);
 
   asio::any_io_executor executor_;

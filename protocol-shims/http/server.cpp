@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "crosstrace/internal/edge.hpp"
 #include "http/server_exchange.hpp"
 #include "http1/stream.hpp"
@@ -85,43 +83,6 @@ asio::awaitable<void> serve(std::shared_ptr<const Settings> settings, tcp::Conne
   }
 }
 
-// Nothing if the request had to be refused.
-asio::awaitable<std::optional<Request>> read_whole(ServerExchange& exchange, std::size_t limit) {
-  Stream& stream = exchange.stream();
-  const Message& message = exchange.request();
-  Request request{message.head.method, message.head.target, message.head.headers};
-  const auto too_big = [&] { return std::max<std::uint64_t>(message.framing.length, request.body.size()) > limit; };
-
-  Result<void> read = stream.take_body(request.body);
-  if (read && !message.complete && !too_big() && request.headers.lists("expect", "100-continue")) {
-    Head go_on{.status = 100};
-    read = co_await exchange.send_interim(go_on);
-  }
-  while (read && !message.complete && !too_big()) read = co_await stream.read_body(request.body);
-
-  if (!read) {
-    co_await exchange.refuse_request(read.error());
-  } else if (too_big()) {
-    const Error error{fmt::format("the request's body is over the limit of {} bytes", limit), "oversized"};
-    co_await exchange.refuse(413, error);
-  } else {
-    co_return request;
-  }
-  co_return std::nullopt;
-}
-
-asio::awaitable<void> handle(const Handler& handler, std::size_t max_body_bytes, ServerExchange& exchange) {
-  const std::optional<Request> request = co_await read_whole(exchange, max_body_bytes);
-  if (!request) co_return;
-  Response response{.status = 500};
-  try {
-    response = co_await handler(*request);
-  } catch (const std::exception& exception) {
-    exchange.fail({exception.what(), "exception"});
-  }
-  co_await exchange.send(std::move(response));
-}
-
 }  // namespace
 
 Result<ServicePtr> listen_for_exchanges(const asio::any_io_executor& executor, const Endpoint& local,
@@ -131,14 +92,6 @@ Result<ServicePtr> listen_for_exchanges(const asio::any_io_executor& executor, c
   const auto settings =
       std::make_shared<Settings>(Settings{std::move(handler), options, std::move(ambient), *std::move(tls)});
   return tcp::listen(executor, local, [settings](tcp::Connection& connection) { return serve(settings, connection); });
-}
-
-Result<ServicePtr> listen(const asio::any_io_executor& executor, const Endpoint& local, Handler handler,
-                          const Options& options) {
-  const auto whole = [handler = std::move(handler), limit = options.max_body_bytes](ServerExchange& exchange) {
-    return handle(handler, limit, exchange);
-  };
-  return listen_for_exchanges(executor, local, whole, options);
 }
 
 }  // namespace crosstrace::http

@@ -3,6 +3,7 @@
 #include "crosstrace/link.hpp"
 #include "dns/recursion.hpp"
 #include "dns/server.hpp"
+#include "dns/tcp_framing.hpp"
 #include "dns/tracing.hpp"
 #include "dns/udp_ports.hpp"
 #include "dns/upstream.hpp"

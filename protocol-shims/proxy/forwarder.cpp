@@ -25,9 +25,13 @@ void remove_hop_by_hop(http::Headers& headers, bool keep_upgrade) {
       std::to_array<std::string_view>({"connection", "keep-alive", "proxy-connection", "proxy-authenticate",
                                        "proxy-authorization", "te", "transfer-encoding", "upgrade"});
   const std::string upgrade = keep_upgrade ? fmt::to_string(fmt::join(headers.values("upgrade"), ", ")) : "";
-  const std::vector<std::string_view> listed = list_members(headers.values("connection"));
-  for (const std::string& name : std::vector<std::string>(listed.begin(), listed.end())) {
-    if (!equal_ignoring_case(name, "host")) headers.remove(name);
+  // As a rule it names nothing that does not go anyway.
+  if (const auto values = headers.values("connection");
+      values.size() > 1 || (values.size() == 1 && values[0] != "keep-alive")) {
+    const std::vector<std::string_view> listed = list_members(values);
+    for (const std::string& name : std::vector<std::string>(listed.begin(), listed.end())) {
+      if (!equal_ignoring_case(name, "host")) headers.remove(name);
+    }
   }
   for (const std::string_view name : kAlways) headers.remove(name);
   if (keep_upgrade) {
@@ -73,7 +77,7 @@ class Forwarding {
       co_await upload();
       co_await download();
     } else {
-      co_await run_both(upload(), download());
+      co_await run_both(download(), upload());  // If both sides fall silent, the upstream's timeout comes first.
     }
     if (client_error_) client_.fail(*client_error_);
     if (const Error* const error = upstream_error()) exchange_.fail(*error);

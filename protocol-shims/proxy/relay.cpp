@@ -46,10 +46,7 @@ std::string cause_of_end(Connection& client, Connection& upstream) {
 class RequestRelay : public std::enable_shared_from_this<RequestRelay> {
  public:
   RequestRelay(Connection& client, Connection& upstream)
-      : client_(client),
-        upstream_(upstream),
-        context_(current_context()),
-        timer_(state_of(client).socket.get_executor()) {}
+      : client_(client), upstream_(upstream), context_(current_context()), timer_(state_of(client).socket.executor()) {}
 
   asio::awaitable<void> run() {
     co_await run_both(upload(), copy(upstream_, client_, [this](std::string_view bytes) { on_response(bytes); }));

@@ -23,6 +23,7 @@ class Rotation {
 
   std::vector<std::size_t> from(std::size_t start) const {
     std::vector<std::size_t> order(resting_until_.size());
+    if (order.size() == 1) return order;
     for (std::size_t i = 0; i < order.size(); ++i) order[i] = i;
     const auto now = Clock::now();
     const auto resting =

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include <boost/asio/as_tuple.hpp>
-#include <boost/asio/use_awaitable.hpp>
-
 #include "crosstrace/internal/carriers.hpp"
 #include "crosstrace/internal/edge.hpp"
 #include "socket_error.hpp"
@@ -15,10 +12,7 @@ namespace {
 
 using boost::system::error_code;
 
-constexpr auto kAsTuple = asio::as_tuple(asio::use_awaitable);
 constexpr std::size_t kLargestRead = 64 << 10;
-// Most answers come sooner, and to watch costs each of them two system calls.
-constexpr auto kCloseUnwatchedFor = std::chrono::milliseconds(25);
 
 #define TCP_FIELDS                                                                                            \
   (peer, std::string_view), (peerPort, std::uint16_t), (local, std::string_view), (localPort, std::uint16_t), \
@@ -36,7 +30,7 @@ using TcpOperation = decltype(kConnect)::Running;
 std::optional<Duration> read_kernel_figures(Connection::State& connection) {
   tcp_info info{};
   socklen_t size = sizeof info;
-  if (::getsockopt(connection.socket.native_handle(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return std::nullopt;
+  if (::getsockopt(connection.socket.descriptor(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return std::nullopt;
   connection.total.retransmits = info.tcpi_total_retrans;
   if (info.tcpi_rtt == 0) return std::nullopt;
   return std::chrono::microseconds(info.tcpi_rtt);
@@ -63,23 +57,35 @@ void end_handshake(TcpOperation& operation, Connection::State& connection,
 Peek Connection::State::peek() {
   if (tls) return peek_through_tls();
   char byte = 0;
-  const ssize_t size = ::recv(socket.native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT);
-  if (size > 0) return Peek::kInput;
-  return size < 0 && errno == EAGAIN ? Peek::kNothing : Peek::kClosed;
+  socket.spend(PolledSocket::kIn);
+  const ssize_t size = ::recv(socket.descriptor(), &byte, 1, MSG_PEEK | MSG_DONTWAIT);
+  if (size < 0 && errno == EAGAIN) return Peek::kNothing;
+  socket.renew(PolledSocket::kIn);
+  return size > 0 ? Peek::kInput : Peek::kClosed;
 }
 
 Connection::State::~State() {
   notify_close();
-  if (has_lent_socket()) ::shutdown(socket.native_handle(), SHUT_RDWR);
+  if (has_lent_socket()) ::shutdown(socket.descriptor(), SHUT_RDWR);
 }
 
-void Connection::State::established(const asio::ip::tcp::endpoint& remote) {
-  error_code ignored;
-  socket.set_option(asio::ip::tcp::no_delay(true), ignored);
-  const auto own = socket.local_endpoint(ignored);
-  local = {own.address(), own.port()};
+asio::awaitable<error_code> Connection::State::connect(const Endpoint& remote) {
+  error_code code = socket.is_open() ? error_code() : socket.open(remote.address, SOCK_STREAM);
+  if (!code) code = socket.connect(remote);
+  if (!code) code = socket.watch_both_ways();
+  if (code) co_return code;
+  if (const bool is_over = co_await socket.wait(PolledSocket::kOut); !is_over) co_return asio::error::operation_aborted;
+  int outcome = 0;
+  socklen_t size = sizeof outcome;
+  ::getsockopt(socket.descriptor(), SOL_SOCKET, SO_ERROR, &outcome, &size);
+  co_return error_code(outcome, boost::system::system_category());
+}
+
+void Connection::State::established(const Endpoint& remote) {
+  socket.set_option(IPPROTO_TCP, TCP_NODELAY, 1);
+  local = socket.local();
   local_text = address_text(local.address);
-  peer = {remote.address(), remote.port()};
+  peer = remote;
   peer_text = address_text(peer.address);
 }
 
@@ -108,20 +114,38 @@ void Connection::State::watch() {
     if (self->waits == 0) return;
     if (SteadyClock::now() < self->deadline) return self->watch();
     self->timed_out = true;
-    self->socket.cancel(cancelled);
+    self->socket.cancel();
   });
 }
 
 Connection::Connection(std::shared_ptr<State> state) : state_(std::move(state)) {}
 Connection::~Connection() = default;
 
+error_code Connection::State::receive_now(boost::beast::flat_buffer& into) {
+  socket.spend(PolledSocket::kIn);
+  const ssize_t size = ::recv(socket.descriptor(), into.prepare(read_size).data(), read_size, MSG_DONTWAIT);
+  if (size <= 0) {
+    const error_code code = size == 0 ? asio::error::eof : errno_code();
+    if (code != asio::error::would_block) socket.renew(PolledSocket::kIn);
+    return code;
+  }
+  into.commit(size);
+  total.received += size;
+  const bool is_full = std::cmp_equal(size, read_size);
+  if (is_full || socket.may_stop_short()) socket.renew(PolledSocket::kIn);
+  if (is_full) read_size = std::min(4 * read_size, kLargestRead);
+  return {};
+}
+
 asio::awaitable<Result<void>> Connection::State::receive(boost::beast::flat_buffer& into) {
   if (!timeout && SteadyClock::now() >= deadline) co_return socket_error("read from", peer, ETIMEDOUT);
   begin_wait();
-  const auto [code, size] = co_await socket.async_read_some(into.prepare(read_size), kAsTuple);
-  into.commit(size);
-  total.received += size;
-  if (size == read_size) read_size = std::min(4 * size, kLargestRead);
+  error_code code = asio::error::would_block;
+  while (code == asio::error::would_block) {
+    const bool is_ready = co_await socket.wait(PolledSocket::kIn);
+    code = is_ready ? receive_now(into) : asio::error::operation_aborted;
+  }
+  may_send_at_once = true;
   co_return end_wait("read from", code);
 }
 
@@ -135,15 +159,29 @@ std::string_view Connection::buffered() const {
 
 void Connection::consume(std::size_t size) { state_->input.consume(size); }
 
+error_code Connection::State::send_now(std::string_view& bytes, std::size_t most) {
+  const std::size_t wanted = std::min(bytes.size(), most);
+  socket.spend(PolledSocket::kOut);
+  const ssize_t size =
+      ::send(socket.descriptor(), bytes.data(), wanted, MSG_DONTWAIT | MSG_NOSIGNAL | (sent ? sent->send_flags() : 0));
+  const error_code code = size < 0 ? errno_code() : error_code();
+  if (code != asio::error::would_block) socket.renew(PolledSocket::kOut);
+  if (code) return code;
+  total.sent += size;
+  bytes.remove_prefix(size);
+  return {};
+}
+
 asio::awaitable<Result<void>> Connection::State::send(std::string_view bytes) {
   while (!bytes.empty()) {
     std::size_t most = SIZE_MAX;
     if (sent && sent->has_request_to_tag()) most = co_await sent->tag_request(total.sent, bytes.size());
-    const int flags = sent ? sent->send_flags() : 0;
     begin_wait();
-    const auto [code, size] = co_await socket.async_send(asio::buffer(bytes.substr(0, most)), flags, kAsTuple);
-    total.sent += size;
-    bytes.remove_prefix(size);
+    error_code code = std::exchange(may_send_at_once, false) ? send_now(bytes, most) : asio::error::would_block;
+    while (code == asio::error::would_block) {
+      const bool is_ready = co_await socket.wait(PolledSocket::kOut);
+      code = is_ready ? send_now(bytes, most) : asio::error::operation_aborted;
+    }
     if (auto written = end_wait("write to", code); !written) co_return written;
   }
   co_return Result<void>();
@@ -162,21 +200,14 @@ void Connection::set_deadline(Duration limit) {
 
 void Connection::on_close(std::function<void()> callback) {
   state_->on_close = std::move(callback);
-  if (!state_->on_close || std::exchange(state_->will_watch_for_close, true)) return;
-  state_->close_timer.expires_after(kCloseUnwatchedFor);
-  state_->close_timer.async_wait([weak = state_->weak_from_this()](error_code /*cancelled*/) {
-    const auto self = weak.lock();
-    if (!self) return;
-    self->will_watch_for_close = false;
-    self->watch_for_close();
-  });
+  state_->watch_for_close();
 }
 
 void Connection::State::watch_for_close() {
-  if (!on_close) return;
-  socket.async_wait(asio::socket_base::wait_read, [weak = weak_from_this()](error_code cancelled) {
+  if (!on_close) return socket.on_input(nullptr);
+  socket.on_input([weak = weak_from_this()] {
     const auto self = weak.lock();
-    if (cancelled || !self || !self->on_close) return;
+    if (!self || !self->on_close || !self->socket.is_open()) return;
     const Peek found = self->peek();
     if (found == Peek::kClosed) std::exchange(self->on_close, nullptr)();
     if (found == Peek::kNothing) self->watch_for_close();
@@ -184,24 +215,22 @@ void Connection::State::watch_for_close() {
 }
 
 void Connection::cancel() {
-  error_code ignored;
-  state_->socket.cancel(ignored);
+  state_->on_close = nullptr;
+  state_->socket.cancel();
   state_->watchdog.cancel();
   state_->watchdog_wakes = SteadyClock::time_point::max();
 }
 
 void Connection::shutdown_send() {
   state_->notify_close();
-  error_code ignored;
-  state_->socket.shutdown(asio::socket_base::shutdown_send, ignored);
+  ::shutdown(state_->socket.descriptor(), SHUT_WR);
 }
 
 void Connection::abort() {
-  error_code ignored;
-  state_->socket.set_option(asio::socket_base::linger(true, 0), ignored);
+  state_->socket.set_option(SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0});
   if (const sockaddr disconnect{AF_UNSPEC}; state_->has_lent_socket())
-    std::ignore = ::connect(state_->socket.native_handle(), &disconnect, sizeof disconnect);
-  state_->socket.close(ignored);
+    std::ignore = ::connect(state_->socket.descriptor(), &disconnect, sizeof disconnect);
+  state_->socket.close();
 }
 
 bool Connection::is_quiet() const { return buffered().empty() && state_->peek() == Peek::kNothing; }
@@ -268,15 +297,14 @@ void Connection::report_accept() {
 
 asio::awaitable<Result<Connection>> connect(asio::any_io_executor executor, Endpoint peer, Duration timeout) {
   auto operation = CROSSTRACE_BEGIN(kConnect, address_text(peer.address), peer.port);
-  const asio::ip::tcp::endpoint remote(peer.address, peer.port);
   const auto state = std::make_shared<Connection::State>(executor);
-  co_await state->sent.emplace(state->socket).before_connect(remote, timeout);
+  co_await state->sent.emplace(state->socket).before_connect(peer, timeout);
   state->timeout = timeout;
   state->begin_wait();
-  auto [code] = co_await state->socket.async_connect(remote, kAsTuple);
+  error_code code = co_await state->connect(peer);
   if (code && code != asio::error::operation_aborted && state->sent->prepare_plain_try())
-    std::tie(code) = co_await state->socket.async_connect(remote, kAsTuple);
-  state->established(remote);
+    code = co_await state->connect(peer);
+  state->established(peer);
   state->sent->after_connect(code && state->timed_out);
 
   const Result<void> connected = state->end_wait("connect to", code);

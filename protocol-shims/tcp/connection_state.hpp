@@ -6,11 +6,11 @@
 #include <optional>
 #include <string>
 
-#include <boost/asio/ip/tcp.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 
 #include "crosstrace/link.hpp"
 #include "crosstrace/tcp.hpp"
+#include "polled_socket.hpp"
 #include "tcp/received_options.hpp"
 #include "tcp/sent_options.hpp"
 #include "tls/session.hpp"
@@ -26,11 +26,12 @@ struct Connection::State : std::enable_shared_from_this<State> {
     std::uint64_t received = 0;
   };
 
-  explicit State(const asio::any_io_executor& executor) : socket(executor), watchdog(executor), close_timer(executor) {}
+  explicit State(const asio::any_io_executor& executor) : socket(executor), watchdog(executor) {}
   ~State();
 
+  asio::awaitable<boost::system::error_code> connect(const Endpoint& remote);
   // Takes note of the addresses of a socket that has just been connected.
-  void established(const asio::ip::tcp::endpoint& remote);
+  void established(const Endpoint& remote);
 
   // Around each wait. The watchdog is moved only if it would wake too late, so most waits cost no timer operation.
   void begin_wait();
@@ -39,6 +40,8 @@ struct Connection::State : std::enable_shared_from_this<State> {
   void watch_for_close();
 
   // The socket's own bytes.
+  boost::system::error_code receive_now(boost::beast::flat_buffer& into);
+  boost::system::error_code send_now(std::string_view& bytes, std::size_t most);  // Leaves what was not sent.
   asio::awaitable<Result<void>> receive(boost::beast::flat_buffer& into);
   asio::awaitable<Result<void>> send(std::string_view bytes);
 
@@ -46,6 +49,7 @@ struct Connection::State : std::enable_shared_from_this<State> {
   Peek peek();
 
   // With a TLS session.
+  void pass_input_to_tls();
   asio::awaitable<Result<void>> receive_for_tls();
   asio::awaitable<Result<void>> receive_and_decrypt();
   asio::awaitable<Result<void>> encrypt_and_send(std::string_view bytes);
@@ -63,13 +67,14 @@ struct Connection::State : std::enable_shared_from_this<State> {
     return (sent && sent->has_lent_socket()) || (received && received->has_lent_socket());
   }
 
-  asio::ip::tcp::socket socket;
+  PolledSocket socket;
   Endpoint peer;
   Endpoint local;
   std::string peer_text;
   std::string local_text;
   boost::beast::flat_buffer input;
   std::size_t read_size = 4096;
+  bool may_send_at_once = true;  // Once after each read, so that a loop of writes leaves the thread to others too.
 
   asio::steady_timer watchdog;
   std::optional<Duration> timeout;  // Without one, `deadline` stays where it is.
@@ -78,8 +83,6 @@ struct Connection::State : std::enable_shared_from_this<State> {
   int waits = 0;
   bool timed_out = false;
   std::function<void()> on_close;
-  asio::steady_timer close_timer;
-  bool will_watch_for_close = false;
 
   std::optional<SentOptions> sent;          // If it was made by connect().
   std::optional<ReceivedOptions> received;  // If it was accepted.

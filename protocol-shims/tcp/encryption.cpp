@@ -1,7 +1,5 @@
 // What a connection does in place of reading and writing its socket, once it has a TLS session.
 
-#include <array>
-
 #include <fmt/core.h>
 
 #include "socket_error.hpp"
@@ -22,10 +20,14 @@ Error Connection::State::tls_error(Session::Step step) {
   return {fmt::format("TLS with {} failed: {}", to_string(peer), tls->failure()), tls->failure()};
 }
 
-asio::awaitable<Result<void>> Connection::State::receive_for_tls() {
-  Result<void> read = co_await receive(encrypted_input);
+void Connection::State::pass_input_to_tls() {
   tls->add_input({static_cast<const char*>(encrypted_input.data().data()), encrypted_input.size()});
   encrypted_input.clear();
+}
+
+asio::awaitable<Result<void>> Connection::State::receive_for_tls() {
+  Result<void> read = co_await receive(encrypted_input);
+  pass_input_to_tls();
   co_return read;
 }
 
@@ -53,13 +55,11 @@ asio::awaitable<Result<void>> Connection::State::encrypt_and_send(std::string_vi
 }
 
 Connection::State::Peek Connection::State::peek_through_tls() {
-  for (std::array<char, 4096> piece{}; true;) {
+  for (; true; pass_input_to_tls()) {
     if (const Session::Step step = tls->peek(); step != Session::kNeedsInput)
       return step == Session::kDone ? Peek::kInput : Peek::kClosed;
-    const ssize_t size = ::recv(socket.native_handle(), piece.data(), piece.size(), MSG_DONTWAIT);
-    if (size <= 0) return size < 0 && errno == EAGAIN ? Peek::kNothing : Peek::kClosed;
-    total.received += size;
-    tls->add_input({piece.data(), static_cast<std::size_t>(size)});
+    if (const auto code = receive_now(encrypted_input))
+      return code == asio::error::would_block ? Peek::kNothing : Peek::kClosed;
   }
 }
 
@@ -67,7 +67,7 @@ void Connection::State::notify_close() {
   if (!tls || !may_notify_close || !socket.is_open()) return;
   tls->close();
   if (const std::string alert = tls->take_output(); !alert.empty())
-    ::send(socket.native_handle(), alert.data(), alert.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    ::send(socket.descriptor(), alert.data(), alert.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 }  // namespace crosstrace::tcp

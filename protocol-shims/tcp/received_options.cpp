@@ -21,11 +21,11 @@ void ReceivedOptions::prepare(asio::ip::tcp::acceptor& acceptor) {
   if (reads_options()) ::setsockopt(acceptor.native_handle(), IPPROTO_TCP, TCP_SAVE_SYN, &on, sizeof on);
 }
 
-ReceivedOptions::ReceivedOptions(asio::ip::tcp::socket& socket)
-    : socket_(socket), link_(socket.get_executor(), [this](const agent::Message& notice) { hear(notice); }) {
+ReceivedOptions::ReceivedOptions(PolledSocket& socket)
+    : socket_(socket), link_(socket.executor(), [this](const agent::Message& notice) { hear(notice); }) {
   std::array<char, 512> syn{};
   socklen_t size = syn.size();
-  if (::getsockopt(socket.native_handle(), IPPROTO_TCP, TCP_SAVED_SYN, syn.data(), &size) != 0) return;
+  if (::getsockopt(socket.descriptor(), IPPROTO_TCP, TCP_SAVED_SYN, syn.data(), &size) != 0) return;
   const auto ip = packet::decode_ip({{syn.data(), size}, size});
   const auto tcp = ip ? packet::decode_tcp(*ip) : std::nullopt;
   if (!tcp) return;
@@ -43,7 +43,7 @@ asio::awaitable<void> ReceivedOptions::update() {
   if (is_watched_) {
     co_await link_.ask({agent::Kind::kUpdate});
   } else {
-    is_watched_ = co_await link_.ask({agent::Kind::kWatch}, socket_.native_handle());
+    is_watched_ = co_await link_.ask({agent::Kind::kWatch}, socket_.descriptor());
   }
 }
 

@@ -8,6 +8,7 @@
 #include <boost/asio/ip/tcp.hpp>
 
 #include "packet/agent_link.hpp"
+#include "polled_socket.hpp"
 
 namespace crosstrace::tcp {
 
@@ -23,7 +24,7 @@ class ReceivedOptions {
   static void prepare(asio::ip::tcp::acceptor& acceptor);
 
   // Of a socket that has just been accepted.
-  explicit ReceivedOptions(asio::ip::tcp::socket& socket);
+  explicit ReceivedOptions(PolledSocket& socket);
 
   const std::optional<TcpOption>& of_syn() const { return of_syn_; }
 
@@ -40,7 +41,7 @@ class ReceivedOptions {
  private:
   void hear(const agent::Message& notice);
 
-  asio::ip::tcp::socket& socket_;
+  PolledSocket& socket_;
   packet::AgentLink link_;
   std::optional<TcpOption> of_syn_;
   std::optional<std::uint32_t> first_sequence_;  // Unknown for a connection that a SYN cookie made.

@@ -31,25 +31,23 @@ std::string_view setback_of(Kind kind) {
 
 }  // namespace
 
-SentOptions::SentOptions(asio::ip::tcp::socket& socket)
+SentOptions::SentOptions(PolledSocket& socket)
     : socket_(socket),
-      link_(socket.get_executor(), [this](const agent::Message& notice) { setback_ = setback_of(notice.kind); }) {}
+      link_(socket.executor(), [this](const agent::Message& notice) { setback_ = setback_of(notice.kind); }) {}
 
-asio::awaitable<void> SentOptions::before_connect(const asio::ip::tcp::endpoint& remote, Duration timeout) {
+asio::awaitable<void> SentOptions::before_connect(const Endpoint& remote, Duration timeout) {
   const Carriers carriers = packet_options().carriers;
   const auto ids = packet::ids_to_send(current_context());
   if (!ids || !(carriers.tcp || carriers.ip) || !link_.open()) co_return;
-  boost::system::error_code code;
-  socket_.open(remote.protocol(), code);
-  if (code) co_return;
-  is_v6_ = remote.address().is_v6();
+  if (socket_.open(remote.address, SOCK_STREAM)) co_return;
+  is_v6_ = remote.address.is_v6();
   const unsigned tries = timeout >= kTimeForThreeSyns ? 2 : 1;
 
-  if (carriers.ip) has_ip_option_ = co_await link_.ask({Kind::kSetIpOption, 0, *ids}, socket_.native_handle());
-  if (carriers.tcp) enlisted_ = co_await link_.ask({Kind::kTagSyn, 0, *ids, tries}, socket_.native_handle());
+  if (carriers.ip) has_ip_option_ = co_await link_.ask({Kind::kSetIpOption, 0, *ids}, socket_.descriptor());
+  if (carriers.tcp) enlisted_ = co_await link_.ask({Kind::kTagSyn, 0, *ids, tries}, socket_.descriptor());
   if (!has_ip_option_) co_return;
   ip_option_trial_ =
-      std::make_shared<asio::steady_timer>(socket_.get_executor(), std::chrono::milliseconds(1000 * tries - 500));
+      std::make_shared<asio::steady_timer>(socket_.executor(), std::chrono::milliseconds(1000 * tries - 500));
   ip_option_trial_->async_wait([this, trial = std::weak_ptr(ip_option_trial_)](boost::system::error_code /*code*/) {
     if (trial.expired()) return;
     clear_ip_option();
@@ -59,8 +57,7 @@ asio::awaitable<void> SentOptions::before_connect(const asio::ip::tcp::endpoint&
 
 bool SentOptions::prepare_plain_try() {
   if (!enlisted_ && !has_ip_option_) return false;
-  boost::system::error_code ignored;
-  socket_.close(ignored);
+  socket_.close();
   link_.close();
   enlisted_ = has_ip_option_ = false;
   is_spared_ = true;
@@ -91,7 +88,7 @@ asio::awaitable<std::size_t> SentOptions::tag_request(std::uint64_t position, st
   const agent::Message tag{Kind::kTagSegment, position, *request_};
   enlisted_ = enlisted_ && link_.tell(tag);
   if (ip_option_passes_ && link_.open())
-    has_ip_option_ = co_await link_.ask({Kind::kSetIpOption, 0, tag.ids}, socket_.native_handle());
+    has_ip_option_ = co_await link_.ask({Kind::kSetIpOption, 0, tag.ids}, socket_.descriptor());
   if (!enlisted_ && packet_options().carriers.tcp && link_.open()) {
     enlisted_ = co_await adopt(position, std::min(size, room_in_segment()));
     enlisted_ = enlisted_ && link_.tell(tag);
@@ -104,15 +101,15 @@ asio::awaitable<std::size_t> SentOptions::tag_request(std::uint64_t position, st
 std::size_t SentOptions::room_in_segment() const {
   int segment = INT_MAX;
   socklen_t size = sizeof segment;
-  ::getsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_MAXSEG, &segment, &size);
+  ::getsockopt(socket_.descriptor(), IPPROTO_TCP, TCP_MAXSEG, &segment, &size);
   return std::clamp<int>(segment - kLargestOptions, 1, agent::kLargestTaggedPacket - kLargestHeaders);
 }
 
 // An agent that did not see the SYN learns the sequence numbers from the next segment, which must be no retransmission.
 asio::awaitable<bool> SentOptions::adopt(std::uint64_t position, std::size_t next_size) {
   int unacknowledged = 0;
-  if (::ioctl(socket_.native_handle(), SIOCOUTQ, &unacknowledged) != 0 || unacknowledged != 0) co_return false;
-  co_return co_await link_.ask({Kind::kAdopt, position, {}, next_size}, socket_.native_handle());
+  if (::ioctl(socket_.descriptor(), SIOCOUTQ, &unacknowledged) != 0 || unacknowledged != 0) co_return false;
+  co_return co_await link_.ask({Kind::kAdopt, position, {}, next_size}, socket_.descriptor());
 }
 
 std::string_view SentOptions::take_setback() {
@@ -124,8 +121,8 @@ std::string_view SentOptions::take_setback() {
 // This takes no privilege, so it works without the agent. IPV6_DSTOPTS would need one even to remove the option.
 void SentOptions::clear_ip_option() {
   if (!std::exchange(has_ip_option_, false)) return;
-  ::setsockopt(socket_.native_handle(), is_v6_ ? int{IPPROTO_IPV6} : IPPROTO_IP,
-               is_v6_ ? IPV6_2292PKTOPTIONS : IP_OPTIONS, nullptr, 0);
+  ::setsockopt(socket_.descriptor(), is_v6_ ? int{IPPROTO_IPV6} : IPPROTO_IP, is_v6_ ? IPV6_2292PKTOPTIONS : IP_OPTIONS,
+               nullptr, 0);
 }
 
 }  // namespace crosstrace::tcp

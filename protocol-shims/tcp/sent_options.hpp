@@ -7,19 +7,18 @@
 #include <optional>
 #include <string_view>
 
-#include <boost/asio/ip/tcp.hpp>
-
 #include "packet/agent_link.hpp"
+#include "polled_socket.hpp"
 
 namespace crosstrace::tcp {
 
 // Whatever goes wrong here, the packets leave without options.
 class SentOptions {
  public:
-  explicit SentOptions(asio::ip::tcp::socket& socket);
+  explicit SentOptions(PolledSocket& socket);
 
   // Around connecting, for the current context.
-  asio::awaitable<void> before_connect(const asio::ip::tcp::endpoint& remote, Duration timeout);
+  asio::awaitable<void> before_connect(const Endpoint& remote, Duration timeout);
   void after_connect(bool has_timed_out);
   // After a connect that was turned away. If its SYN had an option, that may be why: then the socket is closed, to be
   // tried once more, and gets no option from then on.
@@ -45,7 +44,7 @@ class SentOptions {
   std::size_t room_in_segment() const;
   void clear_ip_option();
 
-  asio::ip::tcp::socket& socket_;
+  PolledSocket& socket_;
   packet::AgentLink link_;
   std::optional<TcpOption> request_;
   std::string_view setback_;

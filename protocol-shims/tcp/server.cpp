@@ -50,7 +50,7 @@ class Server final : public Service, public std::enable_shared_from_this<Server>
     for (const auto& connection : open_) {
       connection->draining = true;
       if (connection->on_drain) connection->on_drain();
-      if (connection->idle) connection->socket.cancel(ignored);
+      if (connection->idle) connection->socket.cancel(PolledSocket::kIn);
     }
     co_await work_.wait_for_none(grace);
     for (const auto& connection : open_) Connection(connection).abort();
@@ -60,17 +60,18 @@ class Server final : public Service, public std::enable_shared_from_this<Server>
   static asio::awaitable<void> accept_all(std::shared_ptr<Server> self) {
     const asio::any_io_executor executor = self->acceptor_.get_executor();
     while (self->acceptor_.is_open()) {
-      const auto state = std::make_shared<Connection::State>(executor);
       asio::ip::tcp::endpoint remote;
-      const auto [code] =
-          co_await self->acceptor_.async_accept(state->socket, remote, asio::as_tuple(asio::use_awaitable));
+      auto [code, accepted] = co_await self->acceptor_.async_accept(remote, asio::as_tuple(asio::use_awaitable));
       if (!self->acceptor_.is_open()) break;
+      const auto state = std::make_shared<Connection::State>(executor);
+      if (!code) state->socket.adopt(Descriptor(accepted.release()));
+      if (!code) code = state->socket.watch_both_ways();
       if (code) {
         co_await sleep_for(kPauseAfterFailedAccept);
         continue;
       }
       state->accepted_at = std::chrono::system_clock::now();
-      state->established(remote);
+      state->established({remote.address(), remote.port()});
       state->received.emplace(state->socket);
       spawn(executor, serve_one(self, state), Context());
     }

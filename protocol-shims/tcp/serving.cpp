@@ -24,11 +24,7 @@ bool fill_now(Connection& connection) {
   Connection::State& state = state_of(connection);
   if (const Peek found = state.peek(); found != Peek::kInput) return found == Peek::kNothing;
   if (state.tls) return state.tls->read(state.input) == tls::Session::kDone;
-  boost::system::error_code code;
-  const std::size_t size = state.socket.read_some(state.input.prepare(state.read_size), code);
-  state.input.commit(size);
-  state.total.received += size;
-  return !code;
+  return !state.receive_now(state.input);
 }
 
 asio::awaitable<void> close_gently(Connection& connection) {
@@ -46,7 +42,7 @@ asio::awaitable<void> close_once_delivered(Connection& connection) {
     connection.consume(connection.buffered().size());
     if (filled) continue;
     int unacknowledged = 0;
-    ::ioctl(state_of(connection).socket.native_handle(), SIOCOUTQ, &unacknowledged);
+    ::ioctl(state_of(connection).socket.descriptor(), SIOCOUTQ, &unacknowledged);
     if (unacknowledged == 0 || filled.error().cause != "timeout") break;
   }
 }

@@ -14,10 +14,15 @@ def fail(_request, context):
 
 def hang(_request, context):
     ended = queue.Queue()
-    context.add_callback(lambda: ended.put(None))
+
+    # gRPC does not resume a handler whose call is cancelled just after it yields.
+    def on_end():
+        print("the call was cancelled", file=sys.stderr, flush=True)
+        ended.put(None)
+
+    context.add_callback(on_end)
     yield b"waiting"
     ended.get()
-    print("the call was cancelled", file=sys.stderr, flush=True)
 
 
 def serve():

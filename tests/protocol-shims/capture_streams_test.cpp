@@ -208,6 +208,14 @@ TEST_F(CaptureStreams, ARequestThatCrossesTheServersCloseFails) {
   EXPECT_EQ(select("wire.http", "e.path, e.error"), R"([["/1", null], ["/2", "closed"]])");
 }
 
+TEST_F(CaptureStreams, AHeadThatTheServersCloseCutsShortIsOneExchange) {
+  flow.open(capture);
+  client_says("GET /cut HTTP/1.1\r\nHost: a\r\nAcc");
+  capture.add(flow.from_server({}, {.flags = kFin | kAck}));
+  client_says("ept");
+  EXPECT_EQ(select("wire.http", "e.path, e.error"), R"([["/cut", "closed"]])");
+}
+
 TEST_F(CaptureStreams, NeitherAStrayResetNorAnOlderConnectionsPacketsHideOrInventAnything) {
   capture.add(flow.from_client({}, {.flags = kSyn}));
   capture.add(tcp_packet(at(kServer), at(kClient), {.sequence = 7, .acknowledged = 999'000'000}));

@@ -43,7 +43,7 @@ using Talk = std::vector<std::pair<stream::Side, std::string>>;
 struct Notes final : db::QueryListener {
   explicit Notes(std::vector<std::string>& into) : lines(into) {}
   void on_query(const stream::Start& /*start*/, std::string_view /*system*/, const db::Statement& statement) override {
-    lines.push_back(statement.masked);
+    lines.push_back(statement.masked + (statement.context ? " with context" : ""));
   }
   void on_result(const db::Outcome& outcome, Timestamp /*time*/) override {
     lines.push_back(outcome.error.empty() ? std::to_string(outcome.rows.value_or(0)) : outcome.error);
@@ -102,6 +102,51 @@ TEST(DatabaseObserver, APostgresExecutionKeepsItsStatementAndFailsIfItsCommitDoe
       {kClient, postgres_message('B', zero + "n" + zero) + postgres_message('E', zero) + postgres_message('S')},
       {kServer, postgres_message('C', "INSERT 0 1" + zero) + fail("C23505")}};
   EXPECT_THAT(observe(talk[0].second, talk, 3), ElementsAre("INSERT", "sqlstate 23505"));
+}
+
+TEST(DatabaseObserver, APostgresStatementOutlastsAnotherThatIsRefusedAsADuplicate) {
+  const std::string zero(1, '\0');
+  const std::string ready = postgres_message('Z', "I");
+  const Talk talk{
+      {kClient, postgres_message('P', "n" + zero + "INSERT" + zero) + postgres_message('S')},
+      {kServer, postgres_message('1') + ready},
+      {kClient, postgres_message('Q', "PREPARE p" + zero)},
+      {kServer, postgres_message('E', "C42P05" + zero + zero) + ready},
+      {kClient, postgres_message('B', zero + "n" + zero) + postgres_message('E', zero) + postgres_message('S')}};
+  EXPECT_THAT(observe(talk[0].second, talk, 3), ElementsAre("PREPARE p", "sqlstate 42P05", "INSERT", "closed"));
+}
+
+TEST(DatabaseObserver, APostgresExecutionDoesNotStartWithAParseThatWasFlushed) {
+  struct Starts final : db::QueryListener {
+    explicit Starts(Timestamp& into) : time(into) {}
+    void on_query(const stream::Start& start, std::string_view /*system*/, const db::Statement& /*sql*/) override {
+      time = start.time;
+    }
+    void on_result(const db::Outcome& /*outcome*/, Timestamp /*time*/) override {}
+    Timestamp& time;
+  };
+  const std::string zero(1, '\0');
+  const Timestamp later(std::chrono::seconds(10));
+  Timestamp started;
+  const auto observer = db::observe(kPostgres[0].second, std::make_unique<Starts>(started));
+  observer->on_bytes(kClient, {{}, postgres_message('P', "n" + zero + "INSERT" + zero) + postgres_message('H')});
+  observer->on_bytes(kClient,
+                     {{.time = later}, postgres_message('B', zero + "n" + zero) + postgres_message('E', zero)});
+  EXPECT_EQ(started, later);
+}
+
+TEST(DatabaseObserver, AMysqlStatementsContextIsSpentByAnExecutionThatIsSentWithIt) {
+  const std::string sql = "INSERT /*traceparent='00-0123456789abcdef0123456789abcdef-2222222222222222-01'*/";
+  const Talk talk{
+      {kClient, big_endian(1 + sql.size(), 1) + from_hex("000000 16") + sql + from_hex("05000000 17 ffffffff")},
+      {kServer, from_hex("0c000001 00 07000000 0000 0000 00 0000  07000001 00 01 00 0200 0000")},
+      {kClient, from_hex("05000000 17 07000000")}};
+  EXPECT_THAT(observe(kMysql8[0].second, talk, 3), ElementsAre("INSERT with context", "1", "INSERT", "closed"));
+}
+
+TEST(DatabaseObserver, ARedisErrorHasItsCodeInEitherForm) {
+  for (const char* const error : {"-ERR\r\n", "!3\r\nERR\r\n"})
+    EXPECT_THAT(observe(kRedis[0].second, {{kClient, "ping\r\n"}, {kServer, error}}, 3), ElementsAre("PING", "err"));
 }
 
 TEST(DatabaseObserver, AMysqlExecutionIsNotPairedWithOneOfManyDefinitions) {

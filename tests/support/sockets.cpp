@@ -53,8 +53,8 @@ std::uint16_t Socket::port() const {
 
 Socket Socket::accept() { return Socket(::accept4(descriptor_.get(), nullptr, nullptr, SOCK_CLOEXEC)); }
 
-void Socket::send(std::string_view bytes) {
-  if (::send(descriptor_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL) != std::ssize(bytes))
+void Socket::send(std::string_view bytes, int flags) {
+  if (::send(descriptor_.get(), bytes.data(), bytes.size(), flags | MSG_NOSIGNAL) != std::ssize(bytes))
     throw std::runtime_error("cannot send: " + errno_text());
 }
 

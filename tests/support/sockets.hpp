@@ -24,7 +24,7 @@ class Socket {
   std::string address() const { return "127.0.0.1:" + std::to_string(port()); }
   Socket accept();
 
-  void send(std::string_view bytes);
+  void send(std::string_view bytes, int flags = 0);
   // Sends until the peer has taken nothing for a while, or `limit` bytes have gone. Says how many did.
   std::size_t send_until_blocked(std::size_t limit, const std::string& piece = std::string(1 << 16, 'x'));
   std::string read_through(std::string_view marker);

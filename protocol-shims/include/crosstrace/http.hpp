@@ -37,7 +37,10 @@ class Headers final : public HeaderWriter {
   const std::vector<Field>& fields() const { return fields_; }
 
  private:
+  bool may_have(std::string_view name) const;
+
   std::vector<Field> fields_;
+  std::uint64_t name_bits_ = 0;  // One for each name that was added. Most that are looked for are not there.
 };
 
 struct Request {

@@ -41,8 +41,7 @@ class Connection {
   // They fail `limit` from now, however steadily bytes move. set_timeout() lifts this.
   void set_deadline(Duration limit);
 
-  // While nothing reads, calls `callback` if the peer closes or resets before it sends more. That may take 25 ms.
-  // Null ends the watch.
+  // While nothing reads, calls `callback` if the peer closes or resets before it sends more. Null ends the watch.
   void on_close(std::function<void()> callback);
 
   // Ends all that is under way, so that the connection keeps no event loop running.

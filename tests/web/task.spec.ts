@@ -29,6 +29,27 @@ test("three views share a selection, which the URL keeps", async ({ page, demo }
   await expect(page.getByLabel("Swimlanes").locator(".node.selected")).toContainText("http.fetch");
 });
 
+test("a link that is followed just after a selection is not undone by it", async ({ page, demo }) => {
+  // A busy browser runs a page's timers before it tells the page that its URL has changed.
+  await page.addInitScript(() =>
+    addEventListener("hashchange", (event) => {
+      if (!event.isTrusted) return;
+      event.stopImmediatePropagation();
+      setTimeout(() => dispatchEvent(new HashChangeEvent("hashchange")), 500);
+    }),
+  );
+  await page.goto(`${demo}/#/?service=shop`);
+  await page.getByRole("table").getByRole("link").first().click();
+  const lookup = page.getByRole("treeitem").filter({ hasText: "dns.lookup" }).first();
+  await lookup.evaluate((row: HTMLElement) => {
+    row.click();
+    document.querySelector<HTMLElement>('nav a[href^="#/query"]')?.click();
+  });
+  await expect(page.getByRole("textbox", { name: "query" })).toBeVisible();
+  await page.goBack();
+  await expect(page.getByRole("treeitem", { selected: true })).toContainText("dns.lookup");
+});
+
 test("a layer folds away, and the keys walk the rows", async ({ page, demo }) => {
   await page.goto(`${demo}/#/?service=shop`);
   await page.getByRole("table").getByRole("link").first().click();

@@ -19,7 +19,7 @@ export interface Answered extends Table {
 }
 
 export interface LiveAnswer extends Answered {
-  live: { name: string; age: number; processes: number; tuples: number; meanBaggageBytes: number };
+  live: { name: string; age: number; processes: number; tuples: number };
 }
 
 export interface Place {
@@ -102,7 +102,9 @@ export interface Imported {
   warnings: string[];
 }
 
-/** A table's rows as objects, by the names of its columns. */
+/** A table's rows as objects, by the names of its columns. Only a time may be too big for a number. */
 export function recordsOf<T>(table: Table): T[] {
-  return table.rows.map((row) => Object.fromEntries(table.columns.map((name, i) => [name, row[i]])) as T);
+  const cell = (value: unknown, i: number): unknown =>
+    typeof value === "bigint" && table.types[i] !== "timestamp" ? Number(value) : value;
+  return table.rows.map((row) => Object.fromEntries(table.columns.map((name, i) => [name, cell(row[i], i)])) as T);
 }

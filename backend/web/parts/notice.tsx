@@ -37,7 +37,7 @@ export function Answer<T>({
   children: (value: T) => ComponentChildren;
 }): JSX.Element | null {
   if (of.error !== undefined) return <Notice kind="error">{of.error}</Notice>;
-  if (of.value === undefined) return of.busy ? <p class="faint waiting">Asking the backend…</p> : null;
+  if (of.value === undefined) return of.busy ? <p class="faint">Asking the backend…</p> : null;
   return (
     <div class="answer" aria-busy={of.busy}>
       {children(of.value)}

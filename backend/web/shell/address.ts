@@ -18,6 +18,7 @@ function read(): Address {
 }
 
 let current = read();
+let knownHash = location.hash;
 let pendingWrite: number | undefined;
 const listeners = new Set<(address: Address) => void>();
 
@@ -27,11 +28,19 @@ function show(address: Address): void {
   for (const listener of listeners) listener(address);
 }
 
-function write(): void {
-  history.replaceState(null, "", hrefOf(current.view, current.params));
+function follow(): void {
+  knownHash = location.hash;
+  show(read());
 }
 
-addEventListener("hashchange", () => show(read()));
+function write(): void {
+  // A link or Back changes the URL some time before `hashchange` says so, and a write in between would undo it.
+  if (location.hash !== knownHash) return;
+  history.replaceState(null, "", hrefOf(current.view, current.params));
+  knownHash = location.hash;
+}
+
+addEventListener("hashchange", follow);
 // Before a link is followed, so that Back comes to the step as it was left.
 addEventListener("click", ({ target }) => (target as Element).closest("a") && write(), { capture: true });
 
@@ -55,7 +64,7 @@ export function advance(changes: Params): boolean {
   const next = hrefOf(current.view, { ...current.params, ...changes });
   if (next === hrefOf(current.view, current.params)) return false;
   history.pushState(null, "", next);
-  show(read());
+  follow();
   return true;
 }
 

@@ -9,7 +9,7 @@ import { LayerName, tint } from "../parts/layers";
 import { Notice } from "../parts/notice";
 import { taskHref } from "../shell/address";
 import { doubtsAbout } from "./doubts";
-import { hasDuration, nameOf, placeText, type Arc, type Item, type Model, type ViewProps } from "./model";
+import { hasDuration, hasFailed, nameOf, placeText, type Arc, type Item, type Model, type ViewProps } from "./model";
 
 const MOST_EDGES = 12;
 const MOST_CLOCKS = 4;
@@ -87,9 +87,9 @@ export function Details({
       <h2>
         {nameOf(item)} {item.layer && <LayerName layer={item.layer} />}
       </h2>
-      {item.error !== undefined && !item.unfinished && <p class="bad">✗ {item.error}</p>}
+      {hasFailed(item) && <p class="bad">✗ {item.error}</p>}
       {doubtsAbout(item).map(({ word, why }) => (
-        <p class="explanation">
+        <p>
           <span class="doubt">{word}</span> {why}
         </p>
       ))}

@@ -8,7 +8,7 @@ import { LAYERS, tint } from "../parts/layers";
 import { overlaps, PanZoom, type Box } from "../parts/pan_zoom";
 import { doubtsAbout } from "./doubts";
 import { layeredLayout, pathBetween } from "./layered_layout";
-import { classesOf, hasDuration, nameOf, placeText, type Arc, type Item, type ViewProps } from "./model";
+import { classesOf, hasDuration, hasFailed, nameOf, placeText, type Arc, type Item, type ViewProps } from "./model";
 import { useRowKeys } from "./row_keys";
 
 // Of each, at once. Only the forks of a very large task have more in sight.
@@ -29,7 +29,11 @@ function Node({
   const where = [item.where?.service, item.where?.host].find(Boolean) ?? "";
   const title = item.fields?.Label ?? item.fields?.text ?? nameOf(item);
   const outcome =
-    item.error !== undefined ? `✗ ${item.error}` : hasDuration(item) ? durationText(item.end - item.start) : "";
+    item.error !== undefined
+      ? `${hasFailed(item) ? "✗ " : ""}${item.error}`
+      : hasDuration(item)
+        ? durationText(item.end - item.start)
+        : "";
   return (
     <g
       class={`node ${classesOf(item, view)}`}

@@ -99,6 +99,10 @@ export function placeText(place?: Place): string {
     : [place.service, place.host].filter(Boolean).join(" @ ");
 }
 
+export function hasFailed(item: Item): boolean {
+  return item.error !== undefined && !item.unfinished;
+}
+
 export function hasDuration(item: Item): boolean {
   return item.kind === "operation" && !item.unfinished && !item.beginMissing;
 }
@@ -107,7 +111,7 @@ export function hasDuration(item: Item): boolean {
 export function classesOf(item: Item, { selected, marked }: Pick<ViewProps, "selected" | "marked">): string {
   const classes = {
     [item.kind]: true,
-    failed: item.error !== undefined && !item.unfinished,
+    failed: hasFailed(item),
     "open-ended": item.unfinished ?? item.beginMissing,
     selected: item === selected,
     marked: marked.has(item),

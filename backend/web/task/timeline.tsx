@@ -7,7 +7,7 @@ import { durationText } from "../parts/format";
 import { tint } from "../parts/layers";
 import { useViewport } from "../parts/use_viewport";
 import { doubtsAbout } from "./doubts";
-import { classesOf, hasDuration, nameOf, placeText, type Item, type ViewProps } from "./model";
+import { classesOf, hasDuration, hasFailed, nameOf, placeText, type Item, type ViewProps } from "./model";
 import { useRowKeys } from "./row_keys";
 import { onWheel, shareOf, ticksOf, TimeAxis } from "./time_axis";
 
@@ -68,7 +68,7 @@ function Track({ item, view, width }: { item: Item; view: ViewProps; width: numb
       ))}
       <span class={`words ${side}`} style={words}>
         {hasDuration(item) && <b>{durationText(item.end - item.start)}</b>}
-        {item.error !== undefined && !item.unfinished && <span class="bad">✗ {item.error}</span>}
+        {hasFailed(item) && <span class="bad">✗ {item.error}</span>}
         <span class="detail">{item.detail}</span>
         {doubtsAbout(item).map(({ word, why }) => (
           <span class="doubt" title={why}>

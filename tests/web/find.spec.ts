@@ -69,6 +69,18 @@ test("dragging over the plot keeps the tasks in the box", async ({ page, system 
   await expect(page.getByRole("row")).toHaveCount(3);
 });
 
+test("a task with more nanoseconds than a number holds exactly is plotted and totalled", async ({ page, system }) => {
+  const hour = 3_600_000;
+  await page.goto(
+    await system.view([span(1, 0, "web", "lease", 0, 4800 * hour), span(1, 0, "web", "get", 0, 1, { traceId: "b2" })]),
+  );
+  await expect(page.getByRole("row").filter({ hasText: "lease" })).toContainText("4800h");
+  await expect(page.getByLabel("Tasks by start and duration")).toBeVisible();
+  await goTo(page, "Flame graph");
+  await page.getByRole("button", { name: "lease · web" }).click();
+  await expect(page.getByRole("status")).toContainText("4800h");
+});
+
 test("an ID opens its task, and one that is unknown or malformed gets a message", async ({ page, system }) => {
   await page.goto(
     await system.view([span(1, 0, "web", "get", 0, 1), span(1, 0, "web", "put", 0, 1, { traceId: "b2" })]),

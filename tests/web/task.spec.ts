@@ -81,8 +81,12 @@ test("what is missing or unfinished explains itself", async ({ page, system }) =
   await expect(page.getByLabel("Details")).toContainText("its report has not arrived");
   await page.getByRole("treeitem").filter({ hasText: "hang" }).click();
   await expect(page.getByLabel("Details")).toContainText("No end was reported");
-  await page.keyboard.press("3");
-  await expect(page.getByLabel("Swimlanes").locator(".node.missing")).toBeVisible();
+  for (const [key, view] of Object.entries({ 2: "Layered graph", 3: "Swimlanes" })) {
+    await page.keyboard.press(key);
+    await expect(page.getByLabel(view).locator(".node.missing")).toBeVisible();
+    await expect(page.getByLabel(view).locator(".node.selected")).toContainText("hang");
+    await expect(page.getByLabel(view)).not.toContainText("✗");
+  }
 });
 
 test("a cached answer links to the task that filled the cache", async ({ page, system }) => {

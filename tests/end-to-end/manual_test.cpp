@@ -4,28 +4,49 @@
 
 #include <gmock/gmock.h>
 
+#include "crosstrace/traced_queue.hpp"
 #include "support/block_store.hpp"
 #include "support/captures.hpp"
+#include "support/events.hpp"
+#include "support/live_backend.hpp"
 
 namespace crosstrace::test {
 namespace {
 
+using testing::AnyOf;
 using testing::HasSubstr;
 
+struct Example {
+  std::string query;
+  std::string command;  // The line on which its quote opens, and the rest of that on which it closes.
+
+  bool has(std::string_view flag) const { return command.find(flag) != std::string::npos; }
+};
+
 // A query goes on to a blank line, or to the quote that closes it.
-Words queries_in(const std::string& page) {
+std::vector<Example> examples_in(const std::string& page) {
   const std::string text = read_file(page);
   const std::regex start(R"(From \w+ In )");
-  Words queries;
+  std::vector<Example> examples;
   std::smatch found;
   for (auto rest = text.cbegin(); std::regex_search(rest, text.cend(), found, start);) {
     const auto first = static_cast<std::size_t>(found[0].first - text.begin());
     std::size_t end = text.size();
     for (const char* const mark : {"\n\n", "'", "`", "\"}", ")\")"}) end = std::min(end, text.find(mark, first));
-    queries.push_back(text.substr(first, end - first));
+    const std::size_t line = text.rfind('\n', text.find_last_not_of(" \n", first - 1));
+    examples.push_back({text.substr(first, end - first),
+                        text.substr(line, first - line) + text.substr(end, text.find('\n', end) - end)});
     rest = text.begin() + static_cast<std::ptrdiff_t>(end);
   }
-  return queries;
+  return examples;
+}
+
+std::vector<Example> all_examples() {
+  std::vector<Example> all = examples_in("../README.md");
+  for (const auto& entry : std::filesystem::directory_iterator("../docs")) {
+    if (entry.path().extension() == ".md") std::ranges::move(examples_in(entry.path()), std::back_inserter(all));
+  }
+  return all;
 }
 
 class Manual : public testing::Test {
@@ -53,38 +74,52 @@ class Manual : public testing::Test {
     return scratch / "traffic.pcap";
   }
 
+  std::string record_queue() const {
+    const Recording recording;
+    TracedQueue<int> queue("journal");
+    queue.push(1);
+    queue.consume(1, {}, [](std::vector<int>&) {});
+    stop_reporting();
+    write_file(scratch / "queue.xtr", read_file(recording.path()));
+    return scratch / "queue.xtr";
+  }
+
   testbed::ScratchDirectory scratch;
   std::string demo = scratch / "demo.xtr";
 };
 
 TEST_F(Manual, EveryQueryRunsAndNamesWhatThereIs) {
-  const Words sources{demo, record_block_store(), record_capture()};
+  const Words sources{demo, record_block_store(), record_capture(), record_queue()};
   // Only a database or a reader's own program would report these.
-  const std::regex excused(R"(.*has no tracepoint (db\.query|auth\.granted|Shop\.\w+|queue\.batch) .*\n)");
-  Words pages{"../README.md"};
-  for (const auto& entry : std::filesystem::directory_iterator("../docs")) {
-    if (entry.path().extension() == ".md") pages.push_back(entry.path());
+  const std::regex excused(R"(.*has no tracepoint (db\.query|auth\.granted|Shop\.\w+) .*\n)");
+  const std::vector<Example> examples = all_examples();
+  EXPECT_GE(examples.size(), 17U);
+  for (const Example& example : examples) {
+    SCOPED_TRACE(example.query);
+    const bool is_assertion = example.query.find("Require") != std::string::npos;
+    write_file(scratch / "rules", "Assert \"example\" " + example.query);
+    Words command = is_assertion ? Words{"check", scratch / "rules"} : Words{"query", example.query};
+    if (example.has("--weighted")) command.emplace_back("--weighted");
+    const Finished answered = run_crosstrace(command + sources);
+    EXPECT_THAT(answered.status, AnyOf(0, is_assertion ? 1 : 0));
+    const std::string said = std::regex_replace(answered.err + answered.out, excused, "");
+    EXPECT_THAT(said, testing::Not(AnyOf(HasSubstr("has no tracepoint"), HasSubstr("never has a field"))));
   }
+}
 
-  std::size_t asked = 0;
-  for (const std::string& page : pages) {
-    for (const std::string& query : queries_in(page)) {
-      SCOPED_TRACE(testing::Message() << page << ": " << query);
-      const bool is_assertion = query.find("Require") != std::string::npos;
-      write_file(scratch / "rules", "Assert \"example\" " + query);
-      const Finished answered =
-          run_crosstrace((is_assertion ? Words{"check", scratch / "rules"} : Words{"query", query}) + sources);
-      EXPECT_LE(answered.status, is_assertion ? 1 : 0);
-      const std::string said = std::regex_replace(answered.err + answered.out, excused, "");
-      EXPECT_THAT(said, testing::Not(testing::AnyOf(HasSubstr("has no tracepoint"), HasSubstr("never has a field"))));
-      ++asked;
-    }
+TEST(ManualsLiveQueries, AreTakenByABackend) {
+  const LiveBackend backend;
+  int installed = 0;
+  for (const Example& example : all_examples()) {
+    if (!example.has("--live")) continue;
+    EXPECT_NO_THROW(backend.install(example.query, true, example.has("--keep") ? "kept" : "")) << example.query;
+    ++installed;
   }
-  EXPECT_GE(asked, 17U);
+  EXPECT_GE(installed, 3);
 }
 
 TEST_F(Manual, TheReadmesJoinGivesItsRows) {
-  const std::string rows = ask(queries_in("../README.md").at(0), demo);
+  const std::string rows = ask(examples_in("../README.md").at(0).query, demo);
   for (const std::string service : {"http-proxy", "shop", "prices", "stock"})
     EXPECT_THAT(rows, HasSubstr(R"(["shop.test", ["127.0.0.1"], ")" + service + R"(", 20, )"));
 }

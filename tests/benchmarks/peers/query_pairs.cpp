@@ -24,6 +24,10 @@ constexpr std::int64_t kUsualSpans = 5'000'000;
 constexpr const char* kJoin = R"(From d In db.query Join r In First(gateway.request) On r -> d
     GroupBy r.route, d.table Select r.route, d.table, COUNT OrderBy r.route, d.table)";
 
+// It has the same rows, but takes each task's whole tree.
+constexpr const char* kJoinByNesting = R"(From d In db.query Join r In First(gateway.request) On r Contains d
+    GroupBy r.route, d.table Select r.route, d.table, COUNT OrderBy r.route, d.table)";
+
 // Ends lead nowhere in these tasks, so the search leaves them out.
 constexpr const char* kJoinInSql = R"(WITH RECURSIVE later AS (
       SELECT id, route, name, "table" FROM events WHERE name = 'gateway.request' AND NOT is_end
@@ -46,8 +50,8 @@ class FilledBackend : public LiveBackend {
   }
 
   // As CSV, without its heading.
-  std::string join() const {
-    const std::string table = output_of({{program_path(), "query", "--format", "csv", kJoin, url()}});
+  std::string join(const char* query = kJoin) const {
+    const std::string table = output_of({{program_path(), "query", "--format", "csv", query, url()}});
     return table.substr(table.find('\n') + 1);
   }
 };
@@ -139,16 +143,22 @@ void compare_joins(const Effort& effort) {
   const std::string expected = output_of({duckdb + Words{kJoinInSql}});
 
   const auto ours = [&] {
-    return std::vector{seconds_for([&] { require_equal("our rows", backend.join(), expected); })};
+    std::vector<double> times;
+    for (const char* const query : {kJoin, kJoinByNesting})
+      times.push_back(seconds_for([&] { require_equal("our rows", backend.join(query), expected); }));
+    return times;
   };
   // It times itself, on a second run that finds the table in memory.
   const auto duckdbs = [&] {
     const std::string printed = output_of({duckdb, {}, fmt::format("{0}\n.timer on\n{0}\n", kJoinInSql)});
     const std::string_view mark = "Run Time (s): real ";
     require_equal("DuckDB's rows", printed.substr(0, printed.find(mark)), expected + expected);
-    return std::vector{std::stod(printed.substr(printed.find(mark) + mark.size()))};
+    return std::vector(2, std::stod(printed.substr(printed.find(mark) + mark.size())));
   };
-  compare(effort.rounds, {{"A happened-before join with grouping", "s", "DuckDB", "5"}}, ours, duckdbs);
+  compare(effort.rounds,
+          {{"A happened-before join with grouping", "s", "DuckDB", "5"},
+           {"The same rows by Contains", "s", "DuckDB", "none"}},
+          ours, duckdbs);
 }
 
 void compare_searches(const Effort& effort) {

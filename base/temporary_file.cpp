@@ -1,6 +1,7 @@
 #include "base/temporary_file.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include <cstdlib>
 
@@ -15,6 +16,12 @@ std::string usual_directory() {
 }
 
 }  // namespace
+
+void MappedFile::Unmap::operator()(char* start) const { ::munmap(start, size); }
+
+void MappedFile::release_pages() const {
+  if (start_) ::madvise(start_.get(), bytes().size(), MADV_DONTNEED);
+}
 
 Result<TemporaryFile> TemporaryFile::create(std::string directory) {
   TemporaryFile made(directory.empty() ? usual_directory() : std::move(directory));
@@ -42,6 +49,12 @@ Result<std::string> TemporaryFile::read(std::size_t offset, std::size_t size) co
   if (::pread(file_.get(), bytes.data(), size, static_cast<off_t>(offset)) != static_cast<ssize_t>(size))
     return cannot("read");
   return bytes;
+}
+
+Result<MappedFile> TemporaryFile::map() const {
+  void* const memory = ::mmap(nullptr, size_, PROT_READ, MAP_SHARED, file_.get(), 0);
+  if (memory == MAP_FAILED) return cannot("map");
+  return MappedFile(static_cast<char*>(memory), size_);
 }
 
 }  // namespace crosstrace

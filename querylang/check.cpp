@@ -152,7 +152,7 @@ class Checker {
     for (const auto& [value, descending] : query.order_by) order_by(ordering_value(query, value, level), descending);
     // Rows that the query leaves unordered come by their groups' keys, or by their From tuples' times.
     for (std::size_t key = 0; key < output().keys.size(); ++key) order_by(slot_at(key), false);
-    if (!grouped) order_by(field_slot(0, "timestamp"), false);
+    if (!grouped) order_by(field_slot(plan_, 0, "timestamp"), false);
     output().limit = query.limit;
   }
 
@@ -163,7 +163,8 @@ class Checker {
       std::vector<std::string> fields{"name", "service", "host"};
       if (index == 0) fields = {"timestamp", "task", "name", "service", "host", "duration", "error"};
       if (const auto& subquery = variables()[index].subquery) fields = subquery->output.columns;
-      for (const std::string& field : fields) show(variables()[index].name + '.' + field, field_slot(index, field));
+      for (const std::string& field : fields)
+        show(variables()[index].name + '.' + field, field_slot(plan_, index, field));
     }
   }
 
@@ -191,11 +192,11 @@ class Checker {
 
   void add_verdicts_of_rows(const Requirement& slots, const Node& requirement) {
     const Expression is_met{Op::kAnd, {slot_at(slots.holds_slot), null_test(slot_at(slots.doubt_slot))}};
-    output().keys = {is_met, slot_at(slots.doubt_slot), unless(is_met, field_slot(0, "task"))};
+    output().keys = {is_met, slot_at(slots.doubt_slot), unless(is_met, field_slot(plan_, 0, "task"))};
     // All that is shown of a counterexample comes from one row.
     Expression identity{Op::kConcat};
     for (const std::size_t index : in_scope_) {
-      if (!variables()[index].subquery) identity.operands.push_back(field_slot(index, "id"));
+      if (!variables()[index].subquery) identity.operands.push_back(field_slot(plan_, index, "id"));
     }
     const auto of_offender = [&](Expression value) {
       return slot_of({find_aggregate("EXAMPLE"), unless(is_met, std::move(value)), 0, unless(is_met, identity)});
@@ -206,9 +207,9 @@ class Checker {
                        {},
                        aggregate("COUNT", {.constant = Value(true)}),
                        slot_at(2),
-                       of_offender(field_slot(0, "id"))};
+                       of_offender(field_slot(plan_, 0, "id"))};
     for (const char* const field : {"service", "name"})
-      show(variables().front().name + '.' + field, of_offender(field_slot(0, field)));
+      show(variables().front().name + '.' + field, of_offender(field_slot(plan_, 0, field)));
     for_each_tested(requirement, [&](const Node& node) {
       if (output().columns.size() == kFirstDetail + kMostDetails || std::ranges::count(output().columns, node.text) > 0)
         return;
@@ -238,7 +239,7 @@ class Checker {
                        {Op::kAnd, {has_certain_row, is_settled(required, output())}},
                        aggregate("MAX", slot_at(slots.unfinished_slot)),
                        aggregate("COUNT", rows),
-                       example_against(required, field_slot(0, "task"), output()),
+                       example_against(required, field_slot(plan_, 0, "task"), output()),
                        {}};
   }
 
@@ -327,7 +328,7 @@ class Checker {
       throw Diagnostic(node.text, fmt::format("the subquery of {} has no column {} (it has {})", node.name, node.field,
                                               fmt::join(subquery->output.columns, ", ")));
     }
-    return field_slot(variable, node.field);
+    return field_slot(plan_, variable, node.field);
   }
 
   bool is_aggregate(const Node& node) const {
@@ -358,7 +359,7 @@ class Checker {
         counted && variables()[*counted].is_left) {
       if (variables()[*counted].subquery)
         throw Diagnostic(node.text, fmt::format("expected one of {}'s columns to count", node.operands[0].text));
-      call.argument = field_slot(*counted, "id");
+      call.argument = field_slot(plan_, *counted, "id");
     }
     const bool is_ranked = kind->name == "EXAMPLE" && node.operands.size() == 2;
     if (is_ranked) call.rank = if_certain(resolve(node.operands[1], Level::kRow, depth + 1));
@@ -376,12 +377,6 @@ class Checker {
     }
     call.argument = if_certain(std::move(call.argument));
     return slot_of(std::move(call));
-  }
-
-  Expression field_slot(std::size_t variable, const std::string& name) {
-    auto& fields = variables()[variable].fields;
-    const auto known = std::ranges::find(fields, name, &Field::name);
-    return slot_at(known != fields.end() ? known->slot : fields.emplace_back(Field{name, plan_.slots++}).slot);
   }
 
   std::optional<std::size_t> find_variable(std::string_view name) {

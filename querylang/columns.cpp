@@ -13,13 +13,6 @@ Expression add_aggregate(Output& output, Output::AggregateCall call) {
   return {.op = Op::kSlot, .slot = output.keys.size() + index};
 }
 
-Expression field_slot(Plan& plan, std::size_t variable, std::string_view name) {
-  std::vector<Field>& fields = plan.variables[variable].fields;
-  auto field = std::ranges::find(fields, name, &Field::name);
-  if (field == fields.end()) field = fields.insert(field, {std::string(name), plan.slots++});
-  return {.op = Op::kSlot, .slot = field->slot};
-}
-
 bool is_of_low_end(const Output::AggregateCall& call) {
   return call.kind->name == "MIN" || (call.kind->takes_percent && call.percent < 50);
 }
@@ -91,6 +84,13 @@ void insert_column(Output& output, std::size_t place, std::string name, Expressi
 }
 
 }  // namespace
+
+Expression field_slot(Plan& plan, std::size_t variable, std::string_view name) {
+  std::vector<Field>& fields = plan.variables[variable].fields;
+  auto field = std::ranges::find(fields, name, &Field::name);
+  if (field == fields.end()) field = fields.insert(field, {std::string(name), plan.slots++});
+  return {.op = Op::kSlot, .slot = field->slot};
+}
 
 std::vector<std::size_t> key_columns(const Output& output) {
   const std::size_t keys = output.keys.size();

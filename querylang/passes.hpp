@@ -15,6 +15,9 @@ std::vector<syntax::Assertion> parse_assertions(std::string_view text, std::size
 // Resolves names to slots, and sees that aggregates and groups are used as they may be.
 Plan check(const syntax::Query& query, std::size_t max_nesting);
 
+// The slot of a variable's field, which is added to the plan if it is not yet read.
+Expression field_slot(Plan& plan, std::size_t variable, std::string_view name);
+
 // Predicate pushdown: puts each term of a condition at the earliest variable where it can run. `exists` is the Exists
 // whose Where this is, if any.
 void place(Expression condition, std::optional<std::size_t> exists, Plan& plan);

@@ -33,8 +33,10 @@ const Event& ResourceStamper::add_fields(const Event& event) {
   if (event.shape->kind == EventKind::kEnd || event.values.size() + fields_.size() > Limits().fields) return event;
   const auto [entry, is_new] = shapes_.try_emplace(event.shape, *event.shape);
   Shape& shape = entry->second;
-  for (const ResourceField& field : is_new ? fields_ : fields_.first(0)) {
-    if (!shape.position(field.key)) shape.keys.push_back(field.key);
+  if (is_new) {
+    for (const ResourceField& field : fields_) {
+      if (!shape.position(field.key)) shape.keys.push_back(field.key);
+    }
   }
   values_.assign(event.values.begin(), event.values.end());
   for (const std::string& key : std::span(shape.keys).subspan(values_.size()))

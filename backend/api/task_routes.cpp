@@ -16,11 +16,9 @@ namespace {
 
 Result<ApiReply> about_task(Call& call, const std::function<Result<ApiReply>(const TaskTree&)>& render) {
   if (!parse_task_id(call.wildcard)) return not_a_task(call.wildcard);
-  const auto task = find_task(call.store, call.wildcard, call.budget);
-  if (!task) return task.error();
   Result<ApiReply> reply;
   const auto visit = [&](const TaskTree& tree) { reply = render(tree); };
-  if (auto found = with_task(call.store, *task, call.budget.limits, visit); !found) return found.error();
+  if (auto found = with_typed_task(call.store, call.wildcard, call.budget, visit); !found) return found.error();
   return reply;
 }
 

@@ -12,5 +12,8 @@ bool may_be_part_of_id(std::string_view digits);
 
 // The task with this ID, or else the only one whose ID starts or ends so. `digits` are hex.
 Result<TaskId> find_task(const TaskSource& source, std::string_view digits, const Budget& budget);
+// As with_task(), for that task.
+Result<void> with_typed_task(const TaskSource& source, std::string_view digits, const Budget& budget,
+                             const std::function<void(const TaskTree&)>& visit);
 
 }  // namespace crosstrace::backend

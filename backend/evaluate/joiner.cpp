@@ -14,7 +14,6 @@ namespace {
 
 using query::Variable;
 
-constexpr std::uint64_t kRowsBetweenDeadlineChecks = 1 << 14;
 constexpr double kHeaviest = 1e12;
 
 // An Exists that asks nothing more of its tuples needs only one of them, unless that one may be in doubt.
@@ -166,7 +165,7 @@ const RelationGraph& Joiner::graph_of(const TaskTree& tree, const Variable& vari
 
 // Puts a tuple, or nulls for kNoTuple, into the row. False if the row then certainly fails a condition.
 Result<bool> Joiner::bind(Stage& stage, TupleIndex tuple) {
-  if (++bindings_ % kRowsBetweenDeadlineChecks == 0) {
+  if (++bindings_ % Deadline::kRowsBetweenChecks == 0) {
     if (auto going = deadline_.check(); !going) return going.error();
   }
   stage.collector.load(tuple, slots_);

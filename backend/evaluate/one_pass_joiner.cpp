@@ -9,7 +9,6 @@ namespace crosstrace::backend {
 namespace {
 
 constexpr OrderedTask::Index kNone = OrderedTask::kNone;
-constexpr std::uint64_t kRowsBetweenDeadlineChecks = 1 << 14;
 
 bool needs_no_tree(const query::Variable& variable) {
   const auto is_id = [](const query::Field& field) { return find_standard_field(field.name) == StandardField::kId; };
@@ -115,7 +114,7 @@ RelatedTuples::Set OnePassJoiner::candidates(const Stage& stage) const {
 
 // Binds a tuple, and answers each Exists that waited for it. False if the row then fails a condition, or time is up.
 bool OnePassJoiner::passes(Stage& stage, Index step) {
-  if (++bindings_ % kRowsBetweenDeadlineChecks == 0 && outcome_) outcome_ = deadline_.check();
+  if (++bindings_ % Deadline::kRowsBetweenChecks == 0 && outcome_) outcome_ = deadline_.check();
   if (!outcome_) return false;
   bind(stage, step);
   for (const std::size_t index : stage.variable.probes) {

@@ -13,8 +13,6 @@ using query::Relation;
 
 constexpr std::size_t kMostTuples = std::numeric_limits<Set>::digits;
 
-bool is_nesting(Relation relation) { return relation == Relation::kAround || relation == Relation::kWithin; }
-
 // A distance that a damaged page has made too long stops at the first event.
 std::size_t back_from(std::size_t place, std::uint32_t distance) {
   return place - std::min<std::size_t>(distance, place);

@@ -20,13 +20,9 @@ void add_variables(const query::Plan& plan, std::vector<const Variable*>& variab
   }
 }
 
-bool asks_for_nesting(const Variable* variable) {
-  return variable->relation == query::Relation::kAround || variable->relation == query::Relation::kWithin;
-}
-
 // A pick goes by the causal order, whatever the relation.
 bool asks_for_causes(const Variable* variable) {
-  return !asks_for_nesting(variable) || variable->pick != query::Pick::kAll;
+  return !is_nesting(variable->relation) || variable->pick != query::Pick::kAll;
 }
 
 // An operation's tuple can do without its end, unless it has a field from there.
@@ -92,7 +88,7 @@ Scan scan_for(const query::Plan& plan, const Catalog& catalog, const TimeRange& 
     }
   }
 
-  scan.needs_nesting = std::ranges::any_of(variables, asks_for_nesting);
+  scan.needs_nesting = std::ranges::any_of(variables, query::is_nesting, &Variable::relation);
   scan.needs_causes = std::ranges::any_of(
       variables, [&](const Variable* each) { return each != &plan.variables.front() && asks_for_causes(each); });
   // An assertion's doubt comes from any event that is lost or unfinished.

@@ -19,6 +19,8 @@ Error too_many_events(TaskId task, const Limits& limits);
 // Tells a long computation when to give up. It only reads, so a scan's threads share one with no lock.
 class Deadline {
  public:
+  static constexpr std::uint64_t kRowsBetweenChecks = 1 << 14;
+
   explicit Deadline(const Budget& budget)
       : budget_(budget), started_(budget.started.value_or(std::chrono::steady_clock::now())) {}
 

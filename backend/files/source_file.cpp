@@ -1,7 +1,6 @@
 #include "backend/files/source_file.hpp"
 
 #include <stdio_ext.h>
-#include <sys/mman.h>
 
 #include <fmt/core.h>
 
@@ -23,10 +22,6 @@ SourceFile::SourceFile(std::string name, capture::Stream stream, const Limits& l
       most_bytes_(most_bytes),
       start_(kStartSize, '\0') {
   start_.resize(unpacker_.read(start_.data(), start_.size()));
-}
-
-SourceFile::~SourceFile() {
-  if (!mapped_.empty()) ::munmap(mapped_.data(), mapped_.size());
 }
 
 std::size_t SourceFile::read(char* into, std::size_t size) {
@@ -61,15 +56,10 @@ Result<std::string_view> SourceFile::as_whole() {
   Result<TemporaryFile> file = TemporaryFile::create();
   Result<void> written = file ? file->append(std::exchange(in_memory_, {})) : file.error();
   for (std::string_view bytes; written && !(bytes = next()).empty();) written = file->append(bytes);
-  if (!written) return written.error();
-  void* const memory = ::mmap(nullptr, file->size(), PROT_READ, MAP_SHARED, file->descriptor(), 0);
-  if (memory == MAP_FAILED) return Error{fmt::format("cannot read {}: {}", name_, errno_text())};
-  mapped_ = {static_cast<char*>(memory), file->size()};
-  return std::string_view(mapped_.data(), mapped_.size());
-}
-
-void SourceFile::release_pages() const {
-  if (!mapped_.empty()) ::madvise(mapped_.data(), mapped_.size(), MADV_DONTNEED);
+  auto mapped = written ? file->map() : written.error();
+  if (!mapped) return mapped.error();
+  mapped_ = std::move(*mapped);
+  return mapped_.bytes();
 }
 
 }  // namespace crosstrace::backend

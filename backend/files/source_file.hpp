@@ -16,7 +16,6 @@ class SourceFile {
   SourceFile(std::string name, capture::Stream stream, const Limits& limits, std::size_t most_bytes);
   SourceFile(const SourceFile&) = delete;
   SourceFile& operator=(const SourceFile&) = delete;
-  ~SourceFile();
 
   const std::string& name() const { return name_; }
   // Its first few kilobytes.
@@ -29,7 +28,7 @@ class SourceFile {
   // As far as it can be unpacked. A big file is mapped from a temporary one.
   Result<std::string_view> as_whole();
   // Gives back the memory of what has been read of that. It can still be read again.
-  void release_pages() const;
+  void release_pages() const { mapped_.release_pages(); }
 
  private:
   std::size_t read(char* into, std::size_t size);
@@ -42,7 +41,7 @@ class SourceFile {
   std::string start_;
   std::size_t position_ = 0;
   std::string in_memory_;
-  std::span<char> mapped_;
+  MappedFile mapped_;
 };
 
 }  // namespace crosstrace::backend

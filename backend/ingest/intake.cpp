@@ -46,11 +46,7 @@ Intake::~Intake() = default;
 Result<void> Intake::restore() {
   if (options_.directory.empty()) return {};
   if (auto restored = restore_settings(); !restored) return restored;
-  const auto replayed = TailJournal::replay(options_.directory, [this](std::string_view encoded) {
-    auto batch = parse_batch(encoded, kAnyBatch);
-    return batch ? take(std::move(*batch), encoded) : batch.error();
-  });
-  if (!replayed)
+  if (const Result<void> replayed = replay_journal(); !replayed)
     options_.warn("reports that waited for tail sampling are left for the next start: " + replayed.error().message);
   return {};
 }
@@ -63,6 +59,29 @@ Result<void> Intake::restore_settings() {
   const Result<void> applied = settings ? apply(*settings, false) : settings.error();
   if (!applied) return Error{fmt::format("cannot read {}: {}", file.string(), applied.error().message)};
   return {};
+}
+
+Result<void> Intake::replay_journal() {
+  for (const std::filesystem::path& file : TailJournal::files_in(options_.directory)) {
+    if (auto replayed = TailJournal::replay(file, std::bind_front(&Intake::take_replayed, this)); !replayed)
+      return replayed;
+    if (std::error_code ignored; tail_) {
+      tail_->adopt(file);
+    } else {
+      std::filesystem::remove(file, ignored);
+    }
+  }
+  return {};
+}
+
+Result<void> Intake::take_replayed(std::string_view encoded) {
+  auto batch = parse_batch(encoded, kAnyBatch);
+  if (!batch) return batch.error();
+  if (!tail_) return take(std::move(*batch), encoded);
+  EventBatch events;
+  batch->unpack(events);
+  note_received(events, encoded);
+  return tail_->take_replayed(std::move(events));
 }
 
 // The embedded store would encode it in any case, and in that form it costs stitching nothing while there is no
@@ -82,10 +101,14 @@ bool Intake::is_tail_sampling() {
 }
 
 Result<void> Intake::take_unpacked(EventBatch batch, std::string_view encoded) {
+  note_received(batch, encoded);
+  return sample_and_keep(std::move(batch), encoded);
+}
+
+void Intake::note_received(const EventBatch& batch, std::string_view encoded) {
   events_received.add(std::ssize(batch.events));
   note_triggers(batch);
   if (stitcher_) stitcher_->add(batch.events, encoded);
-  return sample_and_keep(std::move(batch), encoded);
 }
 
 Result<void> Intake::sample_and_keep(EventBatch batch, std::string_view encoded) {

@@ -36,7 +36,7 @@ class Intake {
   Intake(Store& store, const IntakeOptions& options, std::function<void()> on_triggers, Watcher watcher);
   ~Intake();
 
-  // Loads the saved settings, and replays the tail sampling journal.
+  // Loads the saved settings, and replays the tail sampling journal. Call it before anything else.
   Result<void> restore();
 
   Result<void> take(EventBatch batch);
@@ -56,7 +56,10 @@ class Intake {
 
  private:
   Result<void> restore_settings();
+  Result<void> replay_journal();
+  Result<void> take_replayed(std::string_view encoded);
   Result<void> apply(const SamplingSettings& changes, bool saves);
+  void note_received(const EventBatch& batch, std::string_view encoded);
   void note_triggers(const EventBatch& batch);
   bool is_tail_sampling();
   Result<void> take_unpacked(EventBatch batch, std::string_view encoded);

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 
-#include <set>
-
 #include <fmt/core.h>
 #include <rocksdb/env.h>
 
@@ -22,24 +20,30 @@ Error failure() {
 
 }  // namespace
 
-Result<void> TailJournal::replay(const std::filesystem::path& directory,
-                                 const std::function<Result<void>(std::string_view batch)>& take) {
+std::set<std::filesystem::path> TailJournal::files_in(const std::filesystem::path& directory) {
   std::set<std::filesystem::path> files;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(directory, ignored)) {
     if (entry.path().filename().string().starts_with(kPrefix)) files.insert(entry.path());
   }
-  for (const std::filesystem::path& file : files) {
-    std::string contents;
-    if (const auto read = rocksdb::ReadFileToString(rocksdb::Env::Default(), file, &contents); !read.ok())
-      return Error{read.ToString()};
-    // A batch that a crash cut short was never acknowledged, so it is skipped.
-    for (xtr::Reader reader(contents); const auto piece = reader.next();) {
-      if (auto taken = piece->batch ? take(*piece->batch) : Result<void>(); !taken) return taken;
-    }
-    std::filesystem::remove(file, ignored);
+  return files;
+}
+
+Result<void> TailJournal::replay(const std::filesystem::path& file,
+                                 const std::function<Result<void>(std::string_view batch)>& take) {
+  std::string contents;
+  if (const auto read = rocksdb::ReadFileToString(rocksdb::Env::Default(), file, &contents); !read.ok())
+    return Error{read.ToString()};
+  // A batch that a crash cut short was never acknowledged, so it is skipped.
+  for (xtr::Reader reader(contents); const auto piece = reader.next();) {
+    if (auto taken = piece->batch ? take(*piece->batch) : Result<void>(); !taken) return taken;
   }
   return {};
+}
+
+void TailJournal::adopt(std::filesystem::path file) {
+  files_.push_back({std::move(file), Clock::now()});
+  last_.reset();
 }
 
 Result<TailJournal::Sync> TailJournal::append(std::string_view batch) {

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <set>
 #include <string_view>
 
 #include "base/descriptor.hpp"
@@ -22,10 +23,13 @@ class TailJournal {
 
   explicit TailJournal(std::filesystem::path directory) : directory_(std::move(directory)) {}
 
-  // Gives every batch that an earlier run left, and removes each file once its batches are taken.
-  static Result<void> replay(const std::filesystem::path& directory,
+  // The files that an earlier run left, the oldest first.
+  static std::set<std::filesystem::path> files_in(const std::filesystem::path& directory);
+  static Result<void> replay(const std::filesystem::path& file,
                              const std::function<Result<void>(std::string_view batch)>& take);
 
+  // Keeps a file that has been replayed, as if it had just been written.
+  void adopt(std::filesystem::path file);
   Result<Sync> append(std::string_view batch);
   void forget_before(Clock::time_point time);
 

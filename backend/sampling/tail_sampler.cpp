@@ -155,36 +155,58 @@ void TailSampler::run(const std::stop_token& stop) {
   }
 }
 
-Result<void> TailSampler::take(EventBatch batch, std::string_view encoded) {
-  const std::string own_encoding = encoded.empty() ? encode(batch, limits_) : "";
-  Waiting next{std::move(batch)};
-  std::vector<Event>& events = next.batch.events;
+TailSampler::Waiting::Waiting(EventBatch taken) : batch(std::move(taken)) {
+  std::vector<Event>& events = batch.events;
   std::ranges::stable_sort(events, {}, [](const Event& event) { return event.task.low; });
   events.shrink_to_fit();
   for (auto first = events.cbegin(), last = first; first != events.cend(); first = last) {
     last = std::find_if(first, events.cend(), [&](const Event& event) { return event.task.low != first->task.low; });
-    next.tasks.emplace_back(first, last);
+    tasks.emplace_back(first, last);
   }
-  next.bytes = bytes_of(next.batch, next.tasks.size());
+  bytes = bytes_of(batch, tasks.size());
+}
 
+Result<void> TailSampler::take(EventBatch batch, std::string_view encoded) {
+  const std::string own_encoding = encoded.empty() ? encode(batch, limits_) : "";
+  Waiting next(std::move(batch));
   std::unique_lock lock(mutex_);
   if (next.batch.is_wanted) {
     for (const auto task : next.tasks) verdicts_[task.front().task.low].is_wanted = true;
     return keep_(next.batch);
   }
-  const auto is_over = [&](std::size_t bytes) {
-    return static_cast<double>(bytes) > kShareForBatches * static_cast<double>(policy_.memory);
-  };
-  for (; !waiting_.empty() && is_over(bytes_ + next.bytes); hurried.add()) {
-    if (auto released = release_oldest(); !released) return released;
-  }
+  if (auto made = make_room(next.bytes); !made) return made;
   const auto sync = journal_.append(encoded.empty() ? own_encoding : encoded);
   if (!sync) return sync.error();
+  enqueue(std::move(next));
+  lock.unlock();
+  return (*sync)();
+}
+
+Result<void> TailSampler::take_replayed(EventBatch batch) {
+  Waiting next(std::move(batch));
+  const std::lock_guard lock(mutex_);
+  if (auto made = make_room(next.bytes); !made) return made;
+  enqueue(std::move(next));
+  return {};
+}
+
+void TailSampler::adopt(std::filesystem::path journal_file) {
+  const std::lock_guard lock(mutex_);
+  journal_.adopt(std::move(journal_file));
+}
+
+Result<void> TailSampler::make_room(std::size_t bytes) {
+  const double most = kShareForBatches * static_cast<double>(policy_.memory);
+  for (; !waiting_.empty() && static_cast<double>(bytes_ + bytes) > most; hurried.add()) {
+    if (auto released = release_oldest(); !released) return released;
+  }
+  return {};
+}
+
+void TailSampler::enqueue(Waiting next) {
   for (const auto task : next.tasks) parts_[task.front().task.low].push_back(task);
   bytes_ += waiting_.emplace_back(std::move(next)).bytes;
   bytes_waiting.set(static_cast<std::int64_t>(bytes_));
-  lock.unlock();
-  return (*sync)();
 }
 
 bool TailSampler::is_wanted(ShortTaskId task, TailJudge& judge) {

@@ -30,6 +30,10 @@ class TailSampler {
   // At the cap on memory, the caller first judges the oldest batches early. It returns once the batch would
   // survive a crash. `encoded` may be empty.
   Result<void> take(EventBatch batch, std::string_view encoded);
+  // The same for a batch of an earlier run's journal, which is not written again. Once all of a file's batches are
+  // taken, adopt() has it removed when they have been judged.
+  Result<void> take_replayed(EventBatch batch);
+  void adopt(std::filesystem::path journal_file);
   // Applies to the tasks that are not yet judged. Tasks that were wanted stay so.
   void change(TailPolicy policy);
 
@@ -37,8 +41,10 @@ class TailSampler {
   using Clock = std::chrono::steady_clock;
 
   struct Waiting {
+    explicit Waiting(EventBatch taken);
+
     EventBatch batch;
-    std::vector<std::span<const Event>> tasks{};
+    std::vector<std::span<const Event>> tasks;
     std::size_t bytes = 0;
     Clock::time_point arrived = Clock::now();
   };
@@ -49,6 +55,8 @@ class TailSampler {
   };
 
   void run(const std::stop_token& stop);
+  Result<void> make_room(std::size_t bytes);
+  void enqueue(Waiting next);
   Result<void> release_oldest();
   bool is_wanted(ShortTaskId task, TailJudge& judge);
 

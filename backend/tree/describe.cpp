@@ -21,14 +21,14 @@ constexpr std::size_t kFieldsInHeadline = 3;
 constexpr auto kLongestSilence = std::chrono::minutes(1);  // Of a task that counts as running.
 
 // `{key}` stands for a field. The parts between bars are left out if a field in them is null, empty, zero or false, and
-// a field that is true shows as its key.
+// a field that is true shows as its key. A closing "(s)" is the plural of the field before it.
 struct Template {
   std::string_view tracepoint;
   std::string_view text;
 };
 
 constexpr std::string_view kHttp = "{method} |{authority}|{path}| ({route})| → {status}|, gRPC status {grpcStatus}";
-constexpr std::string_view kDb = "{system}: |{statement}| → {rows} rows";
+constexpr std::string_view kDb = "{system}: |{statement}| → {rows} row(s)";
 constexpr std::string_view kDns = "{qtype} {qname}| → {cname}| → {answers}| → referral to {referral}| ({truncated})";
 
 constexpr auto kTemplates = std::to_array<Template>({
@@ -61,7 +61,7 @@ constexpr auto kTemplates = std::to_array<Template>({
     {"wire.tls", "{sni} |TLS {version}| {alpn}| for {upgrades}| ({resumed})|, alert from the {alertFrom}"},
     {"wire.tcp",
      "{local} → {peer}| port {peerPort}|, handshake {handshake}|, {retransmits} retransmitted"
-     "|, {zeroWindows} zero windows|, reset by the {resetBy}| ({open})"},
+     "|, {zeroWindows} zero window(s)|, reset by the {resetBy}| ({open})"},
     {"wire.packet", "{icmp} from {icmpFrom}: |{local} → {peer}|, {size} B|, mtu {mtu}|, ttl {ttl}| ({syn})"},
     {"annotation", "{text}"},
     {"xtrace.report", "{Agent}: |{Label}|{Operation}| {File}"},
@@ -86,7 +86,9 @@ std::string field_text(const Tuple& tuple, std::string_view key, const Value& va
 }
 
 std::string fill(std::string_view part, const Tuple& tuple) {
+  constexpr std::string_view kPlural = "(s)";
   std::string text;
+  bool is_one = false;
   for (std::size_t open = 0; (open = part.find('{')) != std::string_view::npos;) {
     const std::size_t close = part.find('}');
     const std::string_view key = part.substr(open + 1, close - open - 1);
@@ -94,8 +96,11 @@ std::string fill(std::string_view part, const Tuple& tuple) {
     if (const FlatValue flat = flatten(value); flat.number == 0 && flat.bytes.empty()) return {};
     text.append(part.substr(0, open)).append(field_text(tuple, key, value));
     part.remove_prefix(close + 1);
+    is_one = value == Value(std::int64_t{1});
   }
-  return text.append(part);
+  if (!part.ends_with(kPlural)) return text.append(part);
+  part.remove_suffix(kPlural.size());
+  return text.append(part).append(is_one ? "" : "s");
 }
 
 constexpr auto kSetUp = std::to_array<std::string_view>({"tcp.accept", "tls.handshake"});

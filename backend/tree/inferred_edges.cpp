@@ -127,9 +127,9 @@ void match_sightings(std::span<Node> nodes, std::vector<Arc>& arcs) {
   }
 }
 
-const InferenceRule kSamePacket{[](const Shape& shape) { return shape.name.starts_with("wire."); },
-                                {"vantage", "fingerprint", "ttl", "ipTtl", "rtt"},
-                                match_sightings};
+bool is_of_capture(const Shape& shape) { return shape.name.starts_with("wire."); }
+
+const InferenceRule kSamePacket{is_of_capture, {"vantage", "fingerprint", "ttl", "ipTtl", "rtt"}, match_sightings};
 
 // That a client followed a redirect shows only in its next request. The lookup before that came of it too.
 void lead_redirects_to_lookups(std::span<Node> nodes, std::vector<Arc>& arcs) {
@@ -185,7 +185,7 @@ void nest_set_up(std::span<Node> nodes, std::vector<Arc>& arcs) {
   }
 }
 
-const InferenceRule kSetUp{[](const Shape& shape) { return shape.name == "wire.tcp"; }, {}, nest_set_up};
+const InferenceRule kSetUp{is_of_capture, {}, nest_set_up};
 
 // A child of a shared span names the ID that the client keeps. Only in one batch with the server is it told apart.
 void move_under_shared_spans(std::span<Node> nodes, std::vector<Arc>& arcs) {
@@ -245,17 +245,34 @@ void match_responses(std::span<Node> nodes, std::vector<Arc>& arcs) {
   }
 }
 
-// A scan that needs its edges to a client span's end also keeps all that SpanView reads.
-const InferenceRule kSpanResponse{nullptr, {kErrorKey, kSpanKindKey}, match_responses};
+// A scan that needs its edges to a client span's end also keeps all that SpanView reads. Unlike a span's end, that of
+// our own client has events after it, which a server span's response then leads to.
+const InferenceRule kSpanResponse{
+    [](const Shape& shape) { return shape.position(kSpanKindKey).has_value(); },
+    {kErrorKey, kSpanKindKey},
+    match_responses,
+    [](const Shape& shape) { return shape.name == "http.client" && shape.kind == EventKind::kBegin; }};
 
 // In the order that they are applied.
 constexpr std::array kRules{&kEnclosure, &kSameConnection, &kSamePacket,    &kRedirect,
                             &kSetUp,     &kSharedSpan,     &kForwardedRule, &kSpanResponse};
 
+bool triggers(const Shape& shape, const InferenceRule& rule) {
+  return rule.is_triggered_by != nullptr && rule.is_triggered_by(shape);
+}
+
 }  // namespace
 
-void infer_edges(std::span<Node> nodes, std::vector<Arc>& arcs) {
-  for (const InferenceRule* const rule : kRules) rule->apply(nodes, arcs);
+RuleSet rules_triggered_by(const Shape& shape) {
+  RuleSet rules = 0;
+  for (std::size_t i = 0; i < kRules.size(); ++i) rules |= triggers(shape, *kRules[i]) ? RuleSet{1} << i : 0;
+  return rules;
+}
+
+void infer_edges(RuleSet rules, std::span<Node> nodes, std::vector<Arc>& arcs) {
+  for (std::size_t i = 0; i < kRules.size(); ++i) {
+    if (kRules[i]->is_triggered_by == nullptr || (rules >> i & 1) != 0) kRules[i]->apply(nodes, arcs);
+  }
 }
 
 std::vector<std::string_view> fields_for_inference() {
@@ -264,16 +281,18 @@ std::vector<std::string_view> fields_for_inference() {
   return fields;
 }
 
-bool triggers_inference_at_ends(const Shape& shape) { return shape.position(kSpanKindKey).has_value(); }
+bool triggers_inference_at_ends(const Shape& shape) {
+  return std::ranges::any_of(
+      kRules, [&](const InferenceRule* rule) { return rule->is_exposed_by != nullptr && triggers(shape, *rule); });
+}
 
-// Unlike a span's end, that of our own client has events after it, which a server span's response then leads to.
 Triggers triggers_of(const Shape& shape) {
-  const auto is_triggered = [&](const InferenceRule* rule) {
-    return rule->is_triggered_by != nullptr && rule->is_triggered_by(shape);
-  };
-  if (std::ranges::any_of(kRules, is_triggered)) return kTriggered;
-  if (triggers_inference_at_ends(shape)) return kSpan;
-  return shape.name == "http.client" && shape.kind == EventKind::kBegin ? kOwnClient : Triggers();
+  unsigned bits = 0;
+  for (const InferenceRule* const rule : kRules) {
+    if (triggers(shape, *rule)) bits |= rule->is_exposed_by != nullptr ? kTriggers : kTriggered;
+    if (rule->is_exposed_by != nullptr && rule->is_exposed_by(shape)) bits |= kExposes;
+  }
+  return static_cast<Triggers>(bits);
 }
 
 }  // namespace crosstrace::backend

@@ -16,25 +16,31 @@ inline constexpr int kInferenceVersion = 1;
 
 // All that a scan and the tree builder need to know of one rule.
 struct InferenceRule {
-  // Whether a task with such an event may get an edge from the rule. Null if only a lost report or a span
-  // triggers it.
+  // It is applied only to a task with such an event. Null if a lost report is what triggers it.
   bool (*is_triggered_by)(const Shape& shape);
   std::vector<std::string_view> fields;  // Those that it reads.
   void (*apply)(std::span<Node> nodes, std::vector<Arc>& arcs);
+  // Set if its edges only lead from one end to another. They matter to a query that names an end, and to the others
+  // only in a task that also has such an event.
+  bool (*is_exposed_by)(const Shape& shape) = nullptr;
 };
 
-// Adds to the carried `arcs`, and may move a node into another operation. The nodes are in any order.
-void infer_edges(std::span<Node> nodes, std::vector<Arc>& arcs);
+using RuleSet = std::uint32_t;  // A bit for each rule.
+RuleSet rules_triggered_by(const Shape& shape);
+
+// Adds to the carried `arcs`, and may move a node into another operation. The nodes are in any order. `rules` are those
+// that their shapes trigger.
+void infer_edges(RuleSet rules, std::span<Node> nodes, std::vector<Arc>& arcs);
 
 // The fields that the rules read, which every scan must therefore keep.
 std::vector<std::string_view> fields_for_inference();
 
-// Whether a rule may add edges to a task, for any other reason than a lost report. It may if its events' shapes
-// together have both bits.
-enum Triggers : std::uint8_t { kSpan = 1, kOwnClient = 2, kTriggered = kSpan | kOwnClient };
+// Whether a rule may add edges that matter to any query, for another reason than a lost report. It may if the shapes of
+// a task's events together have both bits.
+enum Triggers : std::uint8_t { kTriggers = 1, kExposes = 2, kTriggered = kTriggers | kExposes };
 Triggers triggers_of(const Shape& shape);
 
-// Among spans alone, a rule adds edges only from one end to another, which matter only to a query that names an end.
+// Whether it triggers a rule whose edges only lead from one end to another.
 bool triggers_inference_at_ends(const Shape& shape);
 
 // The rule "forwarded" nests the requests that a `log.http` hop forwarded under that hop. Such a hop passes the context

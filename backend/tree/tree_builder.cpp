@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backend/tree/inferred_edges.hpp"
 #include "backend/tree/tombstones.hpp"
 
 namespace crosstrace::backend {
@@ -55,11 +54,10 @@ std::span<TaskTree> TreeBuilder::build(std::span<const Event> events) {
   const auto comes_first = [](const Event* a, const Event* b) {
     return a->time != b->time ? a->time < b->time : a->id < b->id;
   };
-  const bool is_invited = std::ranges::any_of(events, [this](const Event* event) {
-    return triggers_inference_.of(*event->shape, [](const Shape& shape) { return (triggers_of(shape) & kSpan) != 0; });
-  });
+  RuleSet rules = 0;
+  for (const Event* const event : events) rules |= rules_.of(*event->shape, rules_triggered_by);
   moved_.clear();
-  if (is_invited) events = without_moved(events);
+  if (rules != 0) events = without_moved(events);  // A tombstone triggers a capture's rules.
   if (!std::ranges::is_sorted(events, comes_first)) std::ranges::sort(events, comes_first);
   tree.task_ = task;
   tree.nodes_.clear();
@@ -74,7 +72,7 @@ std::span<TaskTree> TreeBuilder::build(std::span<const Event> events) {
   for (const Event* const event : events) add_node(*event, tree.nodes_);
   const NodeIndex reported = tree.size();
   for (NodeIndex i = 0; i < reported; ++i) link(i, tree.nodes_, tree.arcs_);
-  if (is_invited || tree.size() > reported) infer_edges(tree.nodes_, tree.arcs_);
+  if (rules != 0 || tree.size() > reported) infer_edges(rules, tree.nodes_, tree.arcs_);
   tree.put_in_causal_order();
   tree.index_arcs();
 }

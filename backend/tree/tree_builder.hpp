@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/tree/id_table.hpp"
+#include "backend/tree/inferred_edges.hpp"
 #include "backend/tree/shape_cache.hpp"
 #include "backend/tree/task_tree.hpp"
 
@@ -32,7 +33,7 @@ class TreeBuilder {
 
   std::vector<TaskTree> trees_;
   std::vector<const Event*> events_;
-  ShapeCache<bool> triggers_inference_;
+  ShapeCache<RuleSet> rules_;
   std::vector<EventId> moved_;  // In order.
   IdTable indexes_;
   std::map<DuplicateIdKey, NodeIndex> duplicate_ids_;  // All but the first with each ID, which others then mean by it.

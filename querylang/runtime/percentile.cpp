@@ -19,7 +19,7 @@ class Percentile final : public Aggregate {
   explicit Percentile(double percent) : percent_(percent) {}
 
   void add(const Value& value) override {
-    // Nearly every percentile is of durations.
+    // Nearly every percentile is of durations, which need neither a conversion nor the order of mixed types.
     if (const auto* const duration = std::get_if<Duration>(&value)) {
       const auto found = buckets_.find({false, bucket_of(static_cast<double>(duration->count()))});
       if (auto* const largest = found != buckets_.end() ? std::get_if<Duration>(&found->second.largest) : nullptr) {

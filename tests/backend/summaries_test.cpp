@@ -300,5 +300,14 @@ TEST(CallTree, MergesAllThatIsDeeperThan64IntoOneFrame) {
   EXPECT_THAT(frames, Contains("(deeper) 36 170ms"));
 }
 
+TEST(Headline, CountsInTheSingularAndThePlural) {
+  const auto of_rows = [](std::int64_t rows) {
+    const EventBatch batch = make_events({{.id = 1, .name = "db.query", .fields = {{"rows", rows}}}});
+    return backend::headline({.main = batch.events.data(), .begin = batch.events.data()});
+  };
+  EXPECT_THAT(of_rows(1), testing::EndsWith("1 row"));
+  EXPECT_THAT(of_rows(2), testing::EndsWith("2 rows"));
+}
+
 }  // namespace
 }  // namespace crosstrace::test

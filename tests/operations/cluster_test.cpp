@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "backend/formats/json.hpp"
 #include "support/block_store.hpp"
 #include "support/clickhouse.hpp"
 #include "support/events.hpp"
@@ -33,6 +34,17 @@ class Cluster : public testing::Test {
   LiveBackend second{{"--store", shards.url()}};
 };
 
+// To a float's precision, since the last digits of a sum depend on the order of its terms.
+boost::json::value profile_of(const LiveBackend& backend) {
+  boost::json::value profile = must(crosstrace::backend::parse_json(fetch("GET", backend.url() + "/v1/profile")));
+  for (boost::json::value& row : profile.at("rows").as_array()) {
+    for (boost::json::value& cell : row.as_array()) {
+      if (cell.is_number()) cell = static_cast<float>(cell.to_number<double>());
+    }
+  }
+  return profile;
+}
+
 TEST_F(Cluster, AnswersAsTheEmbeddedStoreDoes) {
   const ScratchDirectory scratch;
   {
@@ -60,8 +72,9 @@ TEST_F(Cluster, AnswersAsTheEmbeddedStoreDoes) {
       EXPECT_EQ(backend->stored(query).rows(), expected) << query;
     }
     for (const std::string path : {"/v1/tasks", "/v1/tasks?service=namenode&limit=5", "/v1/tracepoints",
-                                   "/v1/dependencies", "/v1/services", "/v1/profile", "/api/v2/services"})
+                                   "/v1/dependencies", "/v1/services", "/api/v2/services"})
       EXPECT_EQ(fetch("GET", backend->url() + path), fetch("GET", embedded.url() + path)) << path;
+    EXPECT_EQ(profile_of(*backend), profile_of(embedded));
     EXPECT_EQ(run_crosstrace({"show", backend->url()}).out, run_crosstrace({"show", embedded.url()}).out);
   }
 }

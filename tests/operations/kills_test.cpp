@@ -165,6 +165,30 @@ TEST(Kills, LoseNothingThatWaitsForTailSampling) {
   expect_each_once(backend, acknowledged);
 }
 
+// Otherwise each start would wait for the disk once for every batch.
+TEST(Kills, LeaveAJournalThatIsReplayedInPlaceAndRemovedOnceJudged) {
+  LiveBackend backend({"--sampling", R"({"tail": "100%", "wait": "10m"})"});
+  const auto journal = [&] {
+    std::map<std::filesystem::path, std::uintmax_t> sizes;
+    for (const auto& entry : std::filesystem::directory_iterator(backend.data())) {
+      if (entry.path().extension() == ".xtr") sizes[entry.path()] = entry.file_size();
+    }
+    return sizes;
+  };
+  ASSERT_TRUE(is_taken(backend.url() + "/v1/reports", native_batch(1)));
+  const auto written = journal();
+  ASSERT_EQ(written.size(), 1);
+  backend.kill();
+  backend.start();
+  EXPECT_EQ(journal(), written);
+
+  ASSERT_TRUE(is_taken(backend.url() + "/v1/reports", native_batch(2)));
+  EXPECT_EQ(backend.process().stop(), 0);
+  EXPECT_THAT(journal(), testing::IsEmpty());
+  backend.start();
+  expect_each_once(backend, {1, 2});
+}
+
 TEST(Kills, OfOneBackendOfAClusterLoseNothing) {
   const ClickHouse cluster;
   LiveBackend killed({"--store", cluster.url()});

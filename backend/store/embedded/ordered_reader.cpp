@@ -44,7 +44,10 @@ const OrderedTask* OrderedReader::read(const FragmentStart& start) {
   if ((traits & kTakesTree) != 0 || (graph == page::kPlain && (traits & kTriggered) == kTriggered)) return nullptr;
   pass_over(start.event);
   next_event_ += events;
-  if (!read_steps(start)) return is_page_sound_ = false, nullptr;
+  if (!read_steps(start)) {
+    is_page_sound_ = false;
+    return nullptr;
+  }
   if (graph == page::kWithInference && has_inferred_nesting_) nest_as_inferred(start.event, events);
   return &task_;
 }
@@ -67,9 +70,10 @@ bool OrderedReader::unpack_page() {
     task_.texts_last &= page_.field(key).texts.move_to(texts_);
     next_values_[key] = 0;
   }
-  std::uint32_t highest = 0;
-  for (const std::uint32_t shape : shapes_) highest = std::max(highest, shape);
-  return operations_.size() == shapes_.size() && highest < traits_.size();
+  const auto known = static_cast<std::uint32_t>(traits_.size());
+  std::uint32_t unknown = 0;
+  for (const std::uint32_t shape : shapes_) unknown += shape >= known ? 1 : 0;
+  return operations_.size() == shapes_.size() && unknown == 0;
 }
 
 // Up to that event.

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <boost/endian/conversion.hpp>
+#include <boost/mp11/algorithm.hpp>
 
 #include "base/bytes.hpp"
 
@@ -18,9 +19,10 @@ namespace crosstrace::backend {
 
 // Reading and writing go by whole words, and so touch this many bytes past the last number.
 inline constexpr std::size_t kPackedSlack = sizeof(std::uint64_t);
+// A wider number could touch nine bytes, so it gets eight of its own.
+inline constexpr unsigned kWidestAstride = 56;
 
 inline void write_packed(std::span<const std::int64_t> numbers, std::string& bytes) {
-  constexpr unsigned kWidestAstride = 56;  // A wider one could touch nine bytes, so it gets eight of its own.
   std::int64_t least = numbers.empty() ? 0 : numbers.front();
   std::int64_t greatest = least;
   // Many columns have one number throughout.
@@ -72,36 +74,61 @@ class Packed {
   std::uint64_t highest_possible() const { return base_ + mask_; }
 
   // Zero past the end.
-  std::uint64_t operator[](std::size_t index) const { return index < size_ ? at_bit(index * width_) : 0; }
+  std::uint64_t operator[](std::size_t index) const {
+    return index < size_ ? base_ + (word_at(index * width_) & mask_) : 0;
+  }
 
   // Among those from `first` up to `end`.
   std::size_t count(std::uint64_t number, std::size_t first, std::size_t end) const {
-    const Packed own = *this;
+    end = std::min(end, size_);
+    if (first >= end || number - base_ > mask_) return 0;
+    if (width_ == 0) return end - first;
+    // A word of them at a time. After the exclusive or, a number that matches is zero, and only then does adding ones
+    // to its low bits leave its top bit clear.
+    const std::size_t in_word = std::max<std::size_t>(kWidestAstride / width_, 1);
+    std::uint64_t ones = 0;
+    for (std::size_t i = 0; i < in_word; ++i) ones |= std::uint64_t{1} << i * width_;
+    const std::uint64_t tops = ones << (width_ - 1);
+    const std::uint64_t lows = tops - ones;
+    const std::uint64_t sought = ones * (number - base_);
     std::size_t found = 0;
-    for (std::size_t index = first; index < std::min(end, own.size_); ++index)
-      found += own.at_bit(index * own.width_) == number ? 1 : 0;
+    for (; first + in_word <= end; first += in_word) {
+      const std::uint64_t word = word_at(first * width_) ^ sought;
+      found += std::popcount(tops & ~(word | ((word & lows) + lows)));
+    }
+    for (; first < end; ++first) found += (*this)[first] == number ? 1 : 0;
     return found;
   }
 
   // Only their low halves.
   void unpack(std::vector<std::uint32_t>& into) const {
-    constexpr std::size_t kRun = 8;  // So many take whole bytes, and narrow ones come with one load.
     into.resize(size_);
-    const Packed own = *this;  // So that it stays in registers.
     std::size_t index = 0;
-    for (; own.width_ <= kRun && index + kRun <= own.size_; index += kRun) {
-      std::uint64_t word = boost::endian::load_little_u64(own.bits_ + index / kRun * own.width_);
-#pragma GCC unroll 8
-      for (std::size_t i = 0; i < kRun; ++i, word >>= own.width_)
-        into[index + i] = static_cast<std::uint32_t>(own.base_ + (word & own.mask_));
+    if (width_ <= kRun) {
+      index = size_ - size_ % kRun;
+      boost::mp11::mp_with_index<kRun + 1>(width_,
+                                           [&](auto width) { unpack_runs<width>(std::span(into).first(index)); });
     }
+    const Packed own = *this;  // So that it stays in registers.
     for (; index < own.size_; ++index) into[index] = static_cast<std::uint32_t>(own[index]);
   }
 
  private:
-  std::uint64_t at_bit(std::size_t bit) const {
-    return base_ + (boost::endian::load_little_u64(bits_ + bit / 8) >> bit % 8 & mask_);
+  static constexpr std::size_t kRun = 8;  // So many take whole bytes, and narrow ones come with one load.
+
+  template <std::size_t kWidth>
+  void unpack_runs(std::span<std::uint32_t> into) const {
+    const auto base = static_cast<std::uint32_t>(base_);
+    const unsigned char* bits = bits_;
+    for (std::size_t index = 0; index < into.size(); index += kRun, bits += kWidth) {
+      const std::uint64_t word = boost::endian::load_little_u64(bits);
+#pragma GCC unroll 8
+      for (std::size_t i = 0; i < kRun; ++i)
+        into[index + i] = base + static_cast<std::uint32_t>(word >> i * kWidth & ((1U << kWidth) - 1));
+    }
   }
+
+  std::uint64_t word_at(std::size_t bit) const { return boost::endian::load_little_u64(bits_ + bit / 8) >> bit % 8; }
 
   std::size_t size_ = 0;
   std::uint64_t base_ = 0;

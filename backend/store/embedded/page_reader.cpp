@@ -30,7 +30,7 @@ bool PageReader::skip() {
 
 [[gnu::flatten]] bool PageReader::read(bool is_whole_task) {
   const FragmentStart start = next_;
-  if (!catch_up()) return false;
+  if ((!has_fields_ && !decode_fields()) || !catch_up()) return false;
   const std::size_t first_edge = next_edge_;
   if (!skip() || !read_steps()) return false;
   const bool is_contracted = is_whole_task && !projection_.roles.empty() && !projection_.needs_nesting &&
@@ -63,20 +63,31 @@ bool PageReader::skip() {
   return true;
 }
 
-// Decodes the fields if that is still to do, and counts what the skipped fragments have in each column.
-bool PageReader::catch_up() {
-  for (const std::uint32_t key : std::exchange(has_fields_, true) ? std::span<std::uint32_t>() : page_.keys()) {
+bool PageReader::decode_fields() {
+  for (const std::uint32_t key : page_.keys()) {
     if (projection_.fields.has_key[key] && !page_.decode(key)) return false;
     next_values_[key] = 0;
   }
+  has_fields_ = true;
+  return true;
+}
+
+// Counts what the skipped fragments have in each column.
+bool PageReader::catch_up() {
   const std::size_t first = std::exchange(next_event_, next_.event);
   const std::size_t first_edge = next_edge_;
+  const Packed shapes = page_[page::kShape];  // Copies, which stay in registers.
+  const Packed causes = page_[page::kCauses];
+  const std::span<std::uint32_t> skipped = skipped_;
+  std::size_t edges = 0;
   for (std::size_t event = first; event < next_event_; ++event) {
-    const std::uint64_t shape = page_[page::kShape][event];
-    if (shape >= skipped_.size()) return false;
-    if (skipped_[shape]++ == 0) skipped_shapes_.push_back(shape);
-    next_edge_ += page_[page::kCauses][event];
+    const std::uint64_t shape = shapes[event];
+    if (shape >= skipped.size()) return false;
+    if (skipped[shape]++ == 0) [[unlikely]]
+      skipped_shapes_.push_back(shape);
+    edges += causes[event];
   }
+  next_edge_ += edges;
   for (const std::size_t shape : skipped_shapes_) skip_values(shape, std::exchange(skipped_[shape], 0));
   skipped_shapes_.clear();
   if (next_edge_ > page_[page::kCause].size()) return false;

@@ -33,6 +33,7 @@ class PageReader {
   const OrderedTask* peek_ordered() { return ordered_.read(next_); }
 
  private:
+  bool decode_fields();
   bool catch_up();
   bool read_steps();
   void read_reference(std::uint64_t code, StepIndex place, Reference& into);
@@ -52,7 +53,7 @@ class PageReader {
   std::size_t next_edge_ = 0;
   std::size_t next_written_id_ = 0;
   std::vector<std::size_t> next_values_;     // By key.
-  std::vector<std::size_t> skipped_;         // By shape, while it catches up,
+  std::vector<std::uint32_t> skipped_;       // By shape, while it catches up,
   std::vector<std::size_t> skipped_shapes_;  // and those that are not zero.
 
   std::size_t most_values_ = 0;

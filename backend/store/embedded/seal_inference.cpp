@@ -5,9 +5,19 @@
 #include "backend/tree/inferred_edges.hpp"
 
 namespace crosstrace::backend {
+namespace {
+
+std::set<std::string> fields_to_unpack() {
+  std::set<std::string> fields;
+  for (const std::string_view key : fields_for_inference()) fields.emplace(key);
+  for (const std::string_view key : convention_keys()) fields.emplace(key);
+  return fields;
+}
+
+}  // namespace
 
 SealInference::SealInference(const RecentBatches& batches, const Names& names)
-    : batches_(batches), names_(names), fields_(names, std::nullopt) {
+    : batches_(batches), names_(names), fields_(names, fields_to_unpack()) {
   for (const NumberedShape* const shape : names.shapes) triggers_.push_back(triggers_of(*shape->shape));
 }
 

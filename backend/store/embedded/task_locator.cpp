@@ -1,7 +1,5 @@
 #include "backend/store/embedded/task_locator.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <numeric>
 
@@ -47,10 +45,10 @@ std::uint64_t fragments_from(const Segments& segments, std::size_t first) {
 // The sorted entries of some segments, mapped from a file.
 class TaskLocator::Run {
  public:
-  Run(std::vector<std::uint64_t> numbers, std::span<Entry> entries) : numbers_(std::move(numbers)), entries_(entries) {}
-  Run(const Run&) = delete;
-  Run& operator=(const Run&) = delete;
-  ~Run() { ::munmap(entries_.data(), entries_.size_bytes()); }
+  Run(std::vector<std::uint64_t> numbers, MappedFile file)
+      : numbers_(std::move(numbers)),
+        file_(std::move(file)),
+        entries_(reinterpret_cast<const Entry*>(file_.bytes().data()), file_.bytes().size() / sizeof(Entry)) {}
 
   // Of the view's segments from `first` on. `older` have those before `first_new`.
   static Result<std::shared_ptr<const Run>> merge(const StoreView& view,
@@ -84,7 +82,8 @@ class TaskLocator::Run {
   }
 
   std::vector<std::uint64_t> numbers_;  // Of the segments, some of which may have expired.
-  std::span<Entry> entries_;
+  MappedFile file_;
+  std::span<const Entry> entries_;
 };
 
 auto TaskLocator::Run::merge(const StoreView& view, std::span<const std::shared_ptr<const Run>> older,
@@ -119,10 +118,9 @@ auto TaskLocator::Run::merge(const StoreView& view, std::span<const std::shared_
         !written)
       return written.error();
   }
-  void* const memory = ::mmap(nullptr, file->size(), PROT_READ, MAP_SHARED, file->descriptor(), 0);
-  if (memory == MAP_FAILED) return Error{"cannot map the index of tasks: " + errno_text()};
-  return std::make_shared<const Run>(std::move(numbers),
-                                     std::span(static_cast<Entry*>(memory), file->size() / sizeof(Entry)));
+  auto mapped = file->map();
+  if (!mapped) return mapped.error();
+  return std::make_shared<const Run>(std::move(numbers), std::move(*mapped));
 }
 
 std::size_t TaskLocator::first_uncovered(const StoreView& view) const {

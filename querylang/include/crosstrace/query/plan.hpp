@@ -19,6 +19,8 @@ namespace crosstrace::query {
 // How a joined variable's tuples relate to those of the other variable.
 enum class Relation { kBefore, kAfter, kAround, kWithin };
 
+constexpr bool is_nesting(Relation relation) { return relation == Relation::kAround || relation == Relation::kWithin; }
+
 struct Plan;
 
 // A variable that From, a join or an Exists declares.

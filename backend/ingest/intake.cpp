@@ -62,26 +62,26 @@ Result<void> Intake::restore_settings() {
 }
 
 Result<void> Intake::replay_journal() {
-  for (const std::filesystem::path& file : TailJournal::files_in(options_.directory)) {
-    if (auto replayed = TailJournal::replay(file, std::bind_front(&Intake::take_replayed, this)); !replayed)
+  for (const TailJournal::File& file : TailJournal::files_in(options_.directory)) {
+    if (auto replayed = TailJournal::replay(file, std::bind_front(&Intake::take_replayed, this, file)); !replayed)
       return replayed;
     if (std::error_code ignored; tail_) {
       tail_->adopt(file);
     } else {
-      std::filesystem::remove(file, ignored);
+      std::filesystem::remove(file.path, ignored);
     }
   }
   return {};
 }
 
-Result<void> Intake::take_replayed(std::string_view encoded) {
+Result<void> Intake::take_replayed(const TailJournal::File& file, std::string_view encoded) {
   auto batch = parse_batch(encoded, kAnyBatch);
   if (!batch) return batch.error();
   if (!tail_) return take(std::move(*batch), encoded);
   EventBatch events;
   batch->unpack(events);
   note_received(events, encoded);
-  return tail_->take_replayed(std::move(events));
+  return tail_->take_replayed(std::move(events), file);
 }
 
 // The embedded store would encode it in any case, and in that form it costs stitching nothing while there is no

@@ -6,6 +6,7 @@
 
 #include "backend/ingest/arrival_log.hpp"
 #include "backend/sampling/policy.hpp"
+#include "backend/sampling/tail_journal.hpp"
 #include "backend/sampling/trigger_log.hpp"
 #include "backend/stitch/live_stitcher.hpp"
 #include "backend/store/store.hpp"
@@ -57,7 +58,7 @@ class Intake {
  private:
   Result<void> restore_settings();
   Result<void> replay_journal();
-  Result<void> take_replayed(std::string_view encoded);
+  Result<void> take_replayed(const TailJournal::File& file, std::string_view encoded);
   Result<void> apply(const SamplingSettings& changes, bool saves);
   void note_received(const EventBatch& batch, std::string_view encoded);
   void note_triggers(const EventBatch& batch);

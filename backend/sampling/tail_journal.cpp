@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
+
 #include <fmt/core.h>
 #include <rocksdb/env.h>
 
@@ -20,19 +22,21 @@ Error failure() {
 
 }  // namespace
 
-std::set<std::filesystem::path> TailJournal::files_in(const std::filesystem::path& directory) {
-  std::set<std::filesystem::path> files;
+std::vector<TailJournal::File> TailJournal::files_in(const std::filesystem::path& directory) {
+  std::vector<File> files;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(directory, ignored)) {
-    if (entry.path().filename().string().starts_with(kPrefix)) files.insert(entry.path());
+    if (!entry.path().filename().string().starts_with(kPrefix)) continue;
+    const auto now = std::filesystem::file_time_type::clock::now();
+    files.push_back({entry.path(), Clock::now() - (now - std::min(now, entry.last_write_time(ignored)))});
   }
+  std::ranges::sort(files, {}, &File::path);
   return files;
 }
 
-Result<void> TailJournal::replay(const std::filesystem::path& file,
-                                 const std::function<Result<void>(std::string_view batch)>& take) {
+Result<void> TailJournal::replay(const File& file, const std::function<Result<void>(std::string_view batch)>& take) {
   std::string contents;
-  if (const auto read = rocksdb::ReadFileToString(rocksdb::Env::Default(), file, &contents); !read.ok())
+  if (const auto read = rocksdb::ReadFileToString(rocksdb::Env::Default(), file.path, &contents); !read.ok())
     return Error{read.ToString()};
   // A batch that a crash cut short was never acknowledged, so it is skipped.
   for (xtr::Reader reader(contents); const auto piece = reader.next();) {
@@ -41,13 +45,13 @@ Result<void> TailJournal::replay(const std::filesystem::path& file,
   return {};
 }
 
-void TailJournal::adopt(std::filesystem::path file) {
-  files_.push_back({std::move(file), Clock::now()});
+void TailJournal::adopt(File file) {
+  files_.push_back(std::move(file));
   last_.reset();
 }
 
 Result<TailJournal::Sync> TailJournal::append(std::string_view batch) {
-  if (!last_ || Clock::now() - files_.back().begun > kSpanOfAFile) {
+  if (!last_ || Clock::now() - last_begun_ > kSpanOfAFile) {
     const auto name = fmt::format("{}{}.xtr", kPrefix, std::chrono::system_clock::now().time_since_epoch().count());
     const File& next = files_.emplace_back(File{directory_ / name, Clock::now()});
     last_.reset();
@@ -55,6 +59,7 @@ Result<TailJournal::Sync> TailJournal::append(std::string_view batch) {
     const Descriptor folder(*file ? ::open(directory_.c_str(), O_RDONLY | O_CLOEXEC) : -1);
     if (!folder || !write_all(file->get(), xtr::header()) || ::fsync(folder.get()) != 0) return failure();
     last_ = std::move(file);
+    last_begun_ = next.written;
   }
   files_.back().written = Clock::now();
   if (!write_all(last_->get(), xtr::frame(batch))) return failure();

@@ -20,6 +20,8 @@ constexpr Duration kLongestOverlap = std::chrono::seconds(10);
 // Verdicts take up to an eighth of the memory, and as much again is left for judging.
 constexpr std::size_t kMemoryForEachVerdict = 512;
 constexpr double kShareForBatches = 0.75;
+// Small batches are stored together, since each write waits for the disk. A group has at most this part of the memory.
+constexpr std::size_t kGroupsInMemory = 256;
 
 enum Outcome { kWanted, kInShare, kDropped };
 Counter events_judged("backend_tail_events_total", "Events that tail sampling has judged.", "outcome",
@@ -66,6 +68,11 @@ class Kept {
       event.values = values;
     }
     batch.events.push_back(event);
+  }
+
+  // A process reports its running total.
+  void add_losses(const EventBatch& from) {
+    for (const auto& [process, count] : from.dropped) batch.dropped[process] = std::max(batch.dropped[process], count);
   }
 
   EventBatch batch;
@@ -147,10 +154,10 @@ void TailSampler::run(const std::stop_token& stop) {
   for (bool is_last = false; !is_last;) {
     is_last = wake_.wait_for(lock, stop, kPollInterval, [&] { return stop.stop_requested(); });
     const auto due = is_last ? Clock::time_point::max() : Clock::now() - policy_.wait;
-    while (!waiting_.empty() && waiting_.front().arrived <= due && release_oldest()) {
+    while (!waiting_.empty() && waiting_.front().arrived <= due && release_oldest(due)) {
     }
     const auto now = is_last ? Clock::time_point::max() : Clock::now();
-    journal_.forget_before((waiting_.empty() ? now : waiting_.front().arrived) -
+    journal_.forget_before((waiting_.empty() ? now : waiting_.front().journaled) -
                            std::min(policy_.wait, kLongestOverlap));
   }
 }
@@ -182,23 +189,26 @@ Result<void> TailSampler::take(EventBatch batch, std::string_view encoded) {
   return (*sync)();
 }
 
-Result<void> TailSampler::take_replayed(EventBatch batch) {
+Result<void> TailSampler::take_replayed(EventBatch batch, const TailJournal::File& file) {
   Waiting next(std::move(batch));
+  next.journaled = file.written;
   const std::lock_guard lock(mutex_);
   if (auto made = make_room(next.bytes); !made) return made;
   enqueue(std::move(next));
   return {};
 }
 
-void TailSampler::adopt(std::filesystem::path journal_file) {
+void TailSampler::adopt(TailJournal::File file) {
   const std::lock_guard lock(mutex_);
-  journal_.adopt(std::move(journal_file));
+  journal_.adopt(std::move(file));
 }
 
 Result<void> TailSampler::make_room(std::size_t bytes) {
   const double most = kShareForBatches * static_cast<double>(policy_.memory);
-  for (; !waiting_.empty() && static_cast<double>(bytes_ + bytes) > most; hurried.add()) {
-    if (auto released = release_oldest(); !released) return released;
+  while (!waiting_.empty() && static_cast<double>(bytes_ + bytes) > most) {
+    const Result<std::size_t> released = release_oldest(Clock::time_point::max());
+    if (!released) return released.error();
+    hurried.add(static_cast<std::int64_t>(*released));
   }
   return {};
 }
@@ -209,42 +219,53 @@ void TailSampler::enqueue(Waiting next) {
   bytes_waiting.set(static_cast<std::int64_t>(bytes_));
 }
 
-bool TailSampler::is_wanted(ShortTaskId task, TailJudge& judge) {
+// `place` is that of the batch among those that wait.
+bool TailSampler::is_wanted(ShortTaskId task, std::size_t place, TailJudge& judge) {
   Verdict& verdict = verdicts_[task.value];
-  if (verdict.is_wanted || verdict.batches_seen > batches_released_) return verdict.is_wanted;
+  if (verdict.is_wanted || verdict.batches_seen > batches_released_ + place) return verdict.is_wanted;
   std::vector<Event> events;
   for (const auto part : parts_.at(task.value)) events.insert(events.end(), part.begin(), part.end());
   verdict = {judge.wants(events), batches_released_ + waiting_.size()};
   return verdict.is_wanted;
 }
 
-Result<void> TailSampler::release_oldest() {
-  const Waiting& oldest = waiting_.front();
+// Judges and stores the oldest batch, with a group of the next ones that are due. Gives how many that was.
+Result<std::size_t> TailSampler::release_oldest(Clock::time_point due) {
   TailJudge judge(policy_, limits_);
   Kept kept;
-  kept.batch.dropped = oldest.batch.dropped;
-  for (const auto events : oldest.tasks) {
-    const ShortTaskId task = events.front().task.low_half();
-    Outcome outcome = judge.is_in_share(task) ? kInShare : kDropped;
-    if (is_wanted(task, judge)) outcome = kWanted;
-    events_judged.add(std::ssize(events), outcome);
-    if (outcome == kDropped) continue;
-    for (const Event& event : events) kept.add(event, outcome == kWanted ? 1 : policy_.share);
+  std::size_t count = 0;
+  std::size_t bytes = 0;
+  for (const Waiting& next : waiting_) {
+    bytes += next.bytes;
+    if (count > 0 && (next.arrived > due || bytes > policy_.memory / kGroupsInMemory)) break;
+    kept.add_losses(next.batch);
+    for (const auto events : next.tasks) {
+      const ShortTaskId task = events.front().task.low_half();
+      Outcome outcome = judge.is_in_share(task) ? kInShare : kDropped;
+      if (is_wanted(task, count, judge)) outcome = kWanted;
+      events_judged.add(std::ssize(events), outcome);
+      if (outcome == kDropped) continue;
+      for (const Event& event : events) kept.add(event, outcome == kWanted ? 1 : policy_.share);
+    }
+    ++count;
   }
   if (!kept.batch.events.empty() || !kept.batch.dropped.empty()) {
-    if (auto stored = keep_(kept.batch); !stored) return stored;
+    if (auto stored = keep_(kept.batch); !stored) return stored.error();
   }
+  for (std::size_t i = 0; i < count; ++i) pop_oldest();
+  return count;
+}
 
-  for (const auto events : oldest.tasks) {
+void TailSampler::pop_oldest() {
+  for (const auto events : waiting_.front().tasks) {
     const auto parts = parts_.find(events.front().task.low);
     parts->second.erase(parts->second.begin());
     if (parts->second.empty()) parts_.erase(parts);
   }
-  bytes_ -= oldest.bytes;
+  bytes_ -= waiting_.front().bytes;
   bytes_waiting.set(static_cast<std::int64_t>(bytes_));
   waiting_.pop_front();
   ++batches_released_;
-  return {};
 }
 
 }  // namespace crosstrace::backend

@@ -32,8 +32,8 @@ class TailSampler {
   Result<void> take(EventBatch batch, std::string_view encoded);
   // The same for a batch of an earlier run's journal, which is not written again. Once all of a file's batches are
   // taken, adopt() has it removed when they have been judged.
-  Result<void> take_replayed(EventBatch batch);
-  void adopt(std::filesystem::path journal_file);
+  Result<void> take_replayed(EventBatch batch, const TailJournal::File& file);
+  void adopt(TailJournal::File file);
   // Applies to the tasks that are not yet judged. Tasks that were wanted stay so.
   void change(TailPolicy policy);
 
@@ -47,6 +47,8 @@ class TailSampler {
     std::vector<std::span<const Event>> tasks;
     std::size_t bytes = 0;
     Clock::time_point arrived = Clock::now();
+    // Earlier for a replayed batch, so that the journal still shrinks when one crash follows another.
+    Clock::time_point journaled = arrived;
   };
 
   struct Verdict {
@@ -57,8 +59,9 @@ class TailSampler {
   void run(const std::stop_token& stop);
   Result<void> make_room(std::size_t bytes);
   void enqueue(Waiting next);
-  Result<void> release_oldest();
-  bool is_wanted(ShortTaskId task, TailJudge& judge);
+  Result<std::size_t> release_oldest(Clock::time_point due);
+  void pop_oldest();
+  bool is_wanted(ShortTaskId task, std::size_t place, TailJudge& judge);
 
   const Limits limits_;
   const Keep keep_;

@@ -51,8 +51,10 @@ std::string encode(const EventBatch& batch, const Limits& limits) {
   return encoder.finish();
 }
 
+}  // namespace
+
 // A batch of views into others, in which each begin and point has the rate at which it was kept.
-class Kept {
+class TailSampler::Kept {
  public:
   void add(Event event, double rate) {
     if (event.shape->kind != EventKind::kEnd && !event.shape->position(kTailRateKey)) {
@@ -80,8 +82,6 @@ class Kept {
  private:
   absl::flat_hash_map<const Shape*, const Shape*> with_rate_;
 };
-
-}  // namespace
 
 // Decides whether tail sampling keeps a task. For one thread. The shapes of the events that it sees must outlive it.
 class TailJudge {
@@ -219,7 +219,6 @@ void TailSampler::enqueue(Waiting next) {
   bytes_waiting.set(static_cast<std::int64_t>(bytes_));
 }
 
-// `place` is that of the batch among those that wait.
 bool TailSampler::is_wanted(ShortTaskId task, std::size_t place, TailJudge& judge) {
   Verdict& verdict = verdicts_[task.value];
   if (verdict.is_wanted || verdict.batches_seen > batches_released_ + place) return verdict.is_wanted;
@@ -227,6 +226,18 @@ bool TailSampler::is_wanted(ShortTaskId task, std::size_t place, TailJudge& judg
   for (const auto part : parts_.at(task.value)) events.insert(events.end(), part.begin(), part.end());
   verdict = {judge.wants(events), batches_released_ + waiting_.size()};
   return verdict.is_wanted;
+}
+
+void TailSampler::judge_batch(std::size_t place, TailJudge& judge, Kept& kept) {
+  kept.add_losses(waiting_[place].batch);
+  for (const auto events : waiting_[place].tasks) {
+    const ShortTaskId task = events.front().task.low_half();
+    Outcome outcome = judge.is_in_share(task) ? kInShare : kDropped;
+    if (is_wanted(task, place, judge)) outcome = kWanted;
+    events_judged.add(std::ssize(events), outcome);
+    if (outcome == kDropped) continue;
+    for (const Event& event : events) kept.add(event, outcome == kWanted ? 1 : policy_.share);
+  }
 }
 
 // Judges and stores the oldest batch, with a group of the next ones that are due. Gives how many that was.
@@ -238,16 +249,7 @@ Result<std::size_t> TailSampler::release_oldest(Clock::time_point due) {
   for (const Waiting& next : waiting_) {
     bytes += next.bytes;
     if (count > 0 && (next.arrived > due || bytes > policy_.memory / kGroupsInMemory)) break;
-    kept.add_losses(next.batch);
-    for (const auto events : next.tasks) {
-      const ShortTaskId task = events.front().task.low_half();
-      Outcome outcome = judge.is_in_share(task) ? kInShare : kDropped;
-      if (is_wanted(task, count, judge)) outcome = kWanted;
-      events_judged.add(std::ssize(events), outcome);
-      if (outcome == kDropped) continue;
-      for (const Event& event : events) kept.add(event, outcome == kWanted ? 1 : policy_.share);
-    }
-    ++count;
+    judge_batch(count++, judge, kept);
   }
   if (!kept.batch.events.empty() || !kept.batch.dropped.empty()) {
     if (auto stored = keep_(kept.batch); !stored) return stored.error();

@@ -51,6 +51,8 @@ class TailSampler {
     Clock::time_point journaled = arrived;
   };
 
+  class Kept;
+
   struct Verdict {
     bool is_wanted = false;
     std::uint64_t batches_seen = 0;  // A task that was not wanted is judged again on what comes later.
@@ -61,6 +63,8 @@ class TailSampler {
   void enqueue(Waiting next);
   Result<std::size_t> release_oldest(Clock::time_point due);
   void pop_oldest();
+  // `place` is that of a batch among those that wait.
+  void judge_batch(std::size_t place, TailJudge& judge, Kept& kept);
   bool is_wanted(ShortTaskId task, std::size_t place, TailJudge& judge);
 
   const Limits limits_;

@@ -191,6 +191,21 @@ TEST_F(CaptureTls, WithoutKeysRecordsOfTellingSizesAndAOneWayStreamGiveNoFalseAl
       testing::EndsWith("error\nfalse,,\nfalse,,\ntrue,,\ntrue,,\n"));
 }
 
+// Each connection gets two tickets, of about 280 bytes.
+TEST_F(CaptureTls, WithoutKeysAResponseOfATicketsSizeIsStillOne) {
+  const char* const program = R"(const pem = fs.readFileSync(process.argv[1]);
+    https.createServer({key: pem, cert: pem}, (request, answer) => {
+      setTimeout(() => answer.end('x'.repeat(request.url.slice(1))), 2);
+    }).listen(8444, () => console.error('ready')))";
+  Child node = must(server().start({{"node", "-e", program, scratch / "site.pem"}}));
+  must(node.await_line("ready"));
+  const std::string file = record({"lan"}, [&] {
+    fetch({"--no-sessionid", "-H", "Connection: close", "https://10.2.0.2:8444/[121-240]"});
+  });
+  EXPECT_THAT(query("From x In wire.exchange Select COUNT_DISTINCT(x.responseBytes), COUNT(x.error)", {file}).out,
+              testing::EndsWith("\n120,0\n"));
+}
+
 TEST_F(CaptureTls, ALiveCaptureFollowsAKeyLogThatIsNotThereYet) {
   Child capture = serve(router(), {"capture", "-i", "lan", "--keylog", keys, "port", "8443"});
   for (const char* const version : {"--http1.1", "--http2"}) fetch({version, kSite + "/big"});

@@ -111,17 +111,22 @@ bool OpaqueTraffic::is_rest_of_handshake(const Record& record) {
 
 // Tickets are the server's first records, and often cross the first request. There may be several of one size, one, or
 // none. So the first record is held: it is a ticket if another of its size follows, or if more follows only later.
+// A third of that size that comes by itself is held too, since it may be the whole response.
 bool OpaqueTraffic::is_ticket(const Record& record) {
   const bool may_be_one =
       record.type != Record::kUnframed && record.size >= kSmallestTicket && record.size <= kLargestTicket;
   if (stage_ == Stage::kBeforeTickets && may_be_one) {
     if (turns_.has_request()) held_.emplace(record).body = {};
     ticket_size_ = record.size;
-    stage_ = Stage::kInTickets;
+    stage_ = Stage::kAfterOneTicket;
     return true;
   }
-  if (stage_ == Stage::kInTickets && record.size == ticket_size_) {
+  if (stage_ != Stage::kData && record.size == ticket_size_) {
     held_.reset();
+    if (stage_ == Stage::kAfterTwoTickets && record.start.time > tickets_end_ && turns_.has_request())
+      held_.emplace(record).body = {};
+    tickets_end_ = record.end;
+    stage_ = Stage::kAfterTwoTickets;
     return true;
   }
   if (held_ && record.start.time > held_->end) held_.reset();

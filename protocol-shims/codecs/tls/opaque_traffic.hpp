@@ -19,7 +19,7 @@ class OpaqueTraffic {
   void on_end(std::string_view cause, Timestamp time);
 
  private:
-  enum class Stage { kHandshake, kBeforeTickets, kInTickets, kData };
+  enum class Stage { kHandshake, kBeforeTickets, kAfterOneTicket, kAfterTwoTickets, kData };
 
   bool shows_http2(codecs::Side side, const Record& record);
   void release_first_records();
@@ -42,9 +42,10 @@ class OpaqueTraffic {
 
   int records_since_finished_ = -1;   // Of the server's handshake. Negative until one has had that message's size.
   int client_records_to_finish_ = 0;  // At most so many more are of its handshake.
-  std::optional<Record> held_;        // The server's first after the handshake, without its body.
+  std::optional<Record> held_;        // One of the server's that may be a ticket, without its body.
   std::optional<Record> alert_;       // The server's last, if it has the size of one.
   std::uint64_t ticket_size_ = 0;
+  Timestamp tickets_end_;
   bool is_uploading_ = false;
 };
 

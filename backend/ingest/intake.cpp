@@ -78,16 +78,16 @@ Result<void> Intake::take_replayed(const TailJournal::File& file, std::string_vi
   auto batch = parse_batch(encoded, kAnyBatch);
   if (!batch) return batch.error();
   if (!tail_) return take(std::move(*batch), encoded);
-  EventBatch events;
-  batch->unpack(events);
-  note_received(events, encoded);
-  return tail_->take_replayed(std::move(events), file);
+  return tail_->take_replayed(unpack_for_sampling(std::move(*batch), encoded), file);
 }
 
 // The embedded store would encode it in any case, and in that form it costs stitching nothing while there is no
 // capture.
 Result<void> Intake::take(EventBatch batch) {
-  if (!stitcher_ || is_tail_sampling()) return take_unpacked(std::move(batch), {});
+  if (!stitcher_) {
+    note_received(batch);
+    return keep(batch);
+  }
   BatchEncoder encoder(kAnyBatch);
   for (const Event& event : batch.events) encoder.add(event);
   const std::string encoded = encoder.finish();
@@ -95,31 +95,25 @@ Result<void> Intake::take(EventBatch batch) {
   return parsed ? take(std::move(*parsed), encoded) : parsed.error();
 }
 
-bool Intake::is_tail_sampling() {
-  const std::lock_guard lock(mutex_);
-  return tail_ != nullptr;
-}
-
-Result<void> Intake::take_unpacked(EventBatch batch, std::string_view encoded) {
-  note_received(batch, encoded);
-  return sample_and_keep(std::move(batch), encoded);
-}
-
-void Intake::note_received(const EventBatch& batch, std::string_view encoded) {
+void Intake::note_received(const EventBatch& batch) {
   events_received.add(std::ssize(batch.events));
   note_triggers(batch);
-  if (stitcher_) stitcher_->add(batch.events, encoded);
 }
 
-Result<void> Intake::sample_and_keep(EventBatch batch, std::string_view encoded) {
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<TailSampler> tail = tail_;
-  lock.unlock();
-  return tail ? tail->take(std::move(batch), encoded) : keep(batch);
+EventBatch Intake::unpack_for_sampling(ParsedBatch batch, std::string_view encoded) {
+  EventBatch events;
+  batch.unpack(events);
+  note_received(events);
+  if (stitcher_->needs_unpacked(batch, encoded)) stitcher_->add(events.events, encoded);
+  return events;
 }
 
 void Intake::keep_stitched(EventBatch& moved) {
-  if (const Result<void> kept = sample_and_keep(std::exchange(moved, {}), {}); !kept)
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<TailSampler> tail = tail_;
+  lock.unlock();
+  EventBatch batch = std::exchange(moved, {});
+  if (const Result<void> kept = tail ? tail->take(std::move(batch), {}) : keep(batch); !kept)
     options_.warn("some captured events stay in tasks of their own: " + kept.error().message);
 }
 
@@ -131,16 +125,16 @@ void Intake::note_imported(const EventBatch& batch) {
 // The batch is unpacked only if something reads its events, and is stored as it arrived unless it is sampled.
 Result<void> Intake::take(ParsedBatch batch, std::string_view encoded) {
   std::unique_lock lock(mutex_);
-  const bool is_sampled = tail_ != nullptr;
-  const bool is_looked_at = is_sampled || orders_.hold > Duration() || forwarder_;
+  const std::shared_ptr<TailSampler> tail = tail_;
+  const bool is_looked_at = orders_.hold > Duration() || forwarder_;
   lock.unlock();
-  const bool is_stitched = !is_sampled && stitcher_ && stitcher_->needs_unpacked(batch, encoded);
+  if (tail) {
+    EventBatch events = unpack_for_sampling(std::move(batch), encoded);
+    return tail->take(std::move(events), encoded);
+  }
+  const bool is_stitched = stitcher_ && stitcher_->needs_unpacked(batch, encoded);
   EventBatch events;
   if (is_looked_at || is_stitched || watcher_.is_watching()) batch.unpack(events);
-  if (is_sampled) {
-    batch = {};
-    return take_unpacked(std::move(events), encoded);
-  }
   const std::int64_t count = std::ssize(batch.rows);
   events_received.add(count);
   note_triggers(events);

@@ -60,11 +60,9 @@ class Intake {
   Result<void> replay_journal();
   Result<void> take_replayed(const TailJournal::File& file, std::string_view encoded);
   Result<void> apply(const SamplingSettings& changes, bool saves);
-  void note_received(const EventBatch& batch, std::string_view encoded);
+  void note_received(const EventBatch& batch);
   void note_triggers(const EventBatch& batch);
-  bool is_tail_sampling();
-  Result<void> take_unpacked(EventBatch batch, std::string_view encoded);
-  Result<void> sample_and_keep(EventBatch batch, std::string_view encoded);
+  EventBatch unpack_for_sampling(ParsedBatch batch, std::string_view encoded);
   Result<void> keep(const EventBatch& batch);
   void keep_stitched(EventBatch& moved);
 

@@ -48,7 +48,7 @@ void tail_sampling(benchmark::State& state) {
   const std::int64_t events = 24'000 * state.range(0) * kLength.count();
   const std::int64_t cap_mib = state.range(1);
   const std::vector<std::string> batches = proxy_batches(events);
-  LiveBackend backend({"--sampling", R"({"tail": "1%", "memory": ")" + std::to_string(cap_mib) + R"(MiB",
+  LiveBackend backend({"--sampling", R"({"tail": "1%", "wait": "5s", "memory": ")" + std::to_string(cap_mib) + R"(MiB",
       "keep": "From t In tcp.transfer Where t.retransmits > 0 And t.rtt > 800us Select t.id"})"});
   const double idle = memory_mib(backend.process().pid(), "VmHWM");
   for ([[maybe_unused]] auto each : state) {

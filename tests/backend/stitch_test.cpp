@@ -176,22 +176,24 @@ TEST_F(Stitch, ServesAnAccessLog) {
   EXPECT_EQ(rows(kPairs, {scratch / "access.log", files().back()}), R"([["/", 40001]])");
 }
 
-TEST_F(Stitch, InABackendTakesEitherSideFirstAndSurvivesAKill) {
+TEST_F(Stitch, InABackendTakesEitherSideFirstWithOrWithoutTailSamplingAndSurvivesAKill) {
   capture(40001, 1ms, 20ms);
   client(0ms, 22ms);
   const Words both = files();
-  std::array<LiveBackend, 2> backends;
-  for (const std::size_t first : {0, 1}) {
-    for (const std::size_t side : {first, 1 - first}) {
-      if (side == 0) exchange("POST", backends.at(first).url() + "/api/v2/spans", spans_json());
-      if (side == 1) run_crosstrace({"import", both.back(), "--to", backends.at(first).url()});
+  const Words tail{"--sampling", R"({"tail": 1, "wait": "1ms"})"};
+  std::array backends{LiveBackend(), LiveBackend(), LiveBackend(tail), LiveBackend(tail)};
+  for (std::size_t i = 0; i < backends.size(); ++i) {
+    for (const std::size_t side : {i % 2, 1 - i % 2}) {
+      if (side == 0) exchange("POST", backends.at(i).url() + "/api/v2/spans", spans_json());
+      if (side == 1) run_crosstrace({"import", both.back(), "--to", backends.at(i).url()});
     }
   }
   for (LiveBackend& backend : backends) {
     EXPECT_TRUE(eventually([&] { return backend.stored(kPairs).rows() == R"([["/", 40001]])"; }));
     backend.kill();
     backend.start();
-    EXPECT_EQ(backend.stored("From e In * Select COUNT, COUNT_DISTINCT(e.task)").rows(), "[[5, 1]]");
+    const char* const counts = "From e In * Select COUNT, COUNT_DISTINCT(e.task)";
+    EXPECT_TRUE(eventually([&] { return backend.stored(counts).rows() == "[[5, 1]]"; }));
   }
 }
 

@@ -78,7 +78,7 @@ Result<void> Intake::take_replayed(const TailJournal::File& file, std::string_vi
   auto batch = parse_batch(encoded, kAnyBatch);
   if (!batch) return batch.error();
   if (!tail_) return take(std::move(*batch), encoded);
-  return tail_->take_replayed(unpack_for_sampling(std::move(*batch), encoded), file);
+  return tail_->take_replayed(unpack_for_sampling(*batch, encoded), file);
 }
 
 // The embedded store would encode it in any case, and in that form it costs stitching nothing while there is no
@@ -100,7 +100,7 @@ void Intake::note_received(const EventBatch& batch) {
   note_triggers(batch);
 }
 
-EventBatch Intake::unpack_for_sampling(ParsedBatch batch, std::string_view encoded) {
+EventBatch Intake::unpack_for_sampling(const ParsedBatch& batch, std::string_view encoded) {
   EventBatch events;
   batch.unpack(events);
   note_received(events);
@@ -129,7 +129,8 @@ Result<void> Intake::take(ParsedBatch batch, std::string_view encoded) {
   const bool is_looked_at = orders_.hold > Duration() || forwarder_;
   lock.unlock();
   if (tail) {
-    EventBatch events = unpack_for_sampling(std::move(batch), encoded);
+    EventBatch events = unpack_for_sampling(batch, encoded);
+    batch = {};
     return tail->take(std::move(events), encoded);
   }
   const bool is_stitched = stitcher_ && stitcher_->needs_unpacked(batch, encoded);

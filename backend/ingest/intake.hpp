@@ -62,7 +62,7 @@ class Intake {
   Result<void> apply(const SamplingSettings& changes, bool saves);
   void note_received(const EventBatch& batch);
   void note_triggers(const EventBatch& batch);
-  EventBatch unpack_for_sampling(ParsedBatch batch, std::string_view encoded);
+  EventBatch unpack_for_sampling(const ParsedBatch& batch, std::string_view encoded);
   Result<void> keep(const EventBatch& batch);
   void keep_stitched(EventBatch& moved);
 

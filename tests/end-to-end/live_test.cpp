@@ -323,9 +323,11 @@ TEST_F(Live, CountsNothingAgainAfterARestartAndPrintsTheLastAnswerOfAQueryThatIt
 TEST(LiveLimits, SayThatRowsWereLostWhereTheBackendRefusesThem) {
   const LiveBackend backend({"--max-batch-size", "20KiB"});
   const Server origin = backend.start_service({"sample", "web", "--sample", "off"});
-  const Answer answer = backend.during("From s In http.server Select s.path, s.path As b, s.path As c", [&] {
-    curl({"-o", "/dev/null", origin.address + '/' + std::string(10'000, 'x')});
-  });
+  const std::string name = backend.install("From s In http.server Select s.path, s.path As b, s.path As c").name();
+  curl({"-o", "/dev/null", origin.address + '/' + std::string(10'000, 'x')});
+  // The server may end its operation after curl has its response.
+  ASSERT_TRUE(eventually([&] { return backend.read(name).figure("tuples") > 0; }));
+  const Answer answer = backend.remove(name);
   EXPECT_EQ(answer.figure("tuples"), 1);
   EXPECT_THAT(answer.warnings(), HasSubstr("lost some of its rows"));
 }
